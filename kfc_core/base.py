@@ -1,0 +1,74 @@
+"""What every estimator, step and combiner here adds to scikit-learn's base class."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+
+#: The layout of pickled state. Raise it, with a migration in ``__setstate__``, on any change.
+FORMAT = 1
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator whose pickles carry a format number.
+
+    Where a parameter ``x`` holds a name and has a companion ``x_params``, ``set_params(x__y=...)``
+    writes into a copy of ``x_params``, so that a grid search reaches a plugin chosen by name.
+    """
+
+    def set_params(self, **params: Any) -> Self:
+        own = self.get_params(deep=False) | params
+        for key in [key for key in params if "__" in key]:
+            head, _, tail = key.partition("__")
+            holder = f"{head}_params"
+            if isinstance(own.get(head), str) and holder in own:
+                own[holder] = params[holder] = {**(own[holder] or {}), tail: params.pop(key)}
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_kfc_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = state.pop("_kfc_format", FORMAT)
+        if stored > FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {stored}, and this kfc-core "
+                f"reads formats up to {FORMAT}. Upgrade kfc-core to open it."
+            )
+        super().__setstate__(state)
+
+
+def atomic_fit(fit: Method) -> Method:
+    """Decorate ``fit`` to start from no fitted state, and to restore the old one if it fails."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = self.__dict__
+        self.__dict__ = {key: value for key, value in before.items() if not key.endswith("_")}
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+@functools.lru_cache(maxsize=1024)
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+def takes(method: Callable[..., Any], name: str) -> bool:
+    """Whether a method's signature names this parameter."""
+    return name in _parameters(getattr(method, "__func__", method))
+
+
+def call_with(method: Callable[..., Any], *args: Any, **offered: Any) -> Any:
+    """Call a method, passing each offered keyword only if it takes it and it is not None."""
+    taken = {key: item for key, item in offered.items() if item is not None and takes(method, key)}
+    return method(*args, **taken)

@@ -1,0 +1,227 @@
+"""The base classes of combiners."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import Estimator, atomic_fit, call_with, takes
+from kfc_core.inputs.checks import (
+    check_columns,
+    check_predictions,
+    check_sample_weight,
+    check_target,
+)
+from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.registry.resolver import check_declared
+from kfc_core.registry.specs import CombinerSpec
+
+
+def _has_proba(combiner: "BaseCombiner") -> bool:
+    return hasattr(combiner, "_proba") and combiner.reads != "values"
+
+
+class BaseCombiner(Estimator, ABC):
+    """Turns the predictions of several members into one.
+
+    Write ``combine(P)``. To learn, add ``_fit(P, y)``; for class probabilities ``_proba(P)``; for
+    quantiles ``_quantiles(P, quantiles)``. The public methods validate and then call these.
+    ``_fit`` gets ``sample_weight``, ``classes``, ``groups`` and ``inputs``, and the others
+    ``inputs``, only if the signature names them and the caller has them. A combiner for both tasks
+    takes ``task=None`` in its constructor.
+
+    Attributes
+    ----------
+    reads : {"labels", "values", "probabilities"}
+        Labels and values have shape (rows, members); probabilities (rows, members, classes), in
+        sorted class order. Unless a subclass sets it, the task decides between the first two.
+    requires_fit : bool
+        Whether it learns, and so needs out-of-fold predictions. Unless a subclass sets it, whether
+        it defines ``_fit`` or ``fit``.
+    encodes_votes : bool
+        Set it if ``combine`` calls ``encode_votes(P, self.classes_)``, which checks the labels:
+        the public methods then do not check them a second time.
+    task_ : str
+        ``"classification"`` or ``"regression"``, after fit.
+    classes_ : array
+        The sorted labels, after a fit for classification.
+    """
+
+    encodes_votes: ClassVar[bool] = False
+    #: Labels beside the classes that ``predict`` may return, as the tie rule ``abstain`` does.
+    extra_labels_: tuple[Any, ...]
+
+    @property
+    def reads(self) -> str:
+        return "values" if self._task == "regression" else "labels"
+
+    @property
+    def requires_fit(self) -> bool:
+        return hasattr(self, "_fit") or type(self).fit is not BaseCombiner.fit
+
+    @property
+    def _task(self) -> str | None:
+        """The task, where known: learned at fit, given, or set by the C-step on its own clone."""
+        own = vars(self)
+        return own.get("task_") or own.get("task") or own.get("_step_task")
+
+    @abstractmethod
+    def combine(self, P: Array) -> Array:
+        """Return one label or value for each row of the members' predictions."""
+
+    @atomic_fit
+    def fit(
+        self,
+        P: Rows,
+        y: Rows = None,
+        sample_weight: Rows = None,
+        *,
+        classes: Rows = None,
+        groups: Rows = None,
+        inputs: Rows = None,
+    ) -> Self:
+        """Learn from the members' predictions for rows that they were not fitted on.
+
+        Parameters
+        ----------
+        P : array-like
+            The members' predictions, shaped as ``reads`` says.
+        y : array-like of shape (rows,), optional
+            The truth. Only a combiner that learns from it needs it.
+        sample_weight, groups : array-like of shape (rows,), optional
+        classes : array-like, optional
+            Every class, where ``y`` may lack some.
+        inputs : array of shape (rows, columns), optional
+            The rows' numeric inputs, for a combiner that looks at them.
+        """
+        spec = check_declared(CombinerSpec, self)
+        self.task_ = self._task or self._infer_task(spec.categories if spec else (), P, y)
+        given, P = P, check_predictions(P, self.reads)
+        check_columns(self, given if hasattr(given, "columns") else P, reset=True)
+        classify = self.task_ == "classification"
+        if y is not None or (self.requires_fit and self.__sklearn_tags__().target_tags.required):
+            y = check_target(y, len(P), labels=classify)
+        if classify:
+            self.classes_ = self._find_classes(P, y, classes)
+            P = self._against_classes(P)
+        weights = check_sample_weight(sample_weight, len(P))
+        check_consistent_length(P, groups, inputs)
+        if hasattr(self, "_fit"):
+            known = getattr(self, "classes_", None)
+            call_with(
+                self._fit, P, y, sample_weight=weights, classes=known, groups=groups, inputs=inputs
+            )
+        return self
+
+    def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return one label or value per row."""
+        return np.asarray(self._call(self.combine, P, inputs))
+
+    @available_if(_has_proba)
+    def predict_proba(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return class probabilities of shape (rows, classes), whose argmax is ``predict``."""
+        if type(self).fit is BaseCombiner.fit:
+            check_is_fitted(self, "classes_")
+        return np.asarray(self._call(self._proba, P, inputs))
+
+    @available_if(lambda self: hasattr(self, "_quantiles") and self._task != "classification")
+    def predict_quantiles(
+        self, P: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
+    ) -> Array:
+        """Return quantiles of the target, of shape (rows, quantiles)."""
+        levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
+        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
+        return np.asarray(self._call(self._quantiles, P, inputs, levels))
+
+    def _call(self, method: Any, P: Rows, inputs: Rows, *args: Any) -> Any:
+        fitted = hasattr(self, "n_features_in_")
+        if not fitted:
+            self._check_usable_unfitted()
+        given, P = P, check_predictions(P, self.reads)
+        if fitted:
+            check_columns(self, given if hasattr(given, "columns") else P, reset=False)
+        if hasattr(self, "classes_"):
+            P = self._against_classes(P)
+        if inputs is not None:
+            check_consistent_length(P, inputs)
+        return call_with(method, P, *args, inputs=inputs)
+
+    def _check_usable_unfitted(self) -> None:
+        own_fit = type(self).fit is not BaseCombiner.fit
+        if not own_fit:
+            check_declared(CombinerSpec, self)
+        # An author's own fit may leave no trace: only requires_fit, set by them, says it must.
+        stated = type(self).requires_fit is not BaseCombiner.requires_fit
+        if self.requires_fit and (stated or not own_fit):
+            check_is_fitted(self)
+
+    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
+        if len(categories) == 1:
+            return next(iter(categories))
+        stated = type(self).reads is not BaseCombiner.reads and "task" not in vars(self)
+        if stated:
+            return "regression" if self.reads == "values" else "classification"
+        return infer_task(P, y)
+
+    def _find_classes(self, P: Array, y: Array | None, classes: Rows) -> Array:
+        if classes is not None:
+            known = classes_of(as_labels(classes))
+            return known if y is None else encode_votes(y, known)[1]
+        if self.reads == "probabilities":
+            return np.arange(P.shape[2]) if y is None else classes_of(y)
+        return classes_of(y, P)
+
+    def _against_classes(self, P: Array) -> Array:
+        """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""
+        classes = np.asarray(self.classes_)
+        if self.reads == "probabilities" and P.shape[2] != len(classes):
+            raise ValueError(
+                f"P has probabilities for {P.shape[2]} classes, but there are {len(classes)}. "
+                "If y lacks some, pass them all to fit as classes=."
+            )
+        if self.reads != "labels" or self.encodes_votes:
+            return P
+        codes, _ = encode_votes(P, classes)
+        return P if codes.min() < 0 else classes[codes]
+
+    @property
+    def needs_inputs(self) -> bool:
+        """Whether the combiner looks at the rows' inputs beside the members' predictions."""
+        own = [getattr(self, name, None) for name in ("combine", "_fit", "_proba")]
+        if type(self).fit is not BaseCombiner.fit:
+            own.append(self.fit)
+        return any(method is not None and takes(method, "inputs") for method in own)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True  # by a combiner that learns; one without truth unsets it
+        return tags
+
+
+class ProbabilityCombiner(BaseCombiner):
+    """A combiner defined by its class probabilities: write ``_proba``, and ``combine`` follows.
+
+    Exact ties go to the first class. Before a fit, classes are numbered from 0.
+    """
+
+    @abstractmethod
+    def _proba(self, P: Array) -> Array:
+        """Return class probabilities of shape (rows, classes)."""
+
+    def combine(self, P: Array) -> Array:
+        winners = self._proba(P).argmax(axis=1)
+        return self.classes_[winners] if hasattr(self, "classes_") else winners
+
+
+def infer_task(P: Rows, y: Rows) -> str:
+    """Guess the task where nothing states it: fractions in ``y`` or a 2-D ``P`` mean regression."""
+    for given in (y, P):
+        values = as_labels(given)
+        if values.dtype.kind == "f" and values.ndim < 3 and (np.modf(values)[0] ** 2 > 0).any():
+            return "regression"
+    return "classification"

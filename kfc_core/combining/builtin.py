@@ -1,0 +1,56 @@
+"""The two combiners that the core ships, so that it works alone."""
+
+import numpy as np
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.combining.base import BaseCombiner, ProbabilityCombiner
+from kfc_core.inputs.checks import check_member_weights
+
+
+class _Average(BaseCombiner):
+    requires_fit = False
+
+    def __init__(self, weights: Rows = None) -> None:
+        self.weights = weights
+
+    def _fit(self, P: Array, y: Array | None) -> None:
+        check_member_weights(self.weights, P.shape[1])
+
+    def _average(self, P: Array) -> Array:
+        # einsum sums each row in the same order, whatever the batch; BLAS does not.
+        weights = check_member_weights(self.weights, np.shape(P)[1])
+        return np.einsum("nm...,m->n...", P, weights)
+
+
+class SoftVoteCombiner(_Average, ProbabilityCombiner):
+    """The average of the members' class probabilities.
+
+    Parameters
+    ----------
+    weights : array-like of shape (members,), optional
+        Non-negative weights; equal by default.
+    """
+
+    reads = "probabilities"
+
+    def _proba(self, P: Array) -> Array:
+        shares = self._average(P)
+        totals = np.einsum("nc->n", shares)
+        if not totals.all():
+            raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
+        return shares / totals[:, None]
+
+
+class MeanCombiner(_Average):
+    """The average of the members' values.
+
+    Parameters
+    ----------
+    weights : array-like of shape (members,), optional
+        Non-negative weights; equal by default.
+    """
+
+    reads = "values"
+
+    def combine(self, P: Array) -> Array:
+        return self._average(P)

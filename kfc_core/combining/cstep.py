@@ -1,0 +1,228 @@
+"""The C-step: resolve a combiner, fit it, and check whatever it returns."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import Estimator, atomic_fit, call_with
+from kfc_core.combining.base import BaseCombiner, infer_task
+from kfc_core.inputs.checks import (
+    check_columns,
+    check_predictions,
+    check_sample_weight,
+    check_target,
+)
+from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.registry import catalog
+from kfc_core.registry.resolver import resolve
+from kfc_core.registry.specs import CombinerSpec, PluginError
+
+
+def _combiner_has(method: str) -> Any:
+    return available_if(lambda step: hasattr(step._strategy(), method))
+
+
+class CStep(Estimator):
+    """Combine the members' predictions with any combiner, and check its answers.
+
+    Parameters
+    ----------
+    combiner : str or BaseCombiner
+        An installed name, or an instance, which is cloned.
+    combiner_params : dict, optional
+    task : {"classification", "regression"}, optional
+        By default the combiner's only category, or else guessed from the data at fit.
+    random_state, n_jobs : optional
+        Passed to a combiner that takes them and has None.
+
+    Attributes
+    ----------
+    strategy_ : BaseCombiner
+        The fitted combiner.
+    classes_ : array
+        The sorted labels, for classification.
+
+    Examples
+    --------
+    >>> from kfc_core import CStep
+    >>> CStep("mean").fit([[1.0, 3.0]], [2.5]).predict([[2.0, 4.0]])
+    array([3.])
+    """
+
+    def __init__(
+        self,
+        combiner: str | BaseCombiner,
+        combiner_params: Mapping[str, Any] | None = None,
+        task: str | None = None,
+        *,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.combiner = combiner
+        self.combiner_params = combiner_params
+        self.task = task
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def reads(self) -> str:
+        """What the combiner reads: labels, values or probabilities."""
+        return self._strategy().reads
+
+    @property
+    def requires_fit(self) -> bool:
+        """Whether the combiner learns, and so needs out-of-fold predictions."""
+        return self._strategy().requires_fit
+
+    @property
+    def needs_inputs(self) -> bool:
+        """Whether the combiner looks at the rows' inputs."""
+        return self._strategy().needs_inputs
+
+    @atomic_fit
+    def fit(
+        self,
+        P: Rows,
+        y: Rows,
+        sample_weight: Rows = None,
+        *,
+        classes: Rows = None,
+        groups: Rows = None,
+        inputs: Rows = None,
+    ) -> Self:
+        """Fit a fresh combiner. The arguments are those of ``BaseCombiner.fit``."""
+        self.task_ = self._stated_task() or infer_task(P, y)
+        strategy = self._resolve(self.task_)
+        found = self._declarations()
+        self.name_ = str(found[0]) if found else type(strategy).__name__
+        P = self._checked(P, strategy, reset=True)
+        classify = self.task_ == "classification"
+        if y is not None:
+            y = check_target(y, len(P), labels=classify)
+        if classify and classes is not None:
+            self.classes_ = classes_of(as_labels(classes))
+        elif classify and y is None and P.ndim == 3:
+            self.classes_ = np.arange(P.shape[2])
+        elif classify:
+            self.classes_ = classes_of(y, P if strategy.reads == "labels" else None)
+        call_with(
+            strategy.fit,
+            self._known(P, strategy),
+            y,
+            sample_weight=check_sample_weight(sample_weight, len(P)),
+            classes=getattr(self, "classes_", None),
+            groups=groups,
+            inputs=inputs,
+        )
+        self.strategy_ = strategy
+        return self
+
+    def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return one label or value per row."""
+        answer = self._ask("predict", P, inputs, ())
+        if self.task_ != "classification":
+            return self._numbers(answer)
+        allowed = self.classes_
+        if extra := getattr(self.strategy_, "extra_labels_", ()):
+            dtype = None if allowed.dtype.kind in "US" else allowed.dtype
+            allowed = np.append(allowed, np.array(extra, dtype=dtype))
+        try:
+            codes, _ = encode_votes(answer, allowed)
+        except ValueError as error:
+            raise PluginError(f"The combiner {self.name_} gave a wrong answer. {error}") from None
+        if codes.min() < 0:
+            raise PluginError(f"The combiner {self.name_} gave no label for row {codes.argmin()}.")
+        return allowed[codes]
+
+    @_combiner_has("predict_proba")
+    def predict_proba(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return class probabilities of shape (rows, classes)."""
+        check_is_fitted(self)
+        proba = self._numbers(self._ask("predict_proba", P, inputs, self.classes_.shape))
+        if proba.min() < 0 or np.abs(np.einsum("nc->n", proba) - 1).max() > 1e-5:
+            raise PluginError(
+                f"The combiner {self.name_} returned probabilities that are negative or do not "
+                "sum to 1."
+            )
+        return proba
+
+    @_combiner_has("predict_quantiles")
+    def predict_quantiles(
+        self, P: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
+    ) -> Array:
+        """Return quantiles of the target, of shape (rows, quantiles)."""
+        shape = (np.size(quantiles),)
+        return self._numbers(self._ask("predict_quantiles", P, inputs, shape, quantiles))
+
+    def _ask(self, method: str, P: Rows, inputs: Rows, shape: tuple[int, ...], *args: Any) -> Array:
+        check_is_fitted(self, "strategy_")
+        P = self._known(self._checked(P, self.strategy_, reset=False), self.strategy_)
+        answer = as_labels(call_with(getattr(self.strategy_, method), P, *args, inputs=inputs))
+        if answer.shape != (len(P), *shape):
+            raise PluginError(
+                f"The combiner {self.name_} returned shape {answer.shape} from {method} for "
+                f"{len(P)} rows; expected {(len(P), *shape)}."
+            )
+        return answer
+
+    def _checked(self, P: Rows, strategy: BaseCombiner, *, reset: bool) -> Array:
+        checked = check_predictions(P, strategy.reads)
+        check_columns(self, P if hasattr(P, "columns") else checked, reset=reset)
+        return checked
+
+    def _known(self, P: Array, strategy: BaseCombiner) -> Array:
+        """Check the votes on behalf of a combiner whose own ``fit`` records no classes."""
+        own_fit = type(strategy).fit is not BaseCombiner.fit
+        if own_fit and self.task_ == "classification" and strategy.reads == "labels":
+            encode_votes(P, self.classes_)
+        return P
+
+    def _numbers(self, answer: Array) -> Array:
+        try:
+            numbers = answer.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise PluginError(f"The combiner {self.name_} must return numbers: {error}.") from None
+        if not np.isfinite(numbers).all():
+            raise PluginError(f"The combiner {self.name_} returned NaN or infinite values.")
+        return numbers
+
+    def _strategy(self) -> BaseCombiner:
+        return self.strategy_ if "strategy_" in vars(self) else self._resolve(self._stated_task())
+
+    def _declarations(self) -> list[CombinerSpec]:
+        if isinstance(self.combiner, str):
+            return [catalog.find(CombinerSpec, self.combiner, self.task)]
+        return catalog.declarations_of(CombinerSpec, type(self.combiner))
+
+    def _stated_task(self) -> str | None:
+        if self.task not in (None, "classification", "regression"):
+            raise ValueError(f"task must be 'classification' or 'regression', got {self.task!r}.")
+        own = (self.combiner_params or {}).get("task") or getattr(self.combiner, "task", None)
+        if self.task or own:
+            return self.task or own
+        categories = {category for spec in self._declarations() for category in spec.categories}
+        return categories.pop() if len(categories) == 1 else None
+
+    def _resolve(self, task: str | None) -> BaseCombiner:
+        strategy = resolve(
+            CombinerSpec,
+            self.combiner,
+            self.combiner_params,
+            category=task,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+        if not isinstance(strategy, BaseCombiner):
+            raise TypeError(
+                f"A combiner subclasses BaseCombiner, got {type(strategy).__name__}. To combine "
+                "with a scikit-learn model, give it to a stacking combiner as meta_model."
+            )
+        strategy._step_task = task
+        wrong = {"classification": "values", "regression": "probabilities"}.get(task or "")
+        if strategy.reads == wrong:
+            raise PluginError(f"{type(strategy).__name__} reads {wrong}, so it cannot do {task}.")
+        return strategy

@@ -1,0 +1,219 @@
+"""What KFC and the ensembles share: members predict out of fold, and a C-step learns from that."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import Estimator, atomic_fit, call_with, takes
+from kfc_core.combining.cstep import CStep
+from kfc_core.estimators.folds import Folds, make_folds
+from kfc_core.estimators.members import count_rows, take_rows
+from kfc_core.inputs.checks import check_columns, check_sample_weight, check_target
+from kfc_core.inputs.labels import classes_of
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one or more C-steps need from the members."""
+
+    reads: Collection[str]
+    out_of_fold: bool = False
+    inputs: bool = False
+
+
+@dataclass(frozen=True)
+class Level:
+    """The members' predictions by kind (labels, values, probabilities), and the numeric inputs.
+
+    From a fit, ``rows`` says which training rows these are.
+    """
+
+    predictions: dict[str, Array]
+    inputs: Rows = None
+    rows: Array | None = None
+
+
+@dataclass(frozen=True)
+class Training:
+    """The checked arguments of ``fit``."""
+
+    X: Rows
+    y: Array
+    sample_weight: Array | None
+    groups: Rows
+
+
+def _cstep_has(method: str) -> Any:
+    return available_if(
+        lambda model: hasattr(vars(model).get("cstep_") or model._make_cstep(), method)
+    )
+
+
+class CombinedEstimator(Estimator, ABC):
+    """Members, and a C-step that combines them. Subclasses say what the members are."""
+
+    # With metadata routing, groups reach the inner folds unless the user says otherwise.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    combiner: Any
+    combiner_params: Any
+    cv: Any
+    n_jobs: int | None
+    random_state: Any
+
+    @abstractmethod
+    def _fit_members(self, data: Training, needs: Needs) -> Level:
+        """Fit the members and set ``member_names_``. Return what the C-step is to be fitted on.
+
+        That is out of fold if ``needs`` says so; otherwise a few rows, only to show the layout.
+        """
+
+    @abstractmethod
+    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+        """Return the fitted members' predictions for new rows."""
+
+    @atomic_fit
+    def fit(self, X: Rows, y: Rows, sample_weight: Rows = None, groups: Rows = None) -> Self:
+        """Fit the members, and the combiner on their out-of-fold predictions.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+        groups : array-like of shape (rows,), optional
+            Rows of one group never straddle a fold.
+        """
+        cstep = self._make_cstep()
+        self._needs_ = needs = self._needs_of(cstep)
+        data = self._check_training(X, y, sample_weight, groups)
+        level = self._fit_members(data, needs)
+        self.cstep_ = self._fit_cstep(cstep, level, data)
+        self._keep(level)
+        return self
+
+    def predict(self, X: Rows) -> Array:
+        """Return one label or value per row."""
+        return self._combine("predict", X)
+
+    @_cstep_has("predict_proba")
+    def predict_proba(self, X: Rows) -> Array:
+        """Return class probabilities, (rows, classes). Exists where the combiner has them."""
+        return self._combine("predict_proba", X)
+
+    @_cstep_has("predict_quantiles")
+    def predict_quantiles(self, X: Rows, quantiles: Rows = (0.05, 0.95)) -> Array:
+        """Return quantiles of the target, (rows, quantiles). Exists with a kernel combiner."""
+        return self._combine("predict_quantiles", X, quantiles)
+
+    def predict_members(self, X: Rows, reads: str | None = None) -> Array:
+        """Return each member's prediction, in the order of ``member_names_``.
+
+        Labels or values, of shape (rows, members); or with ``reads="probabilities"``, class
+        probabilities of shape (rows, members, classes).
+        """
+        reads = reads or self._plain_reads
+        if reads != self._plain_reads and not (is_classifier(self) and reads == "probabilities"):
+            raise ValueError(f"The members of {type(self).__name__} give no {reads!r}.")
+        self._check_new(X)
+        return self._predict_members(X, Needs([reads])).predictions[reads]
+
+    def _combine(self, method: str, X: Rows, *args: Any) -> Array:
+        self._check_new(X)
+        level = self._predict_members(X, self._needs_)
+        (P,) = level.predictions.values()
+        return call_with(getattr(self.cstep_, method), P, *args, inputs=level.inputs)
+
+    def _keep(self, level: Level) -> None:
+        """Store what the subclass shows of the C-step's training data."""
+
+    @property
+    def _task(self) -> str:
+        return "classification" if is_classifier(self) else "regression"
+
+    @property
+    def _plain_reads(self) -> str:
+        return "labels" if is_classifier(self) else "values"
+
+    def _seed(self) -> int | None:
+        """Return ``random_state`` as None or an int, which every fold and worker can share."""
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31 - 1))
+        check_random_state(self.random_state)
+        return self.random_state
+
+    def _make_cstep(self) -> Any:
+        return CStep(
+            self.combiner,
+            self.combiner_params,
+            self._task,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+
+    def _needs_of(self, cstep: Any) -> Needs:
+        probabilities = getattr(cstep, "reads", None) == "probabilities"
+        return Needs(
+            ("probabilities" if probabilities else self._plain_reads,),
+            getattr(cstep, "requires_fit", True),
+            getattr(cstep, "needs_inputs", takes(cstep.predict, "inputs")),
+        )
+
+    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
+        if not (n_rows := count_rows(X)):
+            raise ValueError("Found a table with 0 sample(s), while a minimum of 1 is required.")
+        y = check_target(y, n_rows, labels=is_classifier(self))
+        if groups is not None and count_rows(groups) != n_rows:
+            raise ValueError(f"groups needs one label per row ({n_rows}), got {len(groups)}.")
+        check_columns(self, X, reset=True)
+        if is_classifier(self):
+            self.classes_ = classes_of(y)
+        return Training(X, y, check_sample_weight(sample_weight, n_rows), groups)
+
+    def _check_new(self, X: Rows) -> None:
+        check_is_fitted(self, "member_names_")
+        if getattr(X, "ndim", 2) == 1 and hasattr(self, "n_features_in_"):
+            raise ValueError(
+                f"Expected 2D array, got 1D array of shape {X.shape}. Reshape your data: one row "
+                "is X.reshape(1, -1), or frame.iloc[[i]]."
+            )
+        check_columns(self, X, reset=False)
+
+    def _make_folds(self, data: Training, needs: Needs, seed: int | None) -> Folds:
+        folds = make_folds(
+            self.cv, data.X, data.y, data.groups, stratify=is_classifier(self), random_state=seed
+        )
+        if needs.out_of_fold and not folds.splits:
+            raise ValueError(
+                f"The combiner learns from held-out rows, and n_samples={len(data.y)} leaves none: "
+                "it needs two rows or more, of one class at least."
+            )
+        return folds
+
+    def _fit_cstep(self, cstep: Any, level: Level, data: Training) -> Any:
+        (reads,) = self._needs_of(cstep).reads
+        weights = take_rows(data.sample_weight, level.rows)
+        call_with(
+            cstep.fit,
+            level.predictions[reads],
+            take_rows(data.y, level.rows),
+            sample_weight=weights,
+            classes=getattr(self, "classes_", None),
+            groups=take_rows(data.groups, level.rows),
+            inputs=level.inputs,
+        )
+        return cstep
+
+
+def layout_rows(data: Training) -> Array:
+    """Return a few rows, of positive weight, to show a combiner that learns nothing its layout."""
+    weights = data.sample_weight
+    return (np.arange(len(data.y)) if weights is None else np.flatnonzero(weights))[:2]

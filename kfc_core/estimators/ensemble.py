@@ -1,0 +1,259 @@
+"""Stacked generalisation over any scikit-learn estimators, with any combiner."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch, Tags, get_tags
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
+from kfc_core.estimators.members import fit_weighted, read_member, take_rows, weight_keyword
+from kfc_core.inputs.labels import stack_labels
+from kfc_core.inputs.table import TableEncoder
+from kfc_core.parallel import run_jobs
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"This happened in the ensemble's member {name!r}.")
+        raise
+
+
+def _fit_member(
+    name: str,
+    member: Any,
+    X: Rows,
+    y: Array,
+    weights: Array | None,
+    train: Array | None,
+    test: Array | None,
+    reads: Collection[str],
+    classes: Array | None,
+    keep: bool,
+) -> tuple[Any, dict[str, Array]]:
+    """Fit a clone on ``train``. Return it if it is to be kept, and its predictions for ``test``."""
+    with _blaming(name):
+        fitted = fit_weighted(clone(member), *(take_rows(part, train) for part in (X, y, weights)))
+        read = {} if test is None else read_member(fitted, take_rows(X, test), reads, classes)
+    return fitted if keep else None, read
+
+
+def _side_by_side(members: list[dict[str, Array]], kind: str) -> Array:
+    columns = [member[kind] for member in members]
+    return stack_labels(columns) if kind == "labels" else np.stack(columns, axis=1)
+
+
+class _Ensemble(CombinedEstimator):
+    estimators: Any
+    verbose: bool
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The unfitted members by name."""
+        return Bunch(**dict(self._named()))
+
+    def _named(self) -> list[tuple[str, Any]]:
+        """Return (name, member) pairs. A bare member is named after its class."""
+        if isinstance(self.estimators, Mapping):
+            return list(self.estimators.items())
+        if not isinstance(self.estimators, list | tuple):
+            return []
+        seen: Counter[str] = Counter()
+        pairs = []
+        for item in self.estimators:
+            if isinstance(item, list | tuple) and len(item) == 2:
+                pairs.append((item[0], item[1]))
+                continue
+            model = item.estimator if isinstance(item, FrozenEstimator) else item
+            name = type(model[-1] if isinstance(model, Pipeline) else model).__name__.lower()
+            seen[name] += 1
+            pairs.append((name if seen[name] == 1 else f"{name}_{seen[name]}", item))
+        return pairs
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        for name, member in self._named() if deep else []:
+            params.setdefault(name, member)
+            if hasattr(member, "get_params") and not isinstance(member, type):
+                params |= {f"{name}__{key}": item for key, item in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        if any(name in params for name, _ in self._named()):
+            self.estimators = [(name, params.pop(name, old)) for name, old in self._named()]
+        return super().set_params(**params)
+
+    def _members(self, weighted: bool) -> dict[str, Any]:
+        names = [name for name, _ in self._named()]
+        taken = self.get_params(deep=False)
+        for name in names:
+            if not isinstance(name, str) or "__" in name or name in taken or names.count(name) > 1:
+                raise ValueError(
+                    f"The member name {name!r} cannot be used. Names are distinct strings, "
+                    "without '__', and none is a parameter of the ensemble."
+                )
+        members = {name: member for name, member in self._named() if member != "drop"}
+        if not members:
+            raise ValueError("estimators must list one or more estimators or (name, estimator).")
+        other_task = is_regressor if is_classifier(self) else is_classifier
+        for name, member in members.items():
+            usable = hasattr(member, "fit") and not isinstance(member, type)
+            if not usable or (hasattr(member, "__sklearn_tags__") and other_task(member)):
+                raise ValueError(f"The member {name!r} is no {self._task} model: {member!r}.")
+            if weighted and not isinstance(member, FrozenEstimator):
+                weight_keyword(member, name)
+        return members
+
+    def _fit_members(self, data: Training, needs: Needs) -> Level:
+        members = self._members(weighted=data.sample_weight is not None)
+        folds = self._make_folds(data, needs, self._seed())
+        held_out = needs.out_of_fold or not folds.refit
+        rounds: list[tuple[Array | None, Array | None]] = [*folds.splits] if held_out else []
+        if folds.refit:
+            rounds.append((None, None if held_out else layout_rows(data)))
+        table, classes = (data.X, data.y, data.sample_weight), getattr(self, "classes_", None)
+        jobs = [
+            (name, member, *table, *split, needs.reads, classes, split is rounds[-1])
+            for split in rounds
+            for name, member in members.items()
+        ]
+        title = "Fitting members" if self.verbose else None
+        done = run_jobs(_fit_member, jobs, n_jobs=self.n_jobs, progress=title)
+        size = len(members)
+        self.member_names_ = list(members)
+        self.estimators_ = [fitted for fitted, _ in done[-size:]]
+        self.named_estimators_ = Bunch(**dict(zip(members, self.estimators_, strict=True)))
+
+        reads = [read for _, read in done if read]
+        by_round = [reads[start : start + size] for start in range(0, len(reads), size)]
+        gather = folds.gather if held_out else np.concatenate
+        predictions = {
+            kind: gather([_side_by_side(one, kind) for one in by_round]) for kind in needs.reads
+        }
+        rows = folds.rows if held_out else layout_rows(data)
+        self.oof_indices_ = rows if held_out else None
+        if not needs.inputs:
+            return Level(predictions, None, rows)
+        self.encoder_ = TableEncoder().fit(data.X)
+        return Level(predictions, self.encoder_.transform(take_rows(data.X, rows)), rows)
+
+    def _keep(self, level: Level) -> None:
+        (P,) = level.predictions.values()
+        self.oof_predictions_ = None if self.oof_indices_ is None else P
+
+    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+        reads = []
+        for name, member in self.named_estimators_.items():
+            with _blaming(name):
+                reads.append(read_member(member, X, needs.reads, getattr(self, "classes_", None)))
+        predictions = {kind: _side_by_side(reads, kind) for kind in needs.reads}
+        return Level(predictions, self.encoder_.transform(X) if needs.inputs else None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        members = [member for _, member in self._named() if hasattr(member, "__sklearn_tags__")]
+        accepted = [get_tags(member).input_tags for member in members]
+        tags.input_tags.sparse = all(one.sparse for one in accepted)
+        tags.input_tags.allow_nan = all(one.allow_nan for one in accepted)
+        return tags
+
+
+class EnsembleClassifier(ClassifierMixin, _Ensemble):
+    """Combine any classifiers with any installed combiner.
+
+    A combiner that learns is fitted on the members' out-of-fold predictions; the members are then
+    refitted on every row. With ``FrozenEstimator`` members, such a combiner needs rows that they
+    never saw.
+
+    Parameters
+    ----------
+    estimators : list of (name, estimator), list of estimators, or dict
+        The members. They get the table untouched. ``"drop"`` leaves one out.
+    combiner : str or BaseCombiner, default="soft_vote"
+    cv : int, float, splitter or list of splits, default=5
+        An int gives shuffled folds, stratified for classes, and grouped if ``fit`` gets groups. A
+        share such as 0.5 fits the members on that part and the combiner on the rest, with no refit.
+    combiner_params : dict, optional
+    n_jobs : int, optional
+        Members and folds fitted at once, through joblib.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int or RandomState, optional
+        Seeds the folds and the combiner. Members keep their own.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_, member_names_
+        The fitted members as a list and by name, and their names.
+    cstep_ : CStep
+        Its ``strategy_`` is the fitted combiner.
+    oof_predictions_ : array or None
+        What the combiner learned from, in row order. None if it learns nothing.
+    oof_indices_ : array or None
+        The rows of ``oof_predictions_``: those that some fold tests.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from kfc_core import EnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> EnsembleClassifier([GaussianNB(), KNeighborsClassifier()]).fit(X, y).predict(X[:2])
+    array([0, 0])
+    """
+
+    def __init__(
+        self,
+        estimators: Any,
+        combiner: Any = "soft_vote",
+        *,
+        cv: Any = 5,
+        combiner_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.combiner = combiner
+        self.cv = cv
+        self.combiner_params = combiner_params
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+
+class EnsembleRegressor(RegressorMixin, _Ensemble):
+    """Combine any regressors with any installed combiner.
+
+    The parameters and attributes are those of `EnsembleClassifier`, with ``combiner="mean"``.
+    """
+
+    def __init__(
+        self,
+        estimators: Any,
+        combiner: Any = "mean",
+        *,
+        cv: Any = 5,
+        combiner_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.combiner = combiner
+        self.cv = cv
+        self.combiner_params = combiner_params
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state

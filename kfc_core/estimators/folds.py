@@ -1,0 +1,130 @@
+"""Turn the ``cv`` argument into one list of splits, and put out-of-fold results in row order."""
+
+import numbers
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.utils import check_random_state
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import call_with
+from kfc_core.inputs.labels import as_labels, encode_votes
+
+Split = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Training and test rows of each fold. No row is tested twice, and some may never be.
+
+    ``refit`` is False where ``cv`` was a share: the members of the one split are then final.
+    """
+
+    splits: list[Split]
+    refit: bool = True
+
+    @property
+    def rows(self) -> Array:
+        """The rows that some fold tests, ascending."""
+        return np.sort(self._tested)
+
+    @property
+    def _tested(self) -> Array:
+        return np.concatenate([np.arange(0), *(test for _, test in self.splits)])
+
+    def gather(self, parts: Sequence[Array]) -> Array:
+        """Join one result per fold into an array aligned with ``rows``."""
+        return np.concatenate(parts)[np.argsort(self._tested, kind="stable")]
+
+
+def make_folds(
+    cv: Any,
+    X: Rows,
+    y: Array,
+    groups: Rows = None,
+    *,
+    stratify: bool,
+    random_state: Any = None,
+) -> Folds:
+    """Return the folds that ``cv`` means.
+
+    Parameters
+    ----------
+    cv : int, float, splitter or list of splits
+        An int gives shuffled folds: stratified if ``stratify``, grouped if ``groups`` is given,
+        and fewer where a class is rare. A class with one row stays in every training part. A
+        share, such as 0.5, gives one split with that share for the members, and no refit.
+    """
+    if groups is not None:
+        groups = encode_votes(as_labels(groups).ravel())[0]
+        if len(groups) != len(y) or groups.min() < 0:
+            raise ValueError(f"groups needs one label, not missing, for each of {len(y)} rows.")
+    if not isinstance(cv, numbers.Real):
+        if (not hasattr(cv, "split") and not np.iterable(cv)) or isinstance(cv, str):
+            raise ValueError(f"cv must be an int, a share, a splitter or splits, got {cv!r}.")
+        splitter = model_selection.check_cv(cv)
+        with warnings.catch_warnings():  # groups may be meant for the combiner alone
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            return Folds(_checked(call_with(splitter.split, X, y, groups=groups), len(y)))
+    strata = encode_votes(y)[0] if stratify else np.zeros(len(y), dtype=np.int8)
+    if isinstance(cv, numbers.Integral) and int(cv) >= 2:
+        return Folds(_shuffled(int(cv), strata, groups, random_state))
+    if 0 < float(cv) < 1:
+        return Folds([_holdout(float(cv), strata, groups, random_state)], refit=False)
+    raise ValueError(f"cv must be 2 or more folds, or a share between 0 and 1, got {cv!r}.")
+
+
+def _shuffled(n_folds: int, strata: Array, groups: Array | None, random_state: Any) -> list[Split]:
+    sizes = np.bincount(strata)
+    free = np.flatnonzero(sizes[strata] > 1) if groups is None else np.arange(len(strata))
+    if not (sizes > 1).any():
+        return []
+    n_folds = min(n_folds, int(sizes[sizes > 1].min()))
+    if groups is None:
+        kind = model_selection.StratifiedKFold if len(sizes) > 1 else model_selection.KFold
+    elif not groups.any():
+        raise ValueError("groups holds a single group, so no fold can leave one out.")
+    else:
+        n_folds = min(n_folds, int(groups.max()) + 1)
+        # StratifiedGroupKFold loops over the groups; among thousands, chance balances classes.
+        few = len(sizes) > 1 and groups.max() < 2000
+        kind = model_selection.StratifiedGroupKFold if few else model_selection.GroupKFold
+    splitter = kind(n_folds, shuffle=True, random_state=random_state)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
+        tests = [free[test] for _, test in splitter.split(free, strata[free], groups) if len(test)]
+    return [(np.delete(np.arange(len(strata)), test), test) for test in tests]
+
+
+def _holdout(share: float, strata: Array, groups: Array | None, random_state: Any) -> Split:
+    if groups is not None:
+        splitter = model_selection.GroupShuffleSplit(1, train_size=share, random_state=random_state)
+        return next(splitter.split(strata, groups=groups))
+    # train_test_split refuses a class with one row; here that row goes to the members.
+    order = check_random_state(random_state).permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    sizes = np.bincount(strata)
+    rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    train = rank < np.repeat(np.clip(np.round(share * sizes), 1, np.maximum(sizes - 1, 1)), sizes)
+    if train.all():
+        raise ValueError(f"cv={share} leaves no row for the combiner: n_samples={len(order)}.")
+    return np.sort(order[train]), np.sort(order[~train])
+
+
+def _checked(splits: Any, n_rows: int) -> list[Split]:
+    everything, tested = np.arange(n_rows), np.zeros(n_rows, dtype=bool)
+    kept = []
+    for number, (train, test) in enumerate(splits):
+        train, test = everything[train], np.unique(everything[test])
+        if not len(train) or np.isin(test, train).any():
+            raise ValueError(f"Split {number} of cv trains on no rows, or on rows that it tests.")
+        if len(test := test[~tested[test]]):
+            tested[test] = True
+            kept.append((train, test))
+    if not kept:
+        raise ValueError("cv gave no split. A generator is spent after one use: pass a list.")
+    return kept

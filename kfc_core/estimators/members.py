@@ -1,0 +1,93 @@
+"""Fit any scikit-learn estimator as a member, and read its predictions in a common layout."""
+
+import inspect
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.inputs.labels import as_labels, encode_votes
+
+
+def take_rows(X: Rows, rows: Array | None) -> Rows:
+    """Return rows by position, in the container that they came in. None means every row."""
+    if X is None or rows is None:
+        return X
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]
+
+
+def count_rows(X: Rows) -> int:
+    """Return the number of rows of any container."""
+    shape = X.shape if hasattr(X, "shape") else (len(X),) if hasattr(X, "__len__") else ()
+    if not (shape := shape or np.asarray(X).shape):
+        raise ValueError(f"Expected a table of rows, got {X!r}.")
+    return int(shape[0])
+
+
+def weight_keyword(estimator: Any, name: str | None = None) -> str:
+    """Return the keyword by which weights reach the model that learns, inside any pipeline."""
+    name = name or type(estimator).__name__
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return f"{step}__{weight_keyword(last, name)}"
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        inner = getattr(estimator, "estimator", None)
+        return "sample_weight" if inner is None else weight_keyword(inner, name)
+    raise ValueError(
+        f"sample_weight was given, but {name!r} ({type(estimator).__name__}) takes none in fit. "
+        "Leave out the weights, or use another model."
+    )
+
+
+def fit_weighted(estimator: Any, X: Rows, y: Array, sample_weight: Array | None = None) -> Any:
+    """Fit an estimator in place and return it. Weights reach a pipeline's last step."""
+    if sample_weight is None or isinstance(estimator, FrozenEstimator):
+        estimator.fit(X, y)
+    else:
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(X, y, **{weight_keyword(estimator): sample_weight})
+    return estimator
+
+
+def aligned_proba(estimator: Any, X: Rows, classes: Array) -> Array:
+    """Return a classifier's probabilities over sorted ``classes``, of shape (rows, classes).
+
+    A class that it does not know gets 0. Without ``predict_proba`` its rows are one-hot.
+    """
+    if not hasattr(estimator, "predict_proba"):
+        codes, _ = encode_votes(np.ravel(estimator.predict(X)), classes)
+        return (codes[:, None] == np.arange(len(classes))).astype(np.float64)
+    own = np.asarray(estimator.predict_proba(X), dtype=np.float64)
+    columns, _ = encode_votes(estimator.classes_, classes)
+    if np.array_equal(columns, np.arange(len(classes))):
+        return own
+    proba = np.zeros((len(own), len(classes)))
+    proba[:, columns] = own
+    return proba
+
+
+def read_member(
+    estimator: Any, X: Rows, reads: Collection[str], classes: Array | None
+) -> dict[str, Array]:
+    """Return a fitted member's labels, values or probabilities, for each kind in ``reads``."""
+    return {
+        kind: aligned_proba(estimator, X, classes)
+        if kind == "probabilities" and classes is not None
+        else as_labels(estimator.predict(X)).reshape(count_rows(X))
+        for kind in reads
+    }

@@ -1,0 +1,111 @@
+"""Checks of columns, targets, weights and members' predictions, shared by everything that fits."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.inputs.labels import as_labels, classes_of
+
+
+def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
+    """Record the columns at fit (``reset``); later refuse others, or another order, by name."""
+    names = list(X.columns) if hasattr(X, "columns") else None
+    if reset:
+        estimator._columns_ = names
+    known = getattr(estimator, "_columns_", None)
+    if not reset and names == known:
+        expected = getattr(estimator, "n_features_in_", None)
+        if names is not None or getattr(X, "shape", ())[1:2] == (expected,):
+            return
+    if names and known and names != known and len(names) == len(known):
+        moved = [name for name, old in zip(names, known, strict=True) if name != old]
+        if set(names) == set(known):
+            raise ValueError(
+                "The feature names should match those that were passed during fit.\n"
+                "Feature names must be in the same order as they were in fit.\n"
+                f"Out of place: {moved[:20]}. The order at fit: {known[:20]}."
+            )
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def check_target(y: Rows, n_rows: int, *, labels: bool) -> Array:
+    """Return ``y`` as a 1-D array of ``n_rows`` labels or finite numbers."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = as_labels(y)
+    if y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"Found inconsistent numbers of samples: {n_rows} rows, {len(y)} targets.")
+    if not labels:
+        return _finite(y, "y")
+    classes = classes_of(y)
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError("Unknown label type: continuous. A classifier needs classes in y.")
+    return y.astype(classes.dtype, copy=False)
+
+
+def check_sample_weight(sample_weight: Rows, n_rows: int) -> Array | None:
+    """Return one finite, non-negative weight per row, or None if none were given."""
+    return (
+        None if sample_weight is None else _weights(sample_weight, n_rows, "sample_weight", "row")
+    )
+
+
+def check_member_weights(weights: Rows, n_members: int) -> Array:
+    """Return one weight per member, summing to 1. None means equal weights."""
+    given = np.ones(n_members) if weights is None else weights
+    checked = _weights(given, n_members, "weights", "member")
+    return checked / checked.sum()
+
+
+def _weights(given: Rows, length: int, name: str, unit: str) -> Array:
+    weights = _finite(np.full(length, given) if np.isscalar(given) else np.asarray(given), name)
+    if weights.shape != (length,):
+        raise ValueError(f"{name} needs one value per {unit} ({length}), got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"{name} must not be negative, got {weights.min()}.")
+    if not weights.any():
+        raise ValueError(f"{name} is all zero: at least one weight must be positive.")
+    return weights
+
+
+def check_predictions(P: Rows, reads: str) -> Array:
+    """Return the members' predictions as an array of the shape and kind that a combiner reads."""
+    P = as_labels(P)
+    ndim, shape = (
+        (3, "rows, members, classes") if reads == "probabilities" else (2, "rows, members")
+    )
+    if P.ndim != ndim:
+        raise ValueError(
+            f"Expected {ndim}D array, got {P.ndim}D array of shape {P.shape}. "
+            f"This combiner reads {reads} of shape ({shape})."
+        )
+    if 0 in P.shape:
+        raise ValueError(f"Expected at least one of each of ({shape}), got shape {P.shape}.")
+    if reads == "labels":
+        return P
+    P = _finite(P, "P")
+    if reads == "probabilities" and (P.min() < -1e-9 or P.max() > 1 + 1e-6):
+        raise ValueError(f"Probabilities lie in [0, 1], got values from {P.min()} to {P.max()}.")
+    return P
+
+
+def _finite(values: Array, name: str) -> Array:
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    if values.dtype.kind == "c":
+        check_array(values)
+    try:
+        values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+    if not np.isfinite(values).all():
+        where = np.argwhere(~np.isfinite(values))[0]
+        cause = "NaN" if np.isnan(values[tuple(where)]) else "infinity"
+        raise ValueError(f"Input {name} contains {cause}, first at {name}{where.tolist()}.")
+    return values

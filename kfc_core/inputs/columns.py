@@ -1,0 +1,178 @@
+"""How one raw column becomes numbers: as a number, a date or a category."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kfc_core.arrays import Array
+
+_ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+#: Cycles that a date may follow, with their length in days.
+_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric column. Gaps get the median, and a flag if training had any.
+
+    ``markers`` are the few words, such as ``"?"``, that stood for a gap in training.
+    """
+
+    median: float
+    flagged: bool
+    markers: tuple[str, ...] = ()
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["", " is missing"][: 1 + self.flagged]
+
+    def encode(self, column: pd.Series) -> list[Array]:
+        return self.fill(as_numbers(column, self.markers))
+
+    def fill(self, values: Array) -> list[Array]:
+        gaps = np.isnan(values)
+        return [np.where(gaps, self.median, values), gaps][: 1 + self.flagged]
+
+
+@dataclass(frozen=True)
+class Date:
+    """Days since 1970, and the place in each cycle that training covered and varied in."""
+
+    days: Number
+    cycles: tuple[str, ...]
+
+    @property
+    def suffixes(self) -> list[str]:
+        waves = [f" {wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos")]
+        return self.days.suffixes + waves
+
+    def encode(self, column: pd.Series) -> list[Array]:
+        days = _as_days(column)
+        angles = [2 * np.pi * (days / _CYCLES[cycle] % 1) for cycle in self.cycles]
+        waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
+        return self.days.fill(days) + waves
+
+
+@dataclass(frozen=True)
+class Category:
+    """One indicator per value seen twice or more; a gap is a value. Others get all zeros."""
+
+    positions: dict[str | None, int]
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [" is missing" if value is None else f"={value}" for value in self.positions]
+
+    def codes(self, column: pd.Series) -> Array:
+        found, values = _factorize(column)
+        return np.array([self.positions.get(value, -1) for value in values])[found]
+
+
+Column = Number | Date | Category
+
+
+def learn_column(column: pd.Series) -> Column:
+    """Decide from a training column how to encode it."""
+    kind = _kind(column)
+    if kind == "number":
+        return _number(as_numbers(column))
+    if kind == "date":
+        return _date(_as_days(column))
+    found, values = _factorize(column)
+    counts = np.bincount(found % len(values), minlength=len(values))
+    words = pd.Series(values[:-1], dtype=object)
+    if kind == "text" and words.map(_ISO_DATE.match).notna().all():
+        if pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce").notna().all():
+            return _date(_as_days(column))
+    elif kind == "text":
+        markers = tuple(words[pd.to_numeric(words, errors="coerce").isna()])
+        if not markers or (len(markers) <= 3 and len(words) >= 10 + len(markers)):
+            return _number(as_numbers(column, markers), markers)
+    common = [value for value, count in zip(values, counts, strict=True) if count > 1]
+    ordered = sorted(common, key=lambda value: (value is None, value))
+    return Category({value: position for position, value in enumerate(ordered)})
+
+
+def as_numbers(column: pd.Series, markers: tuple[str, ...] = ()) -> Array:
+    """Return a column as floats, with NaN for gaps. Refuse text and infinity, naming the column."""
+    if column.dtype.kind == "m" or _inferred(column) == "timedelta":
+        return (pd.to_timedelta(column) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    try:
+        if column.dtype.kind in "iufb":
+            values = column.to_numpy(np.float64, na_value=np.nan)
+        else:
+            cells = (
+                column.to_numpy(object, na_value=np.nan) if not markers else column.astype(object)
+            )
+            gaps = pd.isna(cells) | (column.isin(markers) if markers else False)
+            values = np.where(gaps, np.nan, cells).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} held numbers at fit, but: {error}.") from None
+    if np.isinf(values).any():
+        raise ValueError(
+            f"Column {column.name!r} contains infinity in row {np.isinf(values).argmax()}. "
+            "Replace it with NaN or a finite value."
+        )
+    return values
+
+
+def _inferred(column: pd.Series) -> str:
+    return pd.api.types.infer_dtype(column) if column.dtype == object else ""
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported (column {column.name!r}).")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    inferred = _inferred(column)
+    if column.dtype.kind in "iufbm" or inferred in (*_NUMBERS, "timedelta"):
+        return "number"
+    dates = column.dtype.kind == "M" or inferred in ("datetime", "datetime64", "date")
+    return "date" if dates else "text"
+
+
+def _number(values: Array, markers: tuple[str, ...] = ()) -> Number:
+    seen = values[~np.isnan(values)]
+    median = float(np.median(seen[:: len(seen) // 20_000 + 1])) if len(seen) else 0.0
+    return Number(median, 0 < len(seen) < len(values), markers)
+
+
+def _date(days: Array) -> Date:
+    seen = days[~np.isnan(days)]
+    cycles = [
+        name
+        for name, length in _CYCLES.items()
+        if len(seen) and np.ptp(seen) > length and np.ptp(seen % length) > 1e-6
+    ]
+    return Date(_number(days), tuple(cycles))
+
+
+def _as_days(column: pd.Series) -> Array:
+    try:
+        if column.dtype.kind in "iufb" and column.notna().any():
+            raise ValueError("it now holds numbers")
+        moments = pd.to_datetime(column, format="ISO8601", utc=True).dt.tz_localize(None)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} held dates at fit, but: {error}.") from None
+    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def _factorize(column: pd.Series) -> tuple[Array, list[Any]]:
+    """Return an index per row into the distinct values as text, where the last, None, is a gap."""
+    try:
+        found, values = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r}: each argument must be a string, a number or a date ({error})."
+        ) from None
+    return found, [*map(_as_text, values.tolist()), None]
+
+
+def _as_text(value: Any) -> str:
+    """Spell 3.0 as 3: one gap turns a column of integers into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

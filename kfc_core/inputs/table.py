@@ -1,0 +1,153 @@
+"""The one transformer that turns a raw table into numbers."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import Estimator, atomic_fit
+from kfc_core.inputs.checks import check_columns
+from kfc_core.inputs.columns import Category, Column, Number, learn_column
+from kfc_core.numerics.blocks import row_blocks
+
+#: With more indicator columns than this, the output is sparse.
+_MOST_DENSE_INDICATORS = 256
+
+
+class TableEncoder(TransformerMixin, Estimator):
+    """Turn a table as users have it into numbers. Clean numeric input is left as it is.
+
+    Numbers keep their values; a gap gets the median and a flag. Text and categories become one
+    indicator per value seen at least twice, so an ID column vanishes and an unseen value is all
+    zeros. Dates become a trend and their place in the year, week and day. Text that holds only
+    numbers or ISO dates is read as such. The target is never looked at.
+
+    Attributes
+    ----------
+    sources_ : array of shape (output columns,)
+        The input column that each output column comes from.
+    """
+
+    @atomic_fit
+    def fit(self, X: Rows, y: Rows = None) -> Self:
+        """Learn how to encode each column."""
+        X = _as_table(X)
+        check_columns(self, X, reset=True)
+        self.columns_: list[Column] | None = None
+        if sparse.issparse(X):
+            self.sources_ = np.arange(X.shape[1])
+        elif (clean := _clean(X)) is not None:
+            medians = np.median(clean[:: len(clean) // 20_000 + 1], axis=0)
+            self.columns_ = [Number(median, False) for median in medians.tolist()]
+        else:
+            self.columns_ = [learn_column(column) for column in _columns(X)]
+        columns = self.columns_ or []
+        if columns:
+            self.sources_ = np.repeat(np.arange(len(columns)), [len(c.suffixes) for c in columns])
+        self.plain_ = all(isinstance(c, Number) and not c.flagged for c in columns)
+        return self
+
+    def transform(self, X: Rows) -> Rows:
+        """Return the numeric table: an array, or a sparse matrix if it is mostly indicators."""
+        check_is_fitted(self, "sources_")
+        X = _as_table(X)
+        check_columns(self, X, reset=False)
+        if self.plain_ and sparse.issparse(X):
+            return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
+        if self.plain_ and (clean := _clean(X)) is not None:
+            return clean
+        columns = self.columns_ or [Number(0.0, False)] * len(self.sources_)
+        return _encode(columns, X.toarray() if sparse.issparse(X) else X)
+
+    def get_feature_names_out(self, input_features: Rows = None) -> Array:
+        """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
+        check_is_fitted(self, "sources_")
+        names = self.input_names() if input_features is None else list(input_features)
+        if len(names) != self.n_features_in_:
+            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
+        if hasattr(self, "feature_names_in_") and names != self.input_names():
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if self.columns_ is not None:
+            pairs = zip(names, self.columns_, strict=True)
+            names = [f"{name}{suffix}" for name, column in pairs for suffix in column.suffixes]
+        return np.array(names, dtype=object)
+
+    def input_names(self) -> list[str]:
+        """Return the names of the user's columns: a frame's own, or else x0, x1, ..."""
+        return self._columns_ or [f"x{index}" for index in range(self.n_features_in_)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _as_table(X: Rows) -> Rows:
+    if hasattr(X, "columns") and 0 not in X.shape:
+        return X
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # keep numbers and gaps beside text as they are
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "iufb" else object), np.nan)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size:
+        return X
+    return check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False)
+
+
+def _clean(X: Rows) -> Array | None:
+    """Return the table as one array if it holds only finite numbers, else None."""
+    if isinstance(X, pd.DataFrame):
+        if not all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(X.dtypes)):
+            return None
+        X = X.to_numpy(np.float32 if (X.dtypes == np.float32).all() else np.float64)
+    elif hasattr(X, "columns"):
+        if not all(dtype.is_integer() or dtype.is_float() for dtype in X.dtypes):
+            return None
+        X = X.to_numpy()
+    if X.dtype.kind in "iub":
+        return X
+    blocks = row_blocks(*X.shape)
+    return X if X.dtype.kind == "f" and all(np.isfinite(X[rows]).all() for rows in blocks) else None
+
+
+def _columns(X: Rows) -> Iterator[pd.Series]:
+    if isinstance(X, pd.DataFrame):
+        yield from (column for _, column in X.items())
+    elif hasattr(X, "columns"):
+        for column in X.iter_columns():
+            coded = str(column.dtype).startswith(("Categorical", "Enum"))
+            yield pd.Series(
+                column.to_numpy(), name=column.name, dtype="category" if coded else None
+            )
+    else:
+        yield from (pd.Series(column, name=index) for index, column in enumerate(X.T))
+
+
+def _encode(columns: list[Column], X: Rows) -> Rows:
+    n_rows = X.shape[0]
+    widths = [len(c.positions) if isinstance(c, Category) else len(c.suffixes) for c in columns]
+    indicators = sum(len(c.positions) for c in columns if isinstance(c, Category))
+    dense = indicators <= _MOST_DENSE_INDICATORS
+    table = np.zeros((n_rows, sum(widths) if dense else 0), order="F")
+    parts, start = [], 0
+    for column, raw, width in zip(columns, _columns(X), widths, strict=True):
+        if isinstance(column, Category):
+            codes = column.codes(raw)
+            rows = np.flatnonzero(codes >= 0)
+            if dense:
+                table[rows, start + codes[rows]] = 1
+            else:
+                cells = np.ones(len(rows)), (rows, codes[rows])
+                parts.append(sparse.csc_array(cells, shape=(n_rows, width)))
+        elif dense:
+            table.T[start : start + width] = column.encode(raw)
+        else:
+            parts.append(sparse.csc_array(np.array(column.encode(raw), dtype=np.float64).T))
+        start += width
+    return table if dense else sparse.hstack(parts, format="csr")

@@ -1,0 +1,1 @@
+"""Looking into models: explanations, comparisons, diversity and plots."""

@@ -1,0 +1,1 @@
+"""The F-step: a model per cluster, and the blend of each ladder."""

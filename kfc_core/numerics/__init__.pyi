@@ -1,0 +1,10 @@
+from .blocks import row_blocks as row_blocks
+from .greedy import AnyLoss as AnyLoss
+from .greedy import GreedyPath as GreedyPath
+from .greedy import SquaredLoss as SquaredLoss
+from .greedy import greedy_weights as greedy_weights
+from .kernel_sums import gaussian_exponents as gaussian_exponents
+from .kernel_sums import gaussian_sums as gaussian_sums
+from .simplex import simplex_least_squares as simplex_least_squares
+from .simplex import simplex_minimum as simplex_minimum
+from .tally import tally as tally

@@ -1,0 +1,90 @@
+"""Forward selection with replacement (Caruana et al., 2004), for any loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from kfc_core.arrays import Array
+
+
+class Objective(Protocol):
+    """The loss of a growing average of candidates."""
+
+    def losses(self, size: int) -> Array:
+        """Return, per candidate, the loss if it joined as the average's ``size``-th term."""
+
+    def add(self, candidate: int) -> None:
+        """Let a candidate join."""
+
+
+class SquaredLoss:
+    """Squared error, from the Gram matrix of the candidates' errors.
+
+    ``diagonal`` is that matrix's diagonal, and ``column(j)`` its column j, asked for once, and
+    only for a chosen candidate. A step then costs one pass over the candidates, not the rows.
+    """
+
+    def __init__(self, diagonal: Array, column: Callable[[int], Array]) -> None:
+        self._diagonal, self._column = diagonal, column
+        self._columns: dict[int, Array] = {}
+        self._cross = np.zeros(len(diagonal))
+        self._norm = 0.0
+
+    def losses(self, size: int) -> Array:
+        return (self._norm + 2 * self._cross + self._diagonal) / size**2
+
+    def add(self, candidate: int) -> None:
+        if candidate not in self._columns:
+            self._columns[candidate] = self._column(candidate)
+        self._norm += 2 * self._cross[candidate] + self._diagonal[candidate]
+        self._cross += self._columns[candidate]
+
+
+class AnyLoss:
+    """Any ``loss(average)``, for predictions ``P`` of shape (rows, candidates, ...)."""
+
+    def __init__(self, P: Array, loss: Callable[[Array], float]) -> None:
+        self._candidates, self._loss = np.ascontiguousarray(np.moveaxis(P, 1, 0)), loss
+        self._total = np.zeros(self._candidates.shape[1:])
+
+    def losses(self, size: int) -> Array:
+        return np.array([self._loss((self._total + one) / size) for one in self._candidates])
+
+    def add(self, candidate: int) -> None:
+        self._total += self._candidates[candidate]
+
+
+@dataclass(frozen=True)
+class GreedyPath:
+    """The kept steps: each one's candidate and loss, and every candidate's share of the picks."""
+
+    picks: Array
+    losses: Array
+    weights: Array
+
+
+def greedy_weights(
+    objective: Objective, n_steps: int, max_distinct: int | None = None, tol: float = 1e-12
+) -> GreedyPath:
+    """Add the best candidate ``n_steps`` times, repeats allowed, and keep the best prefix.
+
+    Once ``max_distinct`` candidates are in, only they compete. Among losses within ``tol`` the
+    earliest candidate wins, and so does the earliest step.
+    """
+    picks: list[int] = []
+    path: list[float] = []
+    kept = 1
+    for size in range(1, n_steps + 1):
+        losses = objective.losses(size)
+        full = max_distinct is not None and len(set(picks)) >= max_distinct
+        allowed = np.unique(picks) if full else np.arange(len(losses))
+        pick = int(allowed[np.argmax(losses[allowed] <= losses[allowed].min() + tol)])
+        objective.add(pick)
+        picks.append(pick)
+        path.append(float(losses[pick]))
+        if path[-1] < path[kept - 1] - tol:
+            kept = size
+    weights = np.bincount(picks[:kept], minlength=len(losses)) / kept
+    return GreedyPath(np.array(picks[:kept]), np.array(path[:kept]), weights)

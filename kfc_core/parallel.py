@@ -1,0 +1,30 @@
+"""All parallel work goes through here, and so through joblib and its active backend."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def run_jobs(
+    function: Callable[..., T],
+    jobs: Iterable[tuple[Any, ...]],
+    *,
+    n_jobs: int | None = None,
+    progress: str | None = None,
+    **options: Any,
+) -> list[T]:
+    """Return ``[function(*job) for job in jobs]``, computed by joblib.
+
+    ``progress`` is the title of a progress bar, or None for silence. ``options`` go to
+    ``joblib.Parallel``. Pass large arrays inside the jobs, as the same object each time: joblib
+    then sends them to the workers once.
+    """
+    calls = [delayed(function)(*job) for job in jobs]
+    if progress is None:
+        return Parallel(n_jobs, **options)(calls)
+    results = Parallel(n_jobs, return_as="generator", **options)(calls)
+    return list(tqdm(results, desc=progress, total=len(calls)))

@@ -1,0 +1,1 @@
+"""The plugin machinery: declarations, discovery, look-up and construction."""

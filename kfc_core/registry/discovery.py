@@ -1,0 +1,90 @@
+"""Find the installed plugins and collect their declarations. Failures come back as data."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from types import ModuleType, SimpleNamespace
+
+import importlib_metadata
+import pluggy
+
+from kfc_core import hookspecs
+from kfc_core.registry import builtin
+from kfc_core.registry.params import did_you_mean
+from kfc_core.registry.specs import API_VERSION, KINDS, Spec
+
+CORE = "kfc-core"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """One entry point: all its declarations, or none and the cause."""
+
+    distribution: str
+    entry_point: str
+    specs: tuple[Spec, ...] = ()
+    error: str | None = None
+
+
+def normalise(distribution: str) -> str:
+    """Return a distribution's name as packaging tools compare it."""
+    return re.sub(r"[-_.]+", "-", distribution.strip()).lower()
+
+
+def discover(allowed: Collection[str] | None = None) -> tuple[Plugin, ...]:
+    """Load the core's declarations and those of every allowed distribution, sorted by name."""
+    points = importlib_metadata.entry_points(group="kfc")
+    named = [(normalise(point.dist.name if point.dist else point.name), point) for point in points]
+    return load_plugin(CORE, builtin.__name__, lambda: builtin), *(
+        load_plugin(name, point.value, point.load)
+        for name, point in sorted(named, key=lambda pair: (pair[0], pair[1].name))
+        if allowed is None or name in allowed
+    )
+
+
+def load_plugin(distribution: str, entry_point: str, load: Callable[[], object]) -> Plugin:
+    """Import one plugin and run its hooks to the end, so that a failure costs only itself."""
+    try:
+        specs = tuple(replace(spec, distribution=distribution) for spec in _declarations(load()))
+    except (Exception, SystemExit) as error:
+        return Plugin(distribution, entry_point, error=f"{type(error).__name__}: {error}")
+    return Plugin(distribution, entry_point, specs)
+
+
+def _declarations(plugin: object) -> Iterator[Spec]:
+    if isinstance(plugin, ModuleType):
+        # pluggy reads every name in dir(), which would import all of a module's lazy exports.
+        functions = {name: item for name, item in vars(plugin).items() if inspect.isroutine(item)}
+        plugin = SimpleNamespace(**functions)
+    manager = pluggy.PluginManager("kfc")
+    manager.add_hookspecs(hookspecs)
+    manager.register(plugin, name="plugin")
+    _check_hooks(manager.get_hookcallers(plugin) or [])
+    seen: set[tuple[str, str, str]] = set()
+    for kind in KINDS:
+        for result in getattr(manager.hook, kind.hook)():
+            for spec in [result] if isinstance(result, Spec | str | dict) else result:
+                if not isinstance(spec, kind):
+                    raise TypeError(
+                        f"{kind.hook} must yield {kind.__name__}, got {type(spec).__name__}."
+                    )
+                if spec.api != API_VERSION:
+                    raise ValueError(
+                        f"{spec.name!r} is written for api {spec.api!r}, and this kfc-core offers "
+                        f"api {API_VERSION}. Upgrade whichever is older."
+                    )
+                keys = {(kind.hook, spec.name, category) for category in spec.categories}
+                if keys & seen:
+                    raise ValueError(f"The {kind.kind} {spec.name!r} is declared twice.")
+                seen |= keys
+                yield spec
+
+
+def _check_hooks(callers: list[pluggy.HookCaller]) -> None:
+    hooks = [kind.hook for kind in KINDS]
+    if not callers:
+        raise ValueError(f"It implements no hook. Decorate one of {hooks} with @hookimpl.")
+    for caller in callers:
+        if not caller.has_spec() and not all(one.optionalhook for one in caller.get_hookimpls()):
+            raise ValueError(f"Unknown hook {caller.name!r}.{did_you_mean(caller.name, hooks)}")

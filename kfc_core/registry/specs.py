@@ -1,0 +1,143 @@
+"""Frozen declarations, as the hooks yield them."""
+
+import inspect
+import pkgutil
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+from kfc_core.registry.params import Param
+
+#: The plugin interface that this core offers.
+API_VERSION = 1
+#: Parameters that the core fills in where a constructor takes them. They need no declaration.
+FORWARDED = ("random_state", "n_jobs", "task")
+
+
+class PluginError(ValueError):
+    """A name cannot be resolved, or a plugin breaks its declaration or its contract."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """The shape that all declarations share.
+
+    Parameters
+    ----------
+    name : str
+        What users write. Unique within a category.
+    target : str
+        ``"module:Name"``, imported only when used.
+    categories : set of str
+        ``"classification"``, ``"regression"``, or a plugin's own.
+    params : mapping of str to Param
+        The constructor's parameters.
+    api : int
+        The plugin interface that the author wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    distribution : str
+        Filled in by discovery.
+    """
+
+    kind: ClassVar[str]
+    hook: ClassVar[str]
+
+    name: str
+    target: Any
+    categories: Collection[str]
+    params: Mapping[str, Param] = field(default_factory=dict, hash=False)
+    api: int
+    summary: str = ""
+    distribution: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name or ":" in self.name:
+            raise ValueError(f"A {self.kind}'s name is a string without ':', got {self.name!r}.")
+        if not callable(self.target) and not re.fullmatch(r"[\w.]+:[\w.]+", str(self.target)):
+            raise ValueError(f"{self.name!r}: target must be 'module:Name', got {self.target!r}.")
+        categories = {self.categories} if isinstance(self.categories, str) else self.categories
+        if not categories or not all(isinstance(category, str) for category in categories):
+            raise ValueError(f"{self.name!r}: categories must name one or more, as strings.")
+        if not all(isinstance(param, Param) for param in self.params.values()):
+            raise TypeError(f"{self.name!r}: params must map each name to a Param.")
+        object.__setattr__(self, "categories", frozenset(categories))
+        object.__setattr__(self, "params", MappingProxyType(dict(self.params)))
+
+    def __str__(self) -> str:
+        return f"{self.name!r} ({self.distribution})"
+
+    def load(self) -> Any:
+        """Import the target."""
+        if callable(self.target):
+            return self.target
+        try:
+            return pkgutil.resolve_name(self.target)
+        except (Exception, SystemExit) as error:
+            raise PluginError(
+                f"The {self.kind} {self} cannot be used: its target {self.target!r} does not "
+                f"import ({type(error).__name__}: {error})."
+            ) from error
+
+    def defaults(self) -> dict[str, Any]:
+        """Import the target and return its constructor's parameters, with their defaults."""
+        parameters = inspect.signature(self.load()).parameters.values()
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return {parameter.name: parameter.default for parameter in named}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CombinerSpec(Spec):
+    """Declares a combiner."""
+
+    kind = "combiner"
+    hook = "kfc_combiners"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TieBreakerSpec(Spec):
+    """Declares a tie rule."""
+
+    kind = "tie rule"
+    hook = "kfc_tie_breakers"
+    categories: Collection[str] = frozenset({"classification"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class DivergenceSpec(Spec):
+    """Declares a Bregman divergence."""
+
+    kind = "divergence"
+    hook = "kfc_divergences"
+    categories: Collection[str] = frozenset({"classification", "regression"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalModelSpec(Spec):
+    """Declares a model to fit in each cluster."""
+
+    kind = "local model"
+    hook = "kfc_local_models"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSpec(Spec):
+    """Declares a conformance check for every combiner of ``categories``.
+
+    The target is a function of one unfitted combiner that raises ``AssertionError``, with a
+    message that says how to mend the fault.
+    """
+
+    kind = "check"
+    hook = "kfc_checks"
+
+
+KINDS: tuple[type[Spec], ...] = (
+    CombinerSpec,
+    TieBreakerSpec,
+    DivergenceSpec,
+    LocalModelSpec,
+    CheckSpec,
+)
