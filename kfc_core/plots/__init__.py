@@ -1,0 +1,5 @@
+"""Plots in scikit-learn's Display style. They need matplotlib: the ``plot`` extra."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .canvas import as_typed as as_typed
+from .canvas import axes as axes
+from .canvas import colours as colours
+from .canvas import pyplot as pyplot
+from .comparison import ComparisonDisplay as ComparisonDisplay
+from .diversity import DiversityDisplay as DiversityDisplay
+from .explanation import ExplanationDisplay as ExplanationDisplay
+from .partitions import PartitionDisplay as PartitionDisplay
+from .votes import VotePatternDisplay as VotePatternDisplay
