@@ -1,0 +1,133 @@
+"""Stacking for classes: a meta-model on the members' labels or probabilities."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from kfc_core import Array, BaseCombiner, Rows, aligned_proba, encode_votes, fit_weighted
+from kfc_core.numerics import row_blocks
+from kfc_stacking.meta import fresh_meta_model
+
+#: With more classes, one-hot votes are sparse for a meta-model that accepts that.
+_MOST_DENSE_CLASSES = 8
+
+
+def _meta_model_has_proba(combiner: "StackingClassifierCombiner") -> bool:
+    return combiner.meta_model is None or hasattr(combiner.meta_model, "predict_proba")
+
+
+class StackingClassifierCombiner(BaseCombiner):
+    """Fit a classifier on the members' predictions (Wolpert's stacked generalisation).
+
+    Parameters
+    ----------
+    meta_model : classifier, optional
+        By default ``LogisticRegression(max_iter=1000)``. The combiner has ``predict_proba``
+        whenever this has, and ``predict`` is then its argmax.
+    use : {"labels", "probabilities"}, default="labels"
+        Labels become one indicator per member and class, all zero for a missing vote; a row with
+        no vote gets the training prior. Probabilities are put side by side; of two classes only
+        the second is kept, as in scikit-learn's ``StackingClassifier``.
+
+    Attributes
+    ----------
+    meta_model_ : classifier
+        The fitted clone; a ``DummyClassifier`` if the training rows hold one class.
+    prior_ : array of shape (classes,)
+        The classes' shares in training.
+
+    Examples
+    --------
+    >>> from kfc_stacking import StackingClassifierCombiner
+    >>> votes = [["ash", "oak"], ["oak", "oak"], ["ash", "ash"], ["oak", "ash"]]
+    >>> combiner = StackingClassifierCombiner().fit(votes, ["ash", "oak", "ash", "oak"])
+    >>> combiner.predict([["oak", "ash"]])
+    array(['oak'], dtype='<U3')
+    """
+
+    encodes_votes = True
+
+    def __init__(self, meta_model: Any = None, use: str = "labels") -> None:
+        self.meta_model = meta_model
+        self.use = use
+
+    @property
+    def reads(self) -> str:
+        return "probabilities" if self.use == "probabilities" else "labels"
+
+    def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
+        given = LogisticRegression(max_iter=1000) if self.meta_model is None else self.meta_model
+        model = fresh_meta_model(given, "classification")
+        truth, _ = encode_votes(y, self.classes_)
+        totals = np.bincount(truth, sample_weight, len(self.classes_))
+        self.prior_ = totals / totals.sum()
+        if np.count_nonzero(totals) == 1:
+            model = DummyClassifier()
+        self.sparse_ = (
+            len(self.classes_) > _MOST_DENSE_CLASSES
+            and hasattr(model, "__sklearn_tags__")
+            and get_tags(model).input_tags.sparse
+        )
+        P = self._encode(P)
+        if self.meta_model is None and P.ndim == 2 and len(P) > 1000:
+            # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
+            rows, sample_weight = _distinct_rows(np.column_stack([P, truth]), sample_weight)
+            P, y = P[rows], y[rows]
+        with warnings.catch_warnings():  # merged rows can be as few as the classes
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            self.meta_model_ = fit_weighted(model, self._features(P), y, sample_weight)
+
+    def combine(self, P: Array) -> Array:
+        return self.classes_[self._by_block(self._winners, P)]
+
+    @available_if(_meta_model_has_proba)
+    def _proba(self, P: Array) -> Array:
+        return self._by_block(self._shares, P)
+
+    def _winners(self, block: Array) -> Array:
+        return self._shares(block).argmax(axis=1)
+
+    def _shares(self, block: Array) -> Array:
+        shares = aligned_proba(self.meta_model_, self._features(block), self.classes_)
+        if block.ndim == 2 and block.min() < 0:
+            shares[(block < 0).all(axis=1)] = self.prior_
+        return shares
+
+    def _by_block(self, answer: Callable[[Array], Array], P: Array) -> Array:
+        P = self._encode(P)
+        blocks = row_blocks(len(P), P.shape[1] * len(self.classes_), cells=2**21)
+        return np.concatenate([answer(P[rows]) for rows in blocks])
+
+    def _encode(self, P: Array) -> Array:
+        return encode_votes(P, self.classes_)[0] if self.reads == "labels" else P
+
+    def _features(self, P: Array) -> Rows:
+        """Return the meta-model's table, from probabilities or from encoded votes."""
+        n_classes = len(self.classes_)
+        if P.ndim == 3:
+            return P[:, :, 1] if n_classes == 2 else P.reshape(len(P), -1)
+        if not self.sparse_:
+            return np.eye(n_classes + 1, n_classes).take(P, axis=0).reshape(len(P), -1)
+        voted = P >= 0
+        columns = (P + n_classes * np.arange(P.shape[1]))[voted]
+        starts = np.append(0, voted.sum(axis=1).cumsum())
+        shape = len(P), P.shape[1] * n_classes
+        # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and SVMs need.
+        return sparse.csr_matrix((np.ones(len(columns)), columns, starts), shape=shape)
+
+
+def _distinct_rows(table: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Return one position for each distinct row, and the total weight of its copies."""
+    frame = pd.DataFrame(table)
+    ids = frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy()
+    rows = np.empty(ids.max() + 1, dtype=np.intp)
+    rows[ids] = np.arange(len(ids))
+    return rows, np.bincount(ids, weights)
