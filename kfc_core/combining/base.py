@@ -45,6 +45,8 @@ class BaseCombiner(Estimator, ABC):
     encodes_votes : bool
         Set it if ``combine`` calls ``encode_votes(P, self.classes_)``, which checks the labels:
         the public methods then do not check them a second time.
+    max_classes : int or None
+        Set it if the method has a limit, such as 2: a fit with more classes is refused.
     task_ : str
         ``"classification"`` or ``"regression"``, after fit.
     classes_ : array
@@ -52,6 +54,7 @@ class BaseCombiner(Estimator, ABC):
     """
 
     encodes_votes: ClassVar[bool] = False
+    max_classes: ClassVar[int | None] = None
     #: Labels beside the classes that ``predict`` may return, as the tie rule ``abstain`` does.
     extra_labels_: tuple[Any, ...]
 
@@ -107,6 +110,7 @@ class BaseCombiner(Estimator, ABC):
             y = check_target(y, len(P), labels=classify)
         if classify:
             self.classes_ = self._find_classes(P, y, classes)
+            self._check_class_limit(self.classes_)
             P = self._against_classes(P)
         weights = check_sample_weight(sample_weight, len(P))
         check_consistent_length(P, groups, inputs)
@@ -175,6 +179,13 @@ class BaseCombiner(Estimator, ABC):
         if self.reads == "probabilities":
             return np.arange(P.shape[2]) if y is None else classes_of(y)
         return classes_of(y, P)
+
+    def _check_class_limit(self, classes: Array) -> None:
+        if self.max_classes is not None and len(classes) > self.max_classes:
+            raise ValueError(
+                f"{type(self).__name__} handles at most {self.max_classes} classes, got "
+                f"{len(classes)}. Choose another combiner."
+            )
 
     def _against_classes(self, P: Array) -> Array:
         """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""

@@ -49,6 +49,11 @@ def replaced(stand_ins: Sequence[Plugin]) -> Iterator[None]:
         _process = before
 
 
+def add(plugin: Plugin) -> None:
+    """Add a plugin to this process; inside ``replaced``, only until that ends."""
+    _process.plugins = (*plugins(), plugin)
+
+
 def register(spec: Spec) -> None:
     """Add a declaration to this process. It replaces an earlier one of its name and category."""
     _process.registered = [old for old in _process.registered if not _hides(spec, old)] + [spec]

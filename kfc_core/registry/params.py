@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 
-def did_you_mean(word: object, options: Iterable[object]) -> str:
+def did_you_mean(word: object, options: Iterable[object], cutoff: float = 0.6) -> str:
     """Return a sentence with the nearest valid spelling, or nothing if none is near."""
-    near = difflib.get_close_matches(str(word).lower(), [str(option) for option in options], n=1)
+    near = difflib.get_close_matches(str(word).lower(), list(map(str, options)), 1, cutoff)
     return f" Did you mean {near[0]!r}?" if near else ""
 
 

@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar
@@ -12,6 +12,8 @@ from kfc_core.registry.params import Param
 
 #: The plugin interface that this core offers.
 API_VERSION = 1
+#: The categories that the core itself serves.
+TASKS = ("classification", "regression")
 #: Parameters that the core fills in where a constructor takes them. They need no declaration.
 FORWARDED = ("random_state", "n_jobs", "task")
 
@@ -38,6 +40,9 @@ class Spec:
         The plugin interface that the author wrote against, as a literal number.
     summary : str, optional
         One line for listings.
+    examples : list of dict, optional
+        The settings that the conformance suite tries; by default, only the defaults. They must
+        suit any number of members, and the classes 0, 1 and 2.
     distribution : str
         Filled in by discovery.
     """
@@ -51,6 +56,7 @@ class Spec:
     params: Mapping[str, Param] = field(default_factory=dict, hash=False)
     api: int
     summary: str = ""
+    examples: Sequence[Mapping[str, Any]] = field(default=({},), hash=False)
     distribution: str = ""
 
     def __post_init__(self) -> None:
@@ -63,6 +69,9 @@ class Spec:
             raise ValueError(f"{self.name!r}: categories must name one or more, as strings.")
         if not all(isinstance(param, Param) for param in self.params.values()):
             raise TypeError(f"{self.name!r}: params must map each name to a Param.")
+        if not self.examples or not all(isinstance(one, Mapping) for one in self.examples):
+            raise TypeError(f"{self.name!r}: examples must list one or more dicts of parameters.")
+        object.__setattr__(self, "examples", tuple(self.examples))
         object.__setattr__(self, "categories", frozenset(categories))
         object.__setattr__(self, "params", MappingProxyType(dict(self.params)))
 
@@ -111,7 +120,7 @@ class DivergenceSpec(Spec):
 
     kind = "divergence"
     hook = "kfc_divergences"
-    categories: Collection[str] = frozenset({"classification", "regression"})
+    categories: Collection[str] = frozenset(TASKS)
 
 
 @dataclass(frozen=True, kw_only=True)
