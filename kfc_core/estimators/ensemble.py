@@ -7,14 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, Tags, get_tags
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
+from kfc_core.estimators.diagram import MemberDiagram
+from kfc_core.estimators.folds import Folds, is_share
 from kfc_core.estimators.members import fit_weighted, read_member, take_rows, weight_keyword
-from kfc_core.inputs.labels import stack_labels
+from kfc_core.inputs.labels import classes_of, stack_labels
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.parallel import run_jobs
 
@@ -31,20 +34,35 @@ def _blaming(name: str) -> Iterator[None]:
 def _fit_member(
     name: str,
     member: Any,
-    X: Rows,
-    y: Array,
-    weights: Array | None,
+    table: tuple[Rows, Array, Array | None, Rows],
     train: Array | None,
     test: Array | None,
     reads: Collection[str],
     classes: Array | None,
     keep: bool,
 ) -> tuple[Any, dict[str, Array]]:
-    """Fit a clone on ``train``. Return it if it is to be kept, and its predictions for ``test``."""
+    """Fit a clone on ``train``. Return it if it is to be kept, and its predictions for ``test``.
+
+    ``table`` holds X, y, the weights and the groups.
+    """
+    X, y, weights, groups = (take_rows(part, train) for part in table)
+    # An early fold in time order may hold one class, which many classifiers refuse.
+    if not keep and classes is not None and not _is_frozen(member) and (y == y[0]).all():
+        member = DummyClassifier()
     with _blaming(name):
-        fitted = fit_weighted(clone(member), *(take_rows(part, train) for part in (X, y, weights)))
-        read = {} if test is None else read_member(fitted, take_rows(X, test), reads, classes)
+        fitted = fit_weighted(clone(member), X, y, weights, groups)
+        read = (
+            {} if test is None else read_member(fitted, take_rows(table[0], test), reads, classes)
+        )
     return fitted if keep else None, read
+
+
+def _is_frozen(member: Any) -> bool:
+    return isinstance(member, FrozenEstimator)
+
+
+def _has_tags(member: Any) -> bool:
+    return hasattr(member, "__sklearn_tags__") and not isinstance(member, type)
 
 
 def _side_by_side(members: list[dict[str, Array]], kind: str) -> Array:
@@ -52,7 +70,7 @@ def _side_by_side(members: list[dict[str, Array]], kind: str) -> Array:
     return stack_labels(columns) if kind == "labels" else np.stack(columns, axis=1)
 
 
-class _Ensemble(CombinedEstimator):
+class _Ensemble(MemberDiagram, CombinedEstimator):
     estimators: Any
     verbose: bool
 
@@ -73,7 +91,7 @@ class _Ensemble(CombinedEstimator):
             if isinstance(item, list | tuple) and len(item) == 2:
                 pairs.append((item[0], item[1]))
                 continue
-            model = item.estimator if isinstance(item, FrozenEstimator) else item
+            model = item.estimator if _is_frozen(item) else item
             name = type(model[-1] if isinstance(model, Pipeline) else model).__name__.lower()
             seen[name] += 1
             pairs.append((name if seen[name] == 1 else f"{name}_{seen[name]}", item))
@@ -108,22 +126,26 @@ class _Ensemble(CombinedEstimator):
         other_task = is_regressor if is_classifier(self) else is_classifier
         for name, member in members.items():
             usable = hasattr(member, "fit") and not isinstance(member, type)
-            if not usable or (hasattr(member, "__sklearn_tags__") and other_task(member)):
+            if not usable or (_has_tags(member) and other_task(member)):
                 raise ValueError(f"The member {name!r} is no {self._task} model: {member!r}.")
-            if weighted and not isinstance(member, FrozenEstimator):
+            if weighted and not _is_frozen(member):
                 weight_keyword(member, name)
         return members
 
     def _fit_members(self, data: Training, needs: Needs) -> Level:
         members = self._members(weighted=data.sample_weight is not None)
-        folds = self._make_folds(data, needs, self._seed())
-        held_out = needs.out_of_fold or not folds.refit
-        rounds: list[tuple[Array | None, Array | None]] = [*folds.splits] if held_out else []
+        if is_classifier(self):  # a frozen member may know classes that these rows lack
+            for member in filter(_is_frozen, members.values()):
+                self.classes_ = classes_of(self.classes_, getattr(member, "classes_", None))
+        held_out = is_share(self.cv) or needs.out_of_fold
+        folds = self._make_folds(data, needs, self._seed()) if held_out else Folds([])
+        rounds: list[tuple[Array | None, Array | None]] = [*folds.splits]
         if folds.refit:
             rounds.append((None, None if held_out else layout_rows(data)))
-        table, classes = (data.X, data.y, data.sample_weight), getattr(self, "classes_", None)
+        table = data.X, data.y, data.sample_weight, data.groups
+        classes = getattr(self, "classes_", None)
         jobs = [
-            (name, member, *table, *split, needs.reads, classes, split is rounds[-1])
+            (name, member, table, *split, needs.reads, classes, split is rounds[-1])
             for split in rounds
             for name, member in members.items()
         ]
@@ -159,9 +181,14 @@ class _Ensemble(CombinedEstimator):
         predictions = {kind: _side_by_side(reads, kind) for kind in needs.reads}
         return Level(predictions, self.encoder_.transform(X) if needs.inputs else None)
 
+    def _diagram_parts(self) -> dict[str, Any]:
+        if hasattr(self, "cstep_"):
+            return {**self.named_estimators_, "combiner": self.cstep_.strategy_}
+        return {str(name): member for name, member in self._named()}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        members = [member for _, member in self._named() if hasattr(member, "__sklearn_tags__")]
+        members = [member for _, member in self._named() if _has_tags(member)]
         accepted = [get_tags(member).input_tags for member in members]
         tags.input_tags.sparse = all(one.sparse for one in accepted)
         tags.input_tags.allow_nan = all(one.allow_nan for one in accepted)
@@ -173,7 +200,8 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
 
     A combiner that learns is fitted on the members' out-of-fold predictions; the members are then
     refitted on every row. With ``FrozenEstimator`` members, such a combiner needs rows that they
-    never saw.
+    never saw. Weights reach every member, or a pipeline's last step; groups reach a member that
+    takes them or whose own ``cv`` splits by group.
 
     Parameters
     ----------
@@ -237,6 +265,16 @@ class EnsembleRegressor(RegressorMixin, _Ensemble):
     """Combine any regressors with any installed combiner.
 
     The parameters and attributes are those of `EnsembleClassifier`, with ``combiner="mean"``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from kfc_core import EnsembleRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> EnsembleRegressor([Ridge(), KNeighborsRegressor()]).fit(X, y).predict_members(X).shape
+    (442, 2)
     """
 
     def __init__(

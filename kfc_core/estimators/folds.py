@@ -58,24 +58,55 @@ def make_folds(
         An int gives shuffled folds: stratified if ``stratify``, grouped if ``groups`` is given,
         and fewer where a class is rare. A class with one row stays in every training part. A
         share, such as 0.5, gives one split with that share for the members, and no refit.
+        None means 5. A row that a splitter tests more than once counts the first time.
     """
+    splits = make_splits(cv, X, y, groups, stratify=stratify, random_state=random_state)
+    if cv is None or isinstance(cv, numbers.Real):
+        return Folds(splits, refit=not is_share(cv))
+    tested, kept = np.zeros(len(y), dtype=bool), []
+    for train, test in splits:
+        if len(test := test[~tested[test]]):
+            tested[test] = True
+            kept.append((train, test))
+    return Folds(kept)
+
+
+def make_splits(
+    cv: Any, X: Rows, y: Array, groups: Rows = None, *, stratify: bool, random_state: Any = None
+) -> list[Split]:
+    """Return every split that ``cv`` means. Unlike in `make_folds`, test rows may repeat."""
+    share, cv = is_share(cv), 5 if cv is None else cv
     if groups is not None:
         groups = encode_votes(as_labels(groups).ravel())[0]
         if len(groups) != len(y) or groups.min() < 0:
             raise ValueError(f"groups needs one label, not missing, for each of {len(y)} rows.")
     if not isinstance(cv, numbers.Real):
-        if (not hasattr(cv, "split") and not np.iterable(cv)) or isinstance(cv, str):
-            raise ValueError(f"cv must be an int, a share, a splitter or splits, got {cv!r}.")
-        splitter = model_selection.check_cv(cv)
+        if not hasattr(cv, "split"):
+            return _checked(cv, len(y))
         with warnings.catch_warnings():  # groups may be meant for the combiner alone
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            return Folds(_checked(call_with(splitter.split, X, y, groups=groups), len(y)))
+            return _checked(call_with(cv.split, X, y, groups=groups), len(y))
+    if groups is not None and not groups.any():
+        raise ValueError("groups holds a single group, so no fold can leave one out.")
     strata = encode_votes(y)[0] if stratify else np.zeros(len(y), dtype=np.int8)
-    if isinstance(cv, numbers.Integral) and int(cv) >= 2:
-        return Folds(_shuffled(int(cv), strata, groups, random_state))
-    if 0 < float(cv) < 1:
-        return Folds([_holdout(float(cv), strata, groups, random_state)], refit=False)
-    raise ValueError(f"cv must be 2 or more folds, or a share between 0 and 1, got {cv!r}.")
+    if share:
+        return [_holdout(float(cv), strata, groups, random_state)]
+    return _shuffled(int(float(cv)), strata, groups, random_state)
+
+
+def is_share(cv: Any) -> bool:
+    """Whether ``cv`` asks for one split and no refit. Refuse what is no form of ``cv``."""
+    if isinstance(cv, numbers.Real):
+        share = 0 < float(cv) < 1
+        if share or (isinstance(cv, numbers.Integral) and int(cv) >= 2):
+            return share
+    elif cv is None or (not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))):
+        return False
+    hint = " For members that are already fitted, wrap each in FrozenEstimator."
+    raise ValueError(
+        "cv must be 2 or more folds, a share between 0 and 1, a splitter or a list of splits, "
+        f"got {cv!r}.{hint if isinstance(cv, str) else ''}"
+    )
 
 
 def _shuffled(n_folds: int, strata: Array, groups: Array | None, random_state: Any) -> list[Split]:
@@ -86,8 +117,6 @@ def _shuffled(n_folds: int, strata: Array, groups: Array | None, random_state: A
     n_folds = min(n_folds, int(sizes[sizes > 1].min()))
     if groups is None:
         kind = model_selection.StratifiedKFold if len(sizes) > 1 else model_selection.KFold
-    elif not groups.any():
-        raise ValueError("groups holds a single group, so no fold can leave one out.")
     else:
         n_folds = min(n_folds, int(groups.max()) + 1)
         # StratifiedGroupKFold loops over the groups; among thousands, chance balances classes.
@@ -116,15 +145,21 @@ def _holdout(share: float, strata: Array, groups: Array | None, random_state: An
 
 
 def _checked(splits: Any, n_rows: int) -> list[Split]:
-    everything, tested = np.arange(n_rows), np.zeros(n_rows, dtype=bool)
-    kept = []
-    for number, (train, test) in enumerate(splits):
-        train, test = everything[train], np.unique(everything[test])
-        if not len(train) or np.isin(test, train).any():
+    everything, kept = np.arange(n_rows), []
+    for number, split in enumerate(splits):
+        try:
+            train, test = (everything[part, ...] for part in split)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"Split {number} of cv is no (train, test) pair of positions among {n_rows} rows "
+                f"({error}). Inside another cross-validation, give an int or a splitter."
+            ) from None
+        tested = np.zeros(n_rows, dtype=bool)
+        tested[test] = True
+        if not len(train) or tested[train].any():
             raise ValueError(f"Split {number} of cv trains on no rows, or on rows that it tests.")
-        if len(test := test[~tested[test]]):
-            tested[test] = True
-            kept.append((train, test))
+        if len(test):
+            kept.append((train, np.flatnonzero(tested)))
     if not kept:
         raise ValueError("cv gave no split. A generator is spent after one use: pass a list.")
     return kept

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.base import takes
 from kfc_core.inputs.labels import as_labels, encode_votes
 
 
@@ -54,13 +56,31 @@ def weight_keyword(estimator: Any, name: str | None = None) -> str:
     )
 
 
-def fit_weighted(estimator: Any, X: Rows, y: Array, sample_weight: Array | None = None) -> Any:
-    """Fit an estimator in place and return it. Weights reach a pipeline's last step."""
-    if sample_weight is None or isinstance(estimator, FrozenEstimator):
-        estimator.fit(X, y)
-    else:
-        with config_context(enable_metadata_routing=False):
-            estimator.fit(X, y, **{weight_keyword(estimator): sample_weight})
+def _groups_keyword(estimator: Any) -> str | None:
+    """Return the keyword by which groups reach a model with folds of its own, if it wants them."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return (keyword := _groups_keyword(last)) and f"{step}__{keyword}"
+    routing = getattr(getattr(estimator, "cv", None), "get_metadata_routing", None)
+    grouped = routing is not None and routing().consumes("split", ["groups"])
+    return "groups" if grouped or takes(estimator.fit, "groups") else None
+
+
+def fit_weighted(
+    estimator: Any, X: Rows, y: Array, sample_weight: Array | None = None, groups: Rows = None
+) -> Any:
+    """Fit an estimator in place and return it.
+
+    Weights reach a pipeline's last step. So do groups, if it takes them or splits by group.
+    """
+    extra = {}
+    if not isinstance(estimator, FrozenEstimator):
+        if sample_weight is not None:
+            extra[weight_keyword(estimator)] = sample_weight
+        if groups is not None and (keyword := _groups_keyword(estimator)):
+            extra[keyword] = groups
+    with config_context(enable_metadata_routing=False) if extra else nullcontext():
+        estimator.fit(X, y, **extra)
     return estimator
 
 
@@ -85,9 +105,13 @@ def read_member(
     estimator: Any, X: Rows, reads: Collection[str], classes: Array | None
 ) -> dict[str, Array]:
     """Return a fitted member's labels, values or probabilities, for each kind in ``reads``."""
-    return {
-        kind: aligned_proba(estimator, X, classes)
-        if kind == "probabilities" and classes is not None
-        else as_labels(estimator.predict(X)).reshape(count_rows(X))
-        for kind in reads
-    }
+    read = {}
+    for kind in reads:
+        if kind == "probabilities" and classes is not None:
+            answer = aligned_proba(estimator, X, classes)
+        else:
+            answer = as_labels(estimator.predict(X)).reshape(count_rows(X))
+        if kind != "labels" and answer.dtype.kind == "f" and not np.isfinite(answer).all():
+            raise ValueError(f"{type(estimator).__name__} predicted NaN or infinite {kind}.")
+        read[kind] = answer
+    return read

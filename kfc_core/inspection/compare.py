@@ -1,0 +1,294 @@
+"""Score many combiners on the same members, which are fitted once per fold."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_length
+
+from kfc_core.arrays import Rows
+from kfc_core.combining.cstep import CStep
+from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training
+from kfc_core.estimators.folds import make_splits
+from kfc_core.estimators.members import count_rows
+from kfc_core.inputs.checks import check_sample_weight, check_target
+from kfc_core.inputs.table import TableEncoder
+from kfc_core.inspection.candidates import Outcome, describe, score_fold
+from kfc_core.inspection.ready import Ready, read_ready, split_pipeline
+from kfc_core.parallel import run_jobs
+from kfc_core.registry import catalog
+from kfc_core.registry.resolver import resolve
+from kfc_core.registry.specs import CombinerSpec
+
+
+def compare_combiners(
+    model: Any,
+    X: Rows,
+    y: Rows,
+    combiners: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    *,
+    groups: Rows = None,
+    sample_weight: Rows = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Cross-validate a model with each combiner, beside each of its members.
+
+    In each outer fold the members' inner out-of-fold predictions and their refit are computed
+    once and shared. Every score comes from rows that neither the members nor the combiner saw,
+    and equals that of ``cross_val_score`` with the same splits and a seeded model.
+
+    Parameters
+    ----------
+    model : KFC or Ensemble model, a Pipeline that ends in one, or None
+        It is cloned. With None, ``X`` holds ready predictions: see `compare_predictions`.
+    X : table of shape (rows, columns)
+    y : array-like of shape (rows,)
+    combiners : list or dict, optional
+        Names or instances; a dict's keys name the rows. By default every installed combiner of
+        the task, and the model's own. The model's own name keeps its ``combiner_params``.
+    scoring : str or callable, optional
+        One scikit-learn scorer, where greater is better. By default accuracy or R².
+    cv : int, float, splitter or list of splits, default=5
+        The outer splits. As for the models, an int gives shuffled folds: stratified for classes,
+        and grouped if ``groups`` is given.
+    groups, sample_weight : array-like of shape (rows,), optional
+        Groups reach the outer and the inner folds; weights reach fitting and scoring.
+    n_jobs : int, optional
+        Outer folds run at once, through joblib.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int or RandomState, optional
+        Seeds the outer folds. By default the model's own.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by name, best first. ``kind`` is "combiner" or "member". ``score`` and ``std`` are
+        the mean and standard deviation over the folds. ``time`` is seconds per fold: a combiner's
+        own, or for a member what all members took together. A combiner that fails has no score,
+        and the cause in ``error``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from kfc_core import EnsembleClassifier, compare_combiners
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EnsembleClassifier({"bayes": GaussianNB(), "dummy": DummyClassifier()})
+    >>> table = compare_combiners(model, X, y, ["soft_vote"], random_state=0)
+    >>> table["score"].round(2).to_dict()
+    {'soft_vote': 0.96, 'bayes': 0.96, 'dummy': 0.33}
+    """
+    if model is None:
+        if not isinstance(X, Ready):
+            X, y = read_ready(X, y)
+        model = _ReadyMembers(X.classes is not None, random_state)
+    head, last = split_pipeline(model)
+    classify = is_classifier(last)
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError(f"scoring takes one scorer, got {scoring!r}.")
+    scorer = get_scorer(scoring or ("accuracy" if classify else "r2"))
+    y = check_target(y, count_rows(X), labels=classify)
+    table = X, y, check_sample_weight(sample_weight, len(y)), groups
+    seed = last.random_state if random_state is None else random_state
+    splits = make_splits(cv, X, y, groups, stratify=classify, random_state=seed)
+    if not splits:
+        raise ValueError(f"n_samples={len(y)} leaves no rows to score: no class has two.")
+
+    csteps, refused = _csteps(last, combiners, None if head is not None else _no_inputs(X))
+    jobs = [(model, csteps, table, split, scorer) for split in splits]
+    title = "Comparing combiners" if verbose else None
+    by_combiner, by_member = zip(
+        *run_jobs(score_fold, jobs, n_jobs=n_jobs, progress=title), strict=True
+    )
+    rows = {name: _row("combiner", [fold[name] for fold in by_combiner]) for name in csteps}
+    rows |= {name: _row("combiner", [Outcome(error=error)]) for name, error in refused.items()}
+    for name in by_member[0]:
+        outcomes = [fold[name] for fold in by_member]
+        rows[f"{name} (member)" if name in rows else name] = _row("member", outcomes)
+    result = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="name"))
+    if result["error"].notna().all():
+        raise ValueError(f"Nothing could be scored. {result['error'].iloc[-1]}")
+    result = result.sort_values("score", ascending=False, kind="stable")
+    result.attrs["scoring"] = _scoring_name(scoring, classify)
+    return result
+
+
+def compare_predictions(
+    P: Rows,
+    y: Rows,
+    combiners: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    *,
+    task: str | None = None,
+    inputs: Rows = None,
+    groups: Rows = None,
+    sample_weight: Rows = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Cross-validate each combiner on predictions that you already have.
+
+    The members must not have been fitted on these rows. Other parameters, and the result, are
+    those of `compare_combiners`.
+
+    Parameters
+    ----------
+    P : array, frame or dict
+        Labels or values of shape (rows, members), or probabilities of shape (rows, members,
+        classes) in sorted class order. A frame's columns or a dict's keys name the members. With
+        two classes, (rows, members) may hold the second class's probability. A member that
+        abstains (None, NaN) is scored there as if it named the commonest training class.
+    y : array-like of shape (rows,)
+    task : {"classification", "regression"}, optional
+        By default regression if ``y`` or ``P`` holds fractions that are no such probabilities.
+    inputs : table of shape (rows, columns), optional
+        The rows' inputs. Without them, combiners that look at inputs are left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import compare_predictions
+    >>> y = np.linspace(0, 9, 50)
+    >>> table = compare_predictions({"high": y + 1, "low": y - 1}, y, ["mean"])
+    >>> table.index[0], round(float(table["score"].iloc[0]), 2)
+    ('mean', 1.0)
+    """
+    ready, y = read_ready(P, y, task)
+    if inputs is not None:
+        check_consistent_length(ready.P, inputs)
+    return compare_combiners(
+        None,
+        replace(ready, inputs=inputs),
+        y,
+        combiners,
+        scoring,
+        cv,
+        groups=groups,
+        sample_weight=sample_weight,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+
+
+class _ReadyMembers(CombinedEstimator):
+    """Members that need no fit: the table, a `Ready`, holds their predictions."""
+
+    combiner = combiner_params = n_jobs = None
+
+    def __init__(self, classify: bool, random_state: Any) -> None:
+        self.classify = classify
+        self.random_state = random_state
+
+    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
+        if self.classify:
+            self.classes_ = X.classes
+        return Training(X, y, sample_weight, groups)
+
+    def _fit_members(self, data: Training, needs: Needs) -> Level:
+        self.member_names_ = data.X.names
+        if needs.inputs:
+            self.encoder_ = TableEncoder().fit(data.X.inputs)
+        return self._predict_members(data.X, needs)
+
+    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+        inputs = self.encoder_.transform(X.inputs) if needs.inputs else None
+        return Level({kind: X.read(kind) for kind in needs.reads}, inputs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.classify:
+            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
+        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+
+
+def _no_inputs(X: Rows) -> str | None:
+    """Return why a combiner cannot look at these rows' inputs, or None if it can."""
+    if isinstance(X, Ready) and X.inputs is None:
+        return "This combiner looks at the rows' inputs: pass them as inputs=."
+    try:
+        TableEncoder().fit(X.inputs if isinstance(X, Ready) else X)
+    except (TypeError, ValueError) as error:
+        return f"This combiner looks at the rows' inputs, which must be a table. {error}"
+    return None
+
+
+def _csteps(
+    model: CombinedEstimator, combiners: Any, no_inputs: str | None
+) -> tuple[dict[str, CStep], dict[str, str]]:
+    """Return a C-step for each usable combiner, and the reason against each other one."""
+    csteps, refused = {}, {}
+    for name, given in _by_name(_installed(model) if combiners is None else combiners).items():
+        own = given is model.combiner or (isinstance(given, str) and given == model.combiner)
+        params = model.combiner_params if own else None
+        try:
+            # An instance, unlike a name from CombinerFactory.register, reaches the workers.
+            made = resolve(CombinerSpec, given, params, category=model._task)
+            cstep = CStep(made, None, model._task, random_state=model.random_state)
+            needs_inputs = cstep.needs_inputs
+        except Exception as error:
+            refused[name] = describe(error)
+            continue
+        if not (needs_inputs and no_inputs):
+            csteps[name] = cstep
+        elif combiners is not None:
+            refused[name] = no_inputs
+    return csteps, refused
+
+
+def _installed(model: CombinedEstimator) -> list[Any]:
+    specs = catalog.specs(CombinerSpec, model._task)
+    offers = Counter(spec.name for spec in specs)
+    names = [s.name if offers[s.name] == 1 else f"{s.distribution}:{s.name}" for s in specs]
+    return sorted(names) + ([] if isinstance(model.combiner, str | None) else [model.combiner])
+
+
+def _by_name(combiners: Any) -> dict[str, Any]:
+    if isinstance(combiners, Mapping):
+        return dict(combiners)
+    single = isinstance(combiners, str) or not np.iterable(combiners)
+    seen: Counter[str] = Counter()
+    named = {}
+    for item in [combiners] if single else combiners:
+        if isinstance(item, tuple) and len(item) == 2:
+            name, item = item
+        else:
+            name = item if isinstance(item, str) else _declared_name(item)
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name}_{seen[name]}"] = item
+    return named
+
+
+def _declared_name(combiner: Any) -> str:
+    specs = catalog.declarations_of(CombinerSpec, type(combiner))
+    return next((s.name for s in specs if s.load() is type(combiner)), type(combiner).__name__)
+
+
+def _row(kind: str, outcomes: list[Outcome]) -> dict[str, Any]:
+    scores = [outcome.score for outcome in outcomes]
+    return {
+        "kind": kind,
+        "score": np.mean(scores),
+        "std": np.std(scores),
+        "time": np.mean([outcome.seconds for outcome in outcomes]),
+        "error": next((outcome.error for outcome in outcomes if outcome.error), None),
+    }
+
+
+def _scoring_name(scoring: Any, classify: bool) -> str:
+    if scoring is None:
+        return "accuracy" if classify else "R²"
+    return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
