@@ -7,4 +7,9 @@ from .kernel_sums import gaussian_exponents as gaussian_exponents
 from .kernel_sums import gaussian_sums as gaussian_sums
 from .simplex import simplex_least_squares as simplex_least_squares
 from .simplex import simplex_minimum as simplex_minimum
+from .tally import first_among as first_among
+from .tally import first_mode as first_mode
+from .tally import member_accuracy as member_accuracy
+from .tally import require_votes as require_votes
 from .tally import tally as tally
+from .tally import vote_shares as vote_shares

@@ -4,11 +4,93 @@ from collections.abc import Iterator
 
 import lazy_loader
 
-from kfc_core import CombinerSpec, hookimpl
+from kfc_core import CombinerSpec, Param, hookimpl
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
+def _tie_params(default: str) -> dict[str, Param]:
+    return {
+        "tie_break": Param(f"A tie rule, by name or as an instance; None means {default}."),
+        "tie_break_params": Param("The tie rule's parameters.", dict),
+    }
+
+
 @hookimpl
 def kfc_combiners() -> Iterator[CombinerSpec]:
-    yield from ()
+    yield CombinerSpec(
+        name="majority_vote",
+        target="kfc_vote.votes:MajorityVoteCombiner",
+        summary="The label with the most votes.",
+        categories={"classification"},
+        params=_tie_params("the label seen first in the row"),
+        api=1,
+    )
+    yield CombinerSpec(
+        name="weighted_vote",
+        target="kfc_vote.votes:WeightedVoteCombiner",
+        summary="A vote with given weights, or weights learned from the members' accuracy.",
+        categories={"classification"},
+        params={
+            "weights": Param("One non-negative weight per member; None learns them.", list),
+            "weighting": Param("How accuracy becomes a weight.", choices=("log_odds", "accuracy")),
+            **_tie_params("the first class"),
+        },
+        api=1,
+    )
+    yield CombinerSpec(
+        name="dawid_skene",
+        target="kfc_vote.dawid_skene:DawidSkeneCombiner",
+        summary="Learns each voter's confusion matrix from the votes alone, with no truth.",
+        categories={"classification"},
+        params={
+            "smoothing": Param(
+                "Imagined votes per voter and class, at the voter's overall accuracy.",
+                float,
+                low=0,
+                closed="neither",
+            ),
+            "max_iter": Param("The most rounds of expectation-maximisation.", int, low=1),
+            "tol": Param("Stop once the log-likelihood per row moves by less.", float, low=0),
+        },
+        api=1,
+    )
+    yield CombinerSpec(
+        name="median",
+        target="kfc_vote.values:MedianCombiner",
+        summary="The median of the members' values.",
+        categories={"regression"},
+        api=1,
+    )
+    yield CombinerSpec(
+        name="trimmed_mean",
+        target="kfc_vote.values:TrimmedMeanCombiner",
+        summary="The mean of the members' values, without the lowest and the highest.",
+        categories={"regression"},
+        params={
+            "proportion": Param(
+                "Share of the members cut from each end, rounded down.", float, low=0, high=0.5
+            )
+        },
+        api=1,
+    )
+    yield CombinerSpec(
+        name="product",
+        target="kfc_vote.probabilities:ProductCombiner",
+        summary="The normalised product of the members' class probabilities.",
+        categories={"classification"},
+        params={
+            "geometric": Param("Take the geometric mean: same labels, milder shares.", bool),
+            "floor": Param(
+                "Smaller probabilities are raised to this.", float, low=0, high=1, closed="neither"
+            ),
+        },
+        api=1,
+    )
+    yield CombinerSpec(
+        name="borda",
+        target="kfc_vote.probabilities:BordaCombiner",
+        summary="Each member ranks the classes by probability, and the ranks are summed.",
+        categories={"classification"},
+        api=1,
+    )

@@ -1,0 +1,87 @@
+"""Fixed rules for class probabilities."""
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
+
+from kfc_core import Array, ProbabilityCombiner
+from kfc_core.numerics import row_blocks
+
+#: Up to this many classes, comparing all pairs is faster than sorting.
+_FEW_CLASSES = 128
+
+
+class ProductCombiner(ProbabilityCombiner):
+    """The normalised product of the members' class probabilities.
+
+    Parameters
+    ----------
+    geometric : bool
+        Take the geometric mean. The labels are the same, but members that err together no longer
+        multiply each other's confidence.
+    floor : float
+        Smaller probabilities are raised to this, so that members who rule out each other's classes
+        still leave an answer.
+
+    Examples
+    --------
+    >>> from kfc_vote import ProductCombiner
+    >>> P = [[[0.8, 0.2], [0.5, 0.5], [0.5, 0.5]]]
+    >>> ProductCombiner().fit(P, classes=["no", "yes"]).predict_proba(P)
+    array([[0.8, 0.2]])
+    """
+
+    reads = "probabilities"
+
+    def __init__(self, geometric: bool = False, floor: float = 1e-12) -> None:
+        self.geometric = geometric
+        self.floor = floor
+
+    def _proba(self, P: Array) -> Array:
+        n_rows, n_members, n_classes = P.shape
+        proba = np.empty((n_rows, n_classes))
+        for rows in row_blocks(n_rows, n_members * n_classes):
+            logs = np.einsum("nmc->nc", np.log(np.maximum(P[rows], self.floor, order="C")))
+            proba[rows] = softmax(logs / n_members if self.geometric else logs, axis=1)
+        return proba
+
+
+class BordaCombiner(ProbabilityCombiner):
+    """Each member ranks the classes by probability, and the ranks are summed.
+
+    A class gets a point for each class that a member puts below it, and half for each equal one.
+    ``predict_proba`` gives the shares of the points, which rank rows but are not calibrated.
+
+    Examples
+    --------
+    >>> from kfc_vote import BordaCombiner
+    >>> BordaCombiner().predict([[[0.9, 0.1, 0.0], [0.2, 0.5, 0.3]]])
+    array([1])
+    """
+
+    reads = "probabilities"
+
+    def _proba(self, P: Array) -> Array:
+        n_rows, n_members, n_classes = P.shape
+        if n_classes == 1:
+            return np.ones((n_rows, 1))
+        points = np.empty((n_rows, n_classes))
+        for rows in row_blocks(n_rows, n_members * n_classes):
+            points[rows] = _points(P[rows])
+        points /= n_members * n_classes * (n_classes - 1) / 2
+        return points
+
+
+def _points(P: Array) -> Array:
+    """Return the Borda points, (rows, classes), of probabilities (rows, members, classes)."""
+    _, n_members, n_classes = P.shape
+    if n_classes > _FEW_CLASSES:
+        return rankdata(P, axis=2).sum(axis=1) - n_members
+    by_class = np.ascontiguousarray(P.T)
+    lead = np.zeros(by_class.shape, dtype=np.int8)  # classes below, less classes above
+    for index, own in enumerate(by_class[:-1]):
+        later = by_class[index + 1 :]
+        sign = (later > own).view(np.int8) - (later < own).view(np.int8)
+        lead[index + 1 :] += sign
+        lead[index] -= sign.sum(axis=0, dtype=np.int8)
+    return (lead.sum(axis=1, dtype=np.int32).T + n_members * (n_classes - 1)) / 2
