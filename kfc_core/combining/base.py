@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pandas import isna
+from pandas.api.types import infer_dtype
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -17,8 +19,11 @@ from kfc_core.inputs.checks import (
     check_target,
 )
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.registry import catalog
 from kfc_core.registry.resolver import check_declared
 from kfc_core.registry.specs import CombinerSpec
+
+_NUMBERS = ("floating", "mixed-integer-float")
 
 
 def _has_proba(combiner: "BaseCombiner") -> bool:
@@ -44,7 +49,8 @@ class BaseCombiner(Estimator, ABC):
         it defines ``_fit`` or ``fit``.
     encodes_votes : bool
         Set it if ``combine`` calls ``encode_votes(P, self.classes_)``, which checks the labels:
-        the public methods then do not check them a second time.
+        the public methods then do not check them a second time. At predict, ``P`` may then be the
+        user's data frame, which ``encode_votes`` reads faster than an array of its labels.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
     task_ : str
@@ -60,7 +66,7 @@ class BaseCombiner(Estimator, ABC):
 
     @property
     def reads(self) -> str:
-        return "values" if self._task == "regression" else "labels"
+        return "values" if (self._task or self._declared_task()) == "regression" else "labels"
 
     @property
     def requires_fit(self) -> bool:
@@ -71,6 +77,9 @@ class BaseCombiner(Estimator, ABC):
         """The task, where known: learned at fit, given, or set by the C-step on its own clone."""
         own = vars(self)
         return own.get("task_") or own.get("task") or own.get("_step_task")
+
+    def _declared_task(self) -> str | None:
+        return only_category(catalog.declarations_of(CombinerSpec, type(self)))
 
     @abstractmethod
     def combine(self, P: Array) -> Array:
@@ -101,8 +110,8 @@ class BaseCombiner(Estimator, ABC):
         inputs : array of shape (rows, columns), optional
             The rows' numeric inputs, for a combiner that looks at them.
         """
-        spec = check_declared(CombinerSpec, self)
-        self.task_ = self._task or self._infer_task(spec.categories if spec else (), P, y)
+        check_declared(CombinerSpec, self)
+        self.task_ = self._task or self._declared_task() or infer_task(P, y, self)
         given, P = P, check_predictions(P, self.reads)
         check_columns(self, given if hasattr(given, "columns") else P, reset=True)
         classify = self.task_ == "classification"
@@ -110,8 +119,7 @@ class BaseCombiner(Estimator, ABC):
             y = check_target(y, len(P), labels=classify)
         if classify:
             self.classes_ = self._find_classes(P, y, classes)
-            self._check_class_limit(self.classes_)
-            P = self._against_classes(P)
+            P = self._against_classes(P, self.classes_)
         weights = check_sample_weight(sample_weight, len(P))
         check_consistent_length(P, groups, inputs)
         if hasattr(self, "_fit"):
@@ -146,14 +154,23 @@ class BaseCombiner(Estimator, ABC):
         fitted = hasattr(self, "n_features_in_")
         if not fitted:
             self._check_usable_unfitted()
-        given, P = P, check_predictions(P, self.reads)
+        given, P = P, P if self._keeps_frame(P) else check_predictions(P, self.reads)
         if fitted:
             check_columns(self, given if hasattr(given, "columns") else P, reset=False)
         if hasattr(self, "classes_"):
-            P = self._against_classes(P)
+            P = self._against_classes(P, np.asarray(self.classes_))
         if inputs is not None:
             check_consistent_length(P, inputs)
-        return call_with(method, P, *args, inputs=inputs)
+        try:
+            return call_with(method, P, *args, inputs=inputs)
+        except AttributeError as error:
+            if error.obj is self and str(error.name).endswith("_"):
+                check_is_fitted(self)  # it reached for learned state
+            raise
+
+    def _keeps_frame(self, P: Rows) -> bool:
+        frame = hasattr(P, "columns") and 0 not in P.shape
+        return frame and self.encodes_votes and self.reads == "labels"
 
     def _check_usable_unfitted(self) -> None:
         own_fit = type(self).fit is not BaseCombiner.fit
@@ -164,14 +181,6 @@ class BaseCombiner(Estimator, ABC):
         if self.requires_fit and (stated or not own_fit):
             check_is_fitted(self)
 
-    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
-        if len(categories) == 1:
-            return next(iter(categories))
-        stated = type(self).reads is not BaseCombiner.reads and "task" not in vars(self)
-        if stated:
-            return "regression" if self.reads == "values" else "classification"
-        return infer_task(P, y)
-
     def _find_classes(self, P: Array, y: Array | None, classes: Rows) -> Array:
         if classes is not None:
             known = classes_of(as_labels(classes))
@@ -180,16 +189,13 @@ class BaseCombiner(Estimator, ABC):
             return np.arange(P.shape[2]) if y is None else classes_of(y)
         return classes_of(y, P)
 
-    def _check_class_limit(self, classes: Array) -> None:
+    def _against_classes(self, P: Array, classes: Array) -> Array:
+        """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""
         if self.max_classes is not None and len(classes) > self.max_classes:
             raise ValueError(
                 f"{type(self).__name__} handles at most {self.max_classes} classes, got "
                 f"{len(classes)}. Choose another combiner."
             )
-
-    def _against_classes(self, P: Array) -> Array:
-        """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""
-        classes = np.asarray(self.classes_)
         if self.reads == "probabilities" and P.shape[2] != len(classes):
             raise ValueError(
                 f"P has probabilities for {P.shape[2]} classes, but there are {len(classes)}. "
@@ -225,14 +231,37 @@ class ProbabilityCombiner(BaseCombiner):
         """Return class probabilities of shape (rows, classes)."""
 
     def combine(self, P: Array) -> Array:
-        winners = self._proba(P).argmax(axis=1)
+        return self._likeliest(self._proba(P))
+
+    def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return the likeliest class of each row."""
+        if type(self).combine is not ProbabilityCombiner.combine:
+            return super().predict(P, inputs=inputs)
+        return self._likeliest(self._call(self._proba, P, inputs))  # _proba may take the inputs
+
+    def _likeliest(self, proba: Array) -> Array:
+        winners = np.argmax(proba, axis=1)
         return self.classes_[winners] if hasattr(self, "classes_") else winners
 
 
-def infer_task(P: Rows, y: Rows) -> str:
-    """Guess the task where nothing states it: fractions in ``y`` or a 2-D ``P`` mean regression."""
+def only_category(specs: list[CombinerSpec]) -> str | None:
+    """Return the category of these declarations, if they have just one between them."""
+    categories = {category for spec in specs for category in spec.categories}
+    return categories.pop() if len(categories) == 1 else None
+
+
+def infer_task(P: Rows, y: Rows, combiner: object = None) -> str:
+    """Return the task where nothing states it.
+
+    It follows from what the combiner's class reads, if that is fixed. Otherwise fractions in ``y``
+    or in a 2-D ``P`` mean regression.
+    """
+    if isinstance(reads := getattr(type(combiner), "reads", None), str):
+        return "regression" if reads == "values" else "classification"
     for given in (y, P):
         values = as_labels(given)
+        if values.dtype == object and infer_dtype(values.ravel()) in _NUMBERS:
+            values = np.where(isna(values), np.nan, values).astype(float)
         if values.dtype.kind == "f" and values.ndim < 3 and (np.modf(values)[0] ** 2 > 0).any():
             return "regression"
     return "classification"

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with
-from kfc_core.combining.base import BaseCombiner, infer_task
+from kfc_core.combining.base import BaseCombiner, infer_task, only_category
 from kfc_core.inputs.checks import (
     check_columns,
     check_predictions,
@@ -19,7 +19,7 @@ from kfc_core.inputs.checks import (
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve
-from kfc_core.registry.specs import CombinerSpec, PluginError
+from kfc_core.registry.specs import TASKS, CombinerSpec, PluginError
 
 
 def _combiner_has(method: str) -> Any:
@@ -87,7 +87,7 @@ class CStep(Estimator):
     def fit(
         self,
         P: Rows,
-        y: Rows,
+        y: Rows = None,
         sample_weight: Rows = None,
         *,
         classes: Rows = None,
@@ -95,9 +95,9 @@ class CStep(Estimator):
         inputs: Rows = None,
     ) -> Self:
         """Fit a fresh combiner. The arguments are those of ``BaseCombiner.fit``."""
-        self.task_ = self._stated_task() or infer_task(P, y)
+        self.task_ = self._stated_task() or infer_task(P, y, self.combiner)
         strategy = self._resolve(self.task_)
-        found = self._declarations()
+        found = self._declarations(self.task_)
         self.name_ = str(found[0]) if found else type(strategy).__name__
         P = self._checked(P, strategy, reset=True)
         classify = self.task_ == "classification"
@@ -105,10 +105,12 @@ class CStep(Estimator):
             y = check_target(y, len(P), labels=classify)
         if classify and classes is not None:
             self.classes_ = classes_of(as_labels(classes))
+            if y is not None:
+                encode_votes(y, self.classes_)
         elif classify and y is None and P.ndim == 3:
             self.classes_ = np.arange(P.shape[2])
         elif classify:
-            self.classes_ = classes_of(y, P if strategy.reads == "labels" else None)
+            self.classes_ = classes_of(y, as_labels(P) if strategy.reads == "labels" else None)
         call_with(
             strategy.fit,
             self._known(P, strategy),
@@ -118,6 +120,8 @@ class CStep(Estimator):
             groups=groups,
             inputs=inputs,
         )
+        if classify and not hasattr(strategy, "classes_"):
+            strategy.classes_ = self.classes_  # its own fit recorded none
         self.strategy_ = strategy
         return self
 
@@ -170,15 +174,15 @@ class CStep(Estimator):
         return answer
 
     def _checked(self, P: Rows, strategy: BaseCombiner, *, reset: bool) -> Array:
-        checked = check_predictions(P, strategy.reads)
+        as_given = strategy._keeps_frame(P) and type(strategy).fit is BaseCombiner.fit
+        checked = P if as_given else check_predictions(P, strategy.reads)
         check_columns(self, P if hasattr(P, "columns") else checked, reset=reset)
         return checked
 
     def _known(self, P: Array, strategy: BaseCombiner) -> Array:
-        """Check the votes on behalf of a combiner whose own ``fit`` records no classes."""
-        own_fit = type(strategy).fit is not BaseCombiner.fit
-        if own_fit and self.task_ == "classification" and strategy.reads == "labels":
-            encode_votes(P, self.classes_)
+        """Check ``P`` against the classes on behalf of a combiner with a ``fit`` of its own."""
+        if type(strategy).fit is not BaseCombiner.fit and self.task_ == "classification":
+            return strategy._against_classes(P, self.classes_)
         return P
 
     def _numbers(self, answer: Array) -> Array:
@@ -193,19 +197,21 @@ class CStep(Estimator):
     def _strategy(self) -> BaseCombiner:
         return self.strategy_ if "strategy_" in vars(self) else self._resolve(self._stated_task())
 
-    def _declarations(self) -> list[CombinerSpec]:
-        if isinstance(self.combiner, str):
-            return [catalog.find(CombinerSpec, self.combiner, self.task)]
-        return catalog.declarations_of(CombinerSpec, type(self.combiner))
+    def _declarations(self, task: str | None) -> list[CombinerSpec]:
+        """Return those that suit the task, or with None, either task. Refuse if none does."""
+        if not isinstance(self.combiner, str):
+            found = catalog.declarations_of(CombinerSpec, type(self.combiner))
+        elif task or not (found := catalog.named(CombinerSpec, self.combiner)):
+            return [catalog.find(CombinerSpec, self.combiner, task)]
+        suitable = [spec for spec in found if any(one in spec.categories for one in TASKS)]
+        return suitable or (found and catalog.in_category(found, task or TASKS[0]))
 
     def _stated_task(self) -> str | None:
-        if self.task not in (None, "classification", "regression"):
+        if self.task not in (None, *TASKS):
             raise ValueError(f"task must be 'classification' or 'regression', got {self.task!r}.")
-        own = (self.combiner_params or {}).get("task") or getattr(self.combiner, "task", None)
-        if self.task or own:
-            return self.task or own
-        categories = {category for spec in self._declarations() for category in spec.categories}
-        return categories.pop() if len(categories) == 1 else None
+        params = self.combiner_params if isinstance(self.combiner_params, Mapping) else {}
+        own = params.get("task") or getattr(self.combiner, "task", None)
+        return self.task or own or only_category(self._declarations(None))
 
     def _resolve(self, task: str | None) -> BaseCombiner:
         strategy = resolve(

@@ -13,6 +13,8 @@ from kfc_core.registry.params import did_you_mean
 from kfc_core.registry.specs import CombinerSpec, PluginError, Spec
 
 S = TypeVar("S", bound=Spec)
+#: Stands for the distribution of a name from ``CombinerFactory.register``.
+REGISTERED = "registered"
 
 
 @dataclass
@@ -57,6 +59,18 @@ def add(plugin: Plugin) -> None:
 def register(spec: Spec) -> None:
     """Add a declaration to this process. It replaces an earlier one of its name and category."""
     _process.registered = [old for old in _process.registered if not _hides(spec, old)] + [spec]
+
+
+def portable(name: str) -> str:
+    """Return a combiner's name in a form that another process cannot take for another combiner."""
+    mine = [spec for spec in _process.registered if spec.name == name]
+    shadows = any(_hides(new, old) for new in mine for one in plugins() for old in one.specs)
+    return f"{REGISTERED}:{name}" if shadows else name
+
+
+def rivals(spec: Spec) -> list[Spec]:
+    """Return the other declarations that offer this one's name in one of its categories."""
+    return [other for other in specs(type(spec)) if other is not spec and _hides(spec, other)]
 
 
 def _hides(new: Spec, old: Spec) -> bool:
@@ -106,9 +120,12 @@ def in_category(found: list[S], category: str | None) -> list[S]:
     suitable = [spec for spec in found if category is None or category in spec.categories]
     if not suitable:
         spec = found[0]
+        offered = sorted({one for each in found for one in each.categories})
+        valid = ", ".join(names(type(spec), category))
+        remedy = f"For {category} use: {valid}." if valid else f"There is none for {category!r}."
         raise PluginError(
-            f"{spec} is a {' and '.join(sorted(spec.categories))} {spec.kind}. "
-            f"For {category} use: {', '.join(names(type(spec), category)) or 'none installed'}."
+            f"{spec} is a {' and '.join(offered)} {spec.kind}. {remedy}"
+            + ("" if valid else did_you_mean(category, offered))
         )
     return suitable
 
@@ -132,18 +149,26 @@ def _declares(spec: Spec, cls: type) -> bool:
 
 
 def _unknown(kind: type[Spec], name: str, category: str | None) -> str:
-    valid = names(kind, category)
     lines = [
-        f"Unknown {kind.kind} {name!r}.{did_you_mean(name, valid)} "
-        f"Available{f' for {category}' if category else ''}: {', '.join(valid) or 'none'}."
+        explain_unknown(kind.kind, name, names(kind, category), category),
+        "A plugin must be installed wherever the model is fitted, on workers too.",
     ]
-    lines += [f"The plugin {p.distribution} is broken: {p.error}" for p in plugins() if p.error]
-    if "KFC_PLUGINS" in os.environ:
-        lines.append(f"KFC_PLUGINS={os.environ['KFC_PLUGINS']!r} limits which plugins load.")
-    lines.append("A plugin must be installed wherever the model is fitted, on workers too.")
     if kind is CombinerSpec:
         lines.append(
             "A name from CombinerFactory.register exists only in the process that registered it: "
             "with n_jobs, pass the instance instead."
         )
+    return "\n".join(lines)
+
+
+def explain_unknown(what: str, name: str, valid: list[str], category: str | None = None) -> str:
+    """Say that a name is unknown, which are valid, and what may have kept its plugin out."""
+    near = "" if name.startswith(f"{REGISTERED}:") else did_you_mean(name, valid)
+    lines = [
+        f"Unknown {what} {name!r}.{near} "
+        f"Available{f' for {category}' if category else ''}: {', '.join(valid) or 'none'}."
+    ]
+    lines += [f"The plugin {p.distribution} is broken: {p.error}" for p in plugins() if p.error]
+    if "KFC_PLUGINS" in os.environ:
+        lines.append(f"KFC_PLUGINS={os.environ['KFC_PLUGINS']!r} limits which plugins load.")
     return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import ModuleType, SimpleNamespace
 
@@ -34,13 +34,20 @@ def normalise(distribution: str) -> str:
 
 def discover(allowed: Collection[str] | None = None) -> tuple[Plugin, ...]:
     """Load the core's declarations and those of every allowed distribution, sorted by name."""
-    points = importlib_metadata.entry_points(group="kfc")
-    named = [(normalise(point.dist.name if point.dist else point.name), point) for point in points]
-    return load_plugin(CORE, builtin.__name__, lambda: builtin), *(
-        load_plugin(name, point.value, point.load)
-        for name, point in sorted(named, key=lambda pair: (pair[0], pair[1].name))
-        if allowed is None or name in allowed
-    )
+    # Not entry_points(group=...): one malformed entry point, in any package, makes that raise.
+    offering: dict[str, importlib_metadata.Distribution] = {}
+    for found in importlib_metadata.distributions():
+        if "[kfc]" in (found.read_text("entry_points.txt") or ""):
+            offering.setdefault(normalise(found.name), found)  # the first on the path, as in import
+    plugins = [load_plugin(CORE, builtin.__name__, lambda: builtin)]
+    for name in sorted(offering.keys() if allowed is None else offering.keys() & allowed):
+        try:
+            points = offering[name].entry_points.select(group="kfc")
+        except Exception as error:
+            plugins.append(Plugin(name, "", error=f"Its entry points are malformed: {error}"))
+        else:
+            plugins += [load_plugin(name, point.value, point.load) for point in points]
+    return tuple(plugins)
 
 
 def load_plugin(distribution: str, entry_point: str, load: Callable[[], object]) -> Plugin:
@@ -60,11 +67,12 @@ def _declarations(plugin: object) -> Iterator[Spec]:
     manager = pluggy.PluginManager("kfc")
     manager.add_hookspecs(hookspecs)
     manager.register(plugin, name="plugin")
-    _check_hooks(manager.get_hookcallers(plugin) or [])
+    _check_hooks(plugin, manager.get_hookcallers(plugin) or [])
     seen: set[tuple[str, str, str]] = set()
     for kind in KINDS:
         for result in getattr(manager.hook, kind.hook)():
-            for spec in [result] if isinstance(result, Spec | str | dict) else result:
+            several = isinstance(result, Iterable) and not isinstance(result, str | dict)
+            for spec in result if several else [result]:
                 if not isinstance(spec, kind):
                     raise TypeError(
                         f"{kind.hook} must yield {kind.__name__}, got {type(spec).__name__}."
@@ -81,10 +89,13 @@ def _declarations(plugin: object) -> Iterator[Spec]:
                 yield spec
 
 
-def _check_hooks(callers: list[pluggy.HookCaller]) -> None:
+def _check_hooks(plugin: object, callers: list[pluggy.HookCaller]) -> None:
     hooks = [kind.hook for kind in KINDS]
     if not callers:
         raise ValueError(f"It implements no hook. Decorate one of {hooks} with @hookimpl.")
+    for hook in hooks:
+        if hasattr(plugin, hook) and hook not in [caller.name for caller in callers]:
+            raise ValueError(f"{hook} lacks the decorator @hookimpl.")
     for caller in callers:
         if not caller.has_spec() and not all(one.optionalhook for one in caller.get_hookimpls()):
             raise ValueError(f"Unknown hook {caller.name!r}.{did_you_mean(caller.name, hooks)}")

@@ -54,7 +54,7 @@ class CombinerFactory:
         return resolve(CombinerSpec, name, params, category=category or params.get("task"))
 
     @staticmethod
-    def register(name: str, categories: Collection[str]) -> Callable[[Class], Class]:
+    def register(name: str, categories: str | Collection[str]) -> Callable[[Class], Class]:
         """Return a class decorator that names a combiner, for scripts and notebooks.
 
         The name wins over an installed one, and may be registered again. It exists in this process
@@ -68,7 +68,7 @@ class CombinerFactory:
                 categories=categories,
                 api=API_VERSION,
                 summary=inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
-                distribution="registered",
+                distribution=catalog.REGISTERED,
             )
             catalog.register(replace(spec, params={key: Param("") for key in spec.defaults()}))
             return cls

@@ -2,9 +2,10 @@
 
 import difflib
 import numbers
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from types import UnionType
+from typing import Any, Literal, get_args
 
 
 def did_you_mean(word: object, options: Iterable[object], cutoff: float = 0.6) -> str:
@@ -42,7 +43,8 @@ class Param:
     closed : {"both", "left", "right", "neither"}
         Which bounds are themselves accepted.
     choices : sequence, optional
-        Accepted values, beside those of ``type``. Of the choices' own type, no other is.
+        Accepted values, beside those of ``type``. Of the choices' own type, no other is, except
+        numbers within the bounds.
     """
 
     description: str
@@ -54,15 +56,18 @@ class Param:
     choices: Collection[Any] = ()
 
     def __post_init__(self) -> None:
-        ordered = sorted(self.choices, key=repr) if isinstance(self.choices, set) else self.choices
+        ordered = sorted(self.choices, key=repr) if isinstance(self.choices, Set) else self.choices
         object.__setattr__(self, "choices", tuple(ordered))
 
     @property
     def _kinds(self) -> list[Any]:
         """The types whose values are accepted beside the choices."""
         declared = self.type or ((float,) if self._bounded else ())
+        if isinstance(declared, UnionType):
+            declared = get_args(declared)
         kinds = declared if isinstance(declared, tuple) else (declared,)
-        return [kind for kind in kinds if not any(_is_a(one, kind) for one in self.choices)]
+        ranges = (int, float) if self._bounded else ()
+        return [k for k in kinds if k in ranges or not any(_is_a(one, k) for one in self.choices)]
 
     def accepts(self, value: Any) -> bool:
         """Whether the value is within the declaration."""

@@ -43,6 +43,9 @@ def resolve(
         spec = catalog.find(kind, given, category)
         takes = spec.defaults()
         _check_keys(settings, [*spec.params, *(key for key in FORWARDED if key in takes)], spec)
+        needed = [key for key, default in takes.items() if default is inspect.Parameter.empty]
+        if missing := [key for key in needed if key not in settings]:
+            raise PluginError(f"The {kind.kind} {spec} needs the parameters {missing}.")
         made = spec.load()(**{key: settings.pop(key) for key in list(settings) if key in takes})
     elif inspect.isclass(given) or given is None:
         raise TypeError(f"A {kind.kind} is a name or an instance, got {given!r}.")

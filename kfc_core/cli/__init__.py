@@ -1,0 +1,38 @@
+"""The command ``kfc``. Each subcommand is a module with a ``run``, imported only when chosen."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from kfc_core.registry.specs import TASKS, PluginError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kfc", description="List, try, write and check plugins.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    plugins = command("plugins", "List what is installed, or show the help of one name.")
+    plugins.add_argument("name", nargs="?", metavar="NAME", help="a name, or distribution:name")
+    plugins.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+    command("demo", "Fit KFC with each installed combiner, beside a linear model and a forest.")
+    new = command("new", "Write a complete combiner package into a new folder.")
+    new.add_argument("name", metavar="NAME", help="the distribution's name, such as kfc-mine")
+    new.add_argument("--category", choices=TASKS, default=TASKS[0], help="default: %(default)s")
+    check = command("check", "Run the conformance suite on an installed plugin.")
+    check.add_argument("distribution", metavar="DISTRIBUTION")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    options = vars(_parser().parse_args(argv))
+    command = options.pop("command")
+    try:
+        return importlib.import_module(f"{__name__}.{command}").run(**options)
+    except (PluginError, OSError) as error:
+        print(f"kfc {command}: {error}", file=sys.stderr)
+        return 1
