@@ -20,5 +20,43 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
             "meta_model": Param("Any classifier; None means LogisticRegression(max_iter=1000)."),
             "use": Param("What the meta-model reads.", choices=("labels", "probabilities")),
         },
+        examples=[{}, {"use": "probabilities"}],
+        api=1,
+    )
+    yield CombinerSpec(
+        name="stacking_regressor",
+        target="kfc_stacking.regressor:StackingRegressorCombiner",
+        summary="A regressor fitted on the members' values.",
+        categories={"regression"},
+        params={"meta_model": Param("Any regressor; None means LinearRegression(positive=True).")},
+        api=1,
+    )
+    yield CombinerSpec(
+        name="weighted_mean",
+        target="kfc_stacking.weighted:WeightedMeanCombiner",
+        summary="The weighted mean of the members with the least squared error.",
+        categories={"regression"},
+        params={
+            "constraint": Param(
+                "Weights are non-negative and sum to 1, only non-negative, or free.",
+                choices=("convex", "non_negative", None),
+            ),
+            "fit_intercept": Param("Whether to learn a constant too.", bool),
+        },
+        examples=[{}, {"constraint": "non_negative", "fit_intercept": True}, {"constraint": None}],
+        api=1,
+    )
+    yield CombinerSpec(
+        name="super_learner",
+        target="kfc_stacking.super_learner:SuperLearnerCombiner",
+        summary="Convex weights on values or probabilities, or the best of several meta-models.",
+        categories={"classification", "regression"},
+        params={
+            "meta_models": Param(
+                "Estimators, or 'convex', to choose among by cross-validation; None means convex.",
+                list,
+            ),
+            "cv": Param("The folds of that choice: an int or a splitter."),
+        },
         api=1,
     )

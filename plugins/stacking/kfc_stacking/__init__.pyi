@@ -1,1 +1,5 @@
 from .classifier import StackingClassifierCombiner as StackingClassifierCombiner
+from .estimator import SuperLearner as SuperLearner
+from .regressor import StackingRegressorCombiner as StackingRegressorCombiner
+from .super_learner import SuperLearnerCombiner as SuperLearnerCombiner
+from .weighted import WeightedMeanCombiner as WeightedMeanCombiner

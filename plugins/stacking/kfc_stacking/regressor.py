@@ -1,0 +1,45 @@
+"""Stacking for values: a meta-model on the members' predictions."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+
+from kfc_core import Array, BaseCombiner, fit_weighted
+from kfc_stacking.meta import fresh_meta_model
+
+
+class StackingRegressorCombiner(BaseCombiner):
+    """Fit a regressor on the members' predictions.
+
+    Parameters
+    ----------
+    meta_model : regressor, optional
+        By default ``LinearRegression(positive=True)``, as in Breiman's stacked regressions. Free
+        slopes on members that nearly agree grow large, with opposite signs, and amplify noise.
+
+    Attributes
+    ----------
+    meta_model_ : regressor
+        The fitted clone.
+
+    Examples
+    --------
+    >>> from kfc_stacking import StackingRegressorCombiner
+    >>> combiner = StackingRegressorCombiner().fit([[0, 5], [1, 3], [2, 4]], [1, 3, 5])
+    >>> combiner.predict([[3, 0]]).round(6)
+    array([7.])
+    """
+
+    reads = "values"
+
+    def __init__(self, meta_model: Any = None) -> None:
+        self.meta_model = meta_model
+
+    def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
+        given = LinearRegression(positive=True) if self.meta_model is None else self.meta_model
+        model = fresh_meta_model(given, "regression")
+        self.meta_model_ = fit_weighted(model, P, y, sample_weight)
+
+    def combine(self, P: Array) -> Array:
+        return np.ravel(self.meta_model_.predict(P))

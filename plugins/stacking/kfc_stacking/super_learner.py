@@ -1,0 +1,143 @@
+"""The super learner of van der Laan, Polley and Hubbard, as a combiner."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from kfc_core import Array, BaseCombiner, Rows, encode_votes, make_folds, take_rows
+from kfc_core.numerics import simplex_least_squares
+from kfc_stacking.classifier import StackingClassifierCombiner
+from kfc_stacking.regressor import StackingRegressorCombiner
+
+
+def _is_convex(candidate: Any) -> bool:
+    return isinstance(candidate, str) and candidate == "convex"
+
+
+def _all_have_proba(combiner: "SuperLearnerCombiner") -> bool:
+    candidates = () if combiner.meta_models is None else combiner.meta_models
+    return all(_is_convex(one) or hasattr(one, "predict_proba") for one in candidates)
+
+
+class SuperLearnerCombiner(BaseCombiner):
+    """Convex weights with the least squared error, or the best of several meta-models.
+
+    For classes it reads probabilities, and the squared error is the Brier score.
+
+    Parameters
+    ----------
+    meta_models : list, optional
+        Estimators to choose among by cross-validation; ``"convex"`` stands for the convex weights.
+        By default those weights alone. For a grid of parameters, list a ``GridSearchCV``.
+    cv : int or splitter, default=5
+        The folds of that choice.
+    task : {"classification", "regression"}, optional
+    random_state : int or RandomState, optional
+        Seeds the folds.
+
+    Attributes
+    ----------
+    weights_ : array of shape (members,), or None if a meta-model was chosen
+    meta_model_ : estimator, or None if the convex weights were chosen
+    cv_losses_ : array of shape (candidates,), or None if there was no choice to make
+        Each candidate's out-of-fold squared error.
+
+    Examples
+    --------
+    >>> from kfc_stacking import SuperLearnerCombiner
+    >>> combiner = SuperLearnerCombiner(task="regression")
+    >>> combiner.fit([[0, 4], [4, 0], [2, 6]], [1, 3, 3]).weights_.round(6)
+    array([0.75, 0.25])
+    """
+
+    def __init__(
+        self,
+        meta_models: Any = None,
+        cv: Any = 5,
+        task: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.meta_models = meta_models
+        self.cv = cv
+        self.task = task
+        self.random_state = random_state
+
+    @property
+    def reads(self) -> str:
+        return "values" if super().reads == "values" else "probabilities"
+
+    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
+        return "classification" if np.ndim(P) == 3 else "regression"
+
+    def _fit(
+        self, P: Array, y: Array, sample_weight: Array | None = None, groups: Rows = None
+    ) -> None:
+        candidates = ["convex"] if self.meta_models is None else list(self.meta_models)
+        if not candidates:
+            raise ValueError("meta_models is empty: list estimators or 'convex', or pass None.")
+        self.cv_losses_ = None
+        if len(candidates) > 1:
+            self.cv_losses_ = self._cross_validate(candidates, P, y, sample_weight, groups)
+        best = candidates[0 if self.cv_losses_ is None else int(np.nanargmin(self.cv_losses_))]
+        self.rule_ = self._fit_rule(best, P, y, sample_weight)
+        self.weights_ = self.rule_ if _is_convex(best) else None
+        self.meta_model_ = getattr(self.rule_, "meta_model_", None)
+
+    def combine(self, P: Array) -> Array:
+        blend = _apply(self.rule_, P)
+        return blend if P.ndim == 2 else self.classes_[blend.argmax(axis=1)]
+
+    @available_if(_all_have_proba)
+    def _proba(self, P: Array) -> Array:
+        return _apply(self.rule_, P)
+
+    def _target(self, y: Array) -> Array:
+        """Return the values, or the classes one-hot."""
+        if self.task_ == "regression":
+            return y
+        return encode_votes(y, self.classes_)[0][:, None] == np.arange(len(self.classes_))
+
+    def _fit_rule(self, candidate: Any, P: Array, y: Array, weights: Array | None) -> Any:
+        """Return convex weights, or a fitted stacking combiner."""
+        if _is_convex(candidate):
+            return simplex_least_squares(P, self._target(y), weights)
+        if self.task_ == "regression":
+            return StackingRegressorCombiner(candidate).fit(P, y, weights)
+        stacking = StackingClassifierCombiner(candidate, use="probabilities")
+        return stacking.fit(P, y, weights, classes=self.classes_)
+
+    def _cross_validate(
+        self, candidates: list[Any], P: Array, y: Array, weights: Array | None, groups: Rows
+    ) -> Array:
+        classify = self.task_ == "classification"
+        folds = make_folds(self.cv, P, y, groups, stratify=classify, random_state=self.random_state)
+        if not folds.splits:
+            raise ValueError(f"n_samples={len(y)} leaves no rows to choose a meta-model on.")
+        truth, losses = self._target(y[folds.rows]), []
+        for candidate in candidates:
+            blends = []
+            for train, test in folds.splits:
+                rule = self._fit_rule(candidate, P[train], y[train], take_rows(weights, train))
+                blends.append(_apply(rule, P[test]))
+            squares = (folds.gather(blends) - truth).reshape(len(truth), -1) ** 2
+            losses.append(np.average(squares.sum(axis=1), weights=take_rows(weights, folds.rows)))
+        return np.array(losses)
+
+
+def _apply(rule: Any, P: Array) -> Array:
+    """Return a rule's values, (rows,), or class shares, (rows, classes): one-hot if it has none."""
+    if isinstance(rule, StackingRegressorCombiner):
+        return rule.combine(P)
+    if isinstance(rule, StackingClassifierCombiner):
+        return rule._by_block(rule._shares, P)
+    blend = np.einsum("nm...,m->n...", P, rule)
+    if P.ndim == 2:
+        return blend
+    # Where every member with weight abstains, the others speak.
+    silent = np.flatnonzero(np.einsum("nc->n", blend) == 0)
+    blend[silent] = P[silent].sum(axis=1)
+    totals = np.einsum("nc->n", blend)
+    if not totals.all():
+        raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
+    return blend / totals[:, None]
