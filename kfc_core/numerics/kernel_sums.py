@@ -30,8 +30,9 @@ def gaussian_sums(queries: Array, points: Array, values: Array, gamma: float) ->
 
     ``queries`` is (queries, d), ``points`` (points, d), and ``values`` (points,) or (points, k).
     """
-    sums = np.empty((len(queries), *values.shape[1:]))
-    for rows, block in gaussian_exponents(queries, points, gamma):
-        np.maximum(block, -700, out=block)  # subnormal results are many times slower
-        sums[rows] = np.exp(block, out=block) @ values
+    sums = np.zeros((len(queries), *values.shape[1:]))
+    for tile in row_blocks(len(points), 1, 8192):  # so that a block holds several queries
+        for rows, block in gaussian_exponents(queries, points[tile], gamma):
+            np.maximum(block, -700, out=block)  # subnormal results are many times slower
+            sums[rows] += np.exp(block, out=block) @ values[tile]
     return sums

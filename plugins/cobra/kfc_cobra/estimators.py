@@ -1,0 +1,398 @@
+"""The kernel rules as stand-alone estimators, over base estimators or ready predictions."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import ensemble, linear_model, tree
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_cobra.base import KernelCombiner
+from kfc_cobra.combined_classifier import CobraClassifierCombiner
+from kfc_cobra.mixcobra import MixCobraCombiner
+from kfc_cobra.regressors import GradientCobraCombiner
+from kfc_core import (
+    Array,
+    EnsembleClassifier,
+    EnsembleRegressor,
+    Estimator,
+    Rows,
+    TableEncoder,
+    atomic_fit,
+)
+
+_MOST_PATTERNS = 10_000
+_SHOWN = (
+    "classes_", "n_features_in_", "feature_names_in_", "estimators_", "bandwidth_", "anchor_",
+    "alpha_", "beta_", "optimization_outputs_",
+)  # fmt: skip
+
+
+def _default_members(classify: bool, seed: Any) -> list[tuple[str, Any]]:
+    """Return members that all take raw tables and weights, and have no quadratic cost."""
+    if classify:
+        linear, single = linear_model.RidgeClassifier, tree.DecisionTreeClassifier
+        forest, extra = ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
+    else:
+        linear, single = linear_model.Ridge, tree.DecisionTreeRegressor
+        forest, extra = ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor
+    steps = {
+        "ridge": [StandardScaler(with_mean=False), linear()],
+        "tree": [single(min_samples_leaf=5, random_state=seed)],
+        "forest": [forest(50, random_state=seed)],
+        "extra_trees": [extra(50, random_state=seed)],
+    }
+    return [(name, make_pipeline(TableEncoder(), *rest)) for name, rest in steps.items()]
+
+
+class _StandAlone(Estimator):
+    """An ensemble with one fixed combiner, whose parameters are the estimator's own."""
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    _rule: ClassVar[type[KernelCombiner]]
+    estimators: Any
+    cv: Any
+    n_jobs: int | None
+    verbose: bool
+    random_state: Any
+
+    @atomic_fit
+    def fit(
+        self,
+        X: Rows,
+        y: Rows,
+        sample_weight: Rows = None,
+        groups: Rows = None,
+        *,
+        as_predictions: bool = False,
+        inputs: Rows = None,
+    ) -> Self:
+        """Fit the members, and the rule on their out-of-fold predictions.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        y : array-like of shape (rows,)
+        sample_weight, groups : array-like of shape (rows,), optional
+        as_predictions : bool, default=False
+            Whether ``X``, here and at predict, holds members' predictions, (rows, members). They
+            must be for rows that the members were not fitted on.
+        inputs : table of shape (rows, columns), optional
+            The inputs behind ready predictions. MixCOBRA alone uses them.
+        """
+        if as_predictions:
+            return self._adopt(
+                self._combiner().fit(X, y, sample_weight, groups=groups, inputs=inputs)
+            )
+        _refuse(inputs)
+        fitted = self._ensemble().fit(X, y, sample_weight, groups)
+        return self._adopt(fitted.cstep_.strategy_, fitted)
+
+    def predict(self, X: Rows, *, inputs: Rows = None) -> Array:
+        """Return one label or value per row."""
+        return self._ask("predict", X, inputs)
+
+    def _ask(self, method: str, X: Rows, inputs: Rows, *args: Any) -> Array:
+        check_is_fitted(self, "combiner_")
+        if self.ensemble_ is None:
+            return getattr(self.combiner_, method)(X, *args, inputs=inputs)
+        _refuse(inputs)
+        return getattr(self.ensemble_, method)(X, *args)
+
+    def _adopt(self, combiner: KernelCombiner, fitted: Any = None) -> Self:
+        self.combiner_, self.ensemble_ = combiner, fitted
+        shown = vars(combiner)
+        if fitted is not None:  # the columns are then the table's, not the members'
+            shown = shown | vars(fitted)
+        self.__dict__.update({name: shown[name] for name in _SHOWN if name in shown})
+        return self
+
+    def _combiner(self) -> KernelCombiner:
+        rule, own = self._rule(), self.get_params(deep=False)
+        own["task"] = "classification" if is_classifier(self) else "regression"
+        return rule.set_params(**{name: own[name] for name in rule.get_params(deep=False)})
+
+    def _ensemble(self) -> Any:
+        members = self.estimators
+        if members is None:
+            members = _default_members(is_classifier(self), self.random_state)
+        return (EnsembleClassifier if is_classifier(self) else EnsembleRegressor)(
+            members,
+            self._combiner(),
+            cv=self.cv,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            random_state=self.random_state,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.estimators is None:
+            tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        else:
+            tags.input_tags = get_tags(EnsembleRegressor(self.estimators)).input_tags
+        return tags
+
+
+def _refuse(inputs: Rows) -> None:
+    if inputs is not None:
+        raise ValueError("inputs= goes with as_predictions=True. Otherwise X holds the inputs.")
+
+
+class CombinedClassifier(ClassifierMixin, _StandAlone):
+    """Classify by a vote among the training rows on which the members voted as they do now.
+
+    Parameters
+    ----------
+    estimators : list of estimators or of (name, estimator), optional
+        By default ridge, a tree, a random forest and extra trees, which take raw tables.
+    cv : int, float, splitter or list of splits, default=5
+        The folds of the members' predictions. 0.5 is the published split into halves.
+    n_jobs : int, optional
+    verbose : bool, default=False
+    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, random_state
+        As in `CobraClassifierCombiner`, and so are the three ``*_params``.
+
+    Attributes
+    ----------
+    classes_ : array
+    bandwidth_, anchor_ : float
+    optimization_outputs_ : dict
+    combiner_ : CobraClassifierCombiner
+    ensemble_ : EnsembleClassifier, or None with ``as_predictions=True``
+
+    Examples
+    --------
+    >>> from kfc_cobra import CombinedClassifier
+    >>> votes = [[0, 0, 1], [0, 0, 0]] * 10
+    >>> CombinedClassifier().fit(votes, [1, 0] * 10, as_predictions=True).predict(votes[:2])
+    array([1, 0])
+    """
+
+    _rule = CobraClassifierCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "hamming",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "brier",
+        optimizer: str = "auto",
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def predict_proba(self, X: Rows) -> Array:
+        """Return class probabilities, (rows, classes)."""
+        return self._ask("predict_proba", X, None)
+
+    @property
+    def pred_l_(self) -> Array:
+        """The stored rows' votes, (rows, members); None where a member abstained."""
+        smoother = self._smoother
+        codes = smoother.points[smoother.index]
+        labels = self.classes_ if codes.min() >= 0 else np.array([*self.classes_.tolist(), None])
+        return labels[codes]
+
+    @property
+    def global_majority_class_(self) -> Any:
+        """The class with the most weight among the stored rows."""
+        winner = self._smoother.prior.argmax()
+        return self.classes_[winner]
+
+    @property
+    def distance_matrix_(self) -> Array:
+        """What the bandwidth multiplies, between distinct vote patterns in order of appearance."""
+        patterns = self._smoother.points
+        if len(patterns) > _MOST_PATTERNS:
+            raise AttributeError(
+                f"distance_matrix_ is given for up to {_MOST_PATTERNS:,} distinct vote patterns, "
+                f"and there are {len(patterns):,}."
+            )
+        return self._smoother.choice.window.metric(patterns, patterns)
+
+    @property
+    def _smoother(self) -> Any:
+        check_is_fitted(self, "combiner_")
+        return self.combiner_.smoother_
+
+
+class _Regressor(RegressorMixin, _StandAlone):
+    def predict_quantiles(
+        self, X: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
+    ) -> Array:
+        """Return quantiles of the target, (rows, quantiles)."""
+        return self._ask("predict_quantiles", X, inputs, quantiles)
+
+
+class GradientCOBRA(_Regressor):
+    """Predict by a kernel average over the training rows with similar predictions.
+
+    Parameters
+    ----------
+    estimators, cv, n_jobs, verbose
+        As in `CombinedClassifier`.
+    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, tolerance, random_state
+        As in `GradientCobraCombiner`, and so are the three ``*_params``.
+
+    Attributes
+    ----------
+    bandwidth_, anchor_ : float
+    optimization_outputs_ : dict
+    combiner_ : GradientCobraCombiner
+    ensemble_ : EnsembleRegressor, or None with ``as_predictions=True``
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from kfc_cobra import GradientCOBRA
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = GradientCOBRA([Ridge(), KNeighborsRegressor()], random_state=0).fit(X, y)
+    >>> model.predict_quantiles(X[:3], [0.05, 0.95]).shape
+    (3, 2)
+    """
+
+    _rule = GradientCobraCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.tolerance = tolerance
+
+
+class MixCOBRARegressor(_Regressor):
+    """Predict by a kernel average over the training rows with similar predictions and inputs.
+
+    With ``as_predictions=True``, pass the inputs to each method as ``inputs=``.
+
+    Parameters
+    ----------
+    estimators, cv, n_jobs, verbose
+        As in `CombinedClassifier`.
+    distance, kernel, n_cv, bandwidth, input_weight, anchor, loss, optimizer, tolerance
+        As in `MixCobraCombiner`, and so are ``random_state`` and the three ``*_params``.
+
+    Attributes
+    ----------
+    alpha_, beta_, bandwidth_, anchor_ : float
+    optimization_outputs_ : dict
+    combiner_ : MixCobraCombiner
+    ensemble_ : EnsembleRegressor, or None with ``as_predictions=True``
+
+    Examples
+    --------
+    >>> from kfc_cobra import MixCOBRARegressor
+    >>> P, X, y = [[5.0, 5.0]] * 20, [[0.0], [1.0]] * 10, [2.0, 8.0] * 10
+    >>> model = MixCOBRARegressor().fit(P, y, as_predictions=True, inputs=X)
+    >>> model.predict(P[:2], inputs=X[:2]).round()
+    array([2., 8.])
+    """
+
+    _rule = MixCobraCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        input_weight: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.input_weight = input_weight
+        self.tolerance = tolerance
+
+    def score(self, X: Rows, y: Rows, sample_weight: Rows = None, *, inputs: Rows = None) -> float:
+        """Return R²."""
+        return r2_score(y, self.predict(X, inputs=inputs), sample_weight=sample_weight)

@@ -1,0 +1,171 @@
+"""COBRA and GradientCOBRA, as combiners."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kfc_cobra.base import KernelCombiner, positive_numbers
+from kfc_cobra.distances import Agreement, Numeric
+from kfc_cobra.kernels import Kernel
+from kfc_core import Array
+
+
+class _ValueCombiner(KernelCombiner):
+    reads = "values"
+
+    def combine(self, P: Array) -> Array:
+        return self._answer(self._rows(P))
+
+    def _quantiles(self, P: Array, quantiles: Array) -> Array:
+        return self.smoother_.quantiles(self._rows(P), quantiles)
+
+
+class GradientCobraCombiner(_ValueCombiner):
+    """A kernel average over the training rows whose predictions are near the query's.
+
+    Row i weighs k(bandwidth·d_i²), where d_i is the distance between the two rows of predictions,
+    in units of ``scale_``.
+
+    Parameters
+    ----------
+    distance : str or callable, default="euclidean"
+    kernel : str or callable, default="rbf"
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
+    bandwidth : "auto", float or list of float, default="auto"
+        An inverse width: larger is more local. Of a list, the best is taken.
+    anchor : "auto", float or None, default="auto"
+        The rule starts from a linear blend of the members and adds its neighbours' mean error,
+        among which this many rows have no error. None gives the published rule: the neighbours'
+        mean target.
+    loss : str or callable, default="mse"
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+    tolerance : float, default=0.001
+        Stored rows are merged while predictions move by less than this share of the target's
+        standard deviation. 0 keeps every sum exact.
+    distance_params, kernel_params, loss_params : dict, optional
+    random_state : int or RandomState, optional
+        Seeds the folds and samples. None is a fixed seed.
+
+    Attributes
+    ----------
+    bandwidth_, anchor_ : float
+    origin_, scale_ : float
+        The mean and the standard deviation of the members' predictions.
+    optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+
+    Examples
+    --------
+    >>> from kfc_cobra import GradientCobraCombiner
+    >>> rule = GradientCobraCombiner(bandwidth=50, anchor=None)
+    >>> rule.fit([[1, 1], [1, 1], [5, 6]], [0, 4, 9]).predict([[1.1, 0.9]]).round(3)
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        *,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.random_state = random_state
+
+    def _fit(
+        self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None
+    ) -> None:
+        self._learn_units(P, sample_weight)
+        kernel = Kernel.resolve(self.kernel, self.kernel_params)
+        metric = Numeric.resolve(P.shape[1], self.distance, self.distance_params, kernel)
+        bandwidths = positive_numbers("bandwidth", self.bandwidth)
+        self._learn(self._rows(P), y, sample_weight, groups, [metric], kernel, bandwidths)
+
+
+class CobraCombiner(_ValueCombiner):
+    """The average over the training rows on which enough members predict nearly as they do now.
+
+    Parameters
+    ----------
+    threshold : "auto", float or list of float, default="auto"
+        A member agrees if its two predictions differ by at most this, in the target's units.
+    share : "auto" or float, default="auto"
+        The share of members that must agree; 1 is unanimity. The search tries every count of up
+        to five members, and five evenly spaced counts of more.
+    n_cv, anchor, loss, tolerance, loss_params, random_state
+        As in `GradientCobraCombiner`.
+    optimizer : {"auto", "grid"}, default="auto"
+
+    Attributes
+    ----------
+    threshold_, share_, anchor_ : float
+    bandwidth_ : float
+        (``scale_`` / ``threshold_``)².
+    optimization_outputs_ : dict
+
+    Examples
+    --------
+    >>> from kfc_cobra import CobraCombiner
+    >>> rule = CobraCombiner(threshold=1, share=1, anchor=None)
+    >>> rule.fit([[1, 1], [2, 1], [2, 6]], [0, 4, 9]).predict([[1.5, 1.5]]).round(3)
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        threshold: Any = "auto",
+        share: Any = "auto",
+        n_cv: Any = 5,
+        *,
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        loss_params: Mapping[str, Any] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.threshold = threshold
+        self.share = share
+        self.n_cv = n_cv
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.loss_params = loss_params
+        self.random_state = random_state
+
+    def _fit(
+        self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None
+    ) -> None:
+        self._learn_units(P, sample_weight)
+        members = P.shape[1]
+        shares = np.linspace(1, 0.2, 5) if self.share == "auto" else np.array([self.share])
+        counts = np.unique(np.ceil(shares * members * (1 - 1e-12)).astype(int))[::-1]
+        metrics = [Agreement(members, count) for count in counts.tolist()]
+        thresholds = positive_numbers("threshold", self.threshold)
+        bandwidths = None if thresholds is None else (self.scale_ / thresholds[::-1]) ** 2
+        kernel = Kernel.resolve("uniform")
+        self._learn(self._rows(P), y, sample_weight, groups, metrics, kernel, bandwidths)
+        self.threshold_ = self.scale_ / self.bandwidth_**0.5
+        self.share_ = self.smoother_.choice.window.metric.needed / members
