@@ -57,7 +57,7 @@ def _words(distribution: str, category: str) -> dict[str, str]:
         module = f"kfc_{module}"
     others = [s for s in catalog.specs(CombinerSpec) if s.distribution != normalise(distribution)]
     taken = {spec.name for spec in others}
-    while name in taken or name[0].isdigit() or _class_name(name) in kfc_core.__all__:
+    while name in taken or name[0].isdigit() or _class_name(name) in dir(kfc_core):
         name = f"my_{name}"
     return {
         "distribution": distribution,

@@ -167,6 +167,11 @@ class BaseCombiner(Estimator, ABC):
             if error.obj is self and str(error.name).endswith("_"):
                 check_is_fitted(self)  # it reached for learned state
             raise
+        except TypeError as error:
+            if inputs is None and takes(method, "inputs"):
+                name = type(self).__name__
+                raise ValueError(f"{name} looks at the rows' inputs: pass inputs=.") from error
+            raise
 
     def _keeps_frame(self, P: Rows) -> bool:
         frame = hasattr(P, "columns") and 0 not in P.shape

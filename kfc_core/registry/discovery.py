@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import importlib_metadata
 import pluggy
@@ -35,7 +36,7 @@ def normalise(distribution: str) -> str:
 def discover(allowed: Collection[str] | None = None) -> tuple[Plugin, ...]:
     """Load the core's declarations and those of every allowed distribution, sorted by name."""
     # Not entry_points(group=...): one malformed entry point, in any package, makes that raise.
-    offering: dict[str, importlib_metadata.Distribution] = {}
+    offering: dict[str, Any] = {}
     for found in importlib_metadata.distributions():
         if "[kfc]" in (found.read_text("entry_points.txt") or ""):
             offering.setdefault(normalise(found.name), found)  # the first on the path, as in import

@@ -125,7 +125,7 @@ class CombinerTrial(Trial):
         return CStep(self.name, self.params, self.category, random_state=0)
 
     def estimator(self) -> Any:
-        options = {"cv": 2, "combiner_params": self.params, "random_state": 0}
+        options: dict[str, Any] = {"cv": 2, "combiner_params": self.params, "random_state": 0}
         if self.classifies:
             members = [GaussianNB(), DecisionTreeClassifier(random_state=0)]
             return kfc_core.EnsembleClassifier(members, self.name, **options)
