@@ -14,7 +14,7 @@ class _StandIn(BaseEstimator):
     def __init__(self, model: Any) -> None:
         self.model = model
         public = {key: item for key, item in vars(model).items() if not key.startswith("_")}
-        vars(self).update({key: item for key, item in public.items() if key.endswith("_")})
+        self.__dict__.update({key: item for key, item in public.items() if key.endswith("_")})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parts = self.model._diagram_parts()

@@ -47,7 +47,7 @@ class _Candidate(BaseEstimator):
     def __init__(self, model: Any, methods: list[Method]) -> None:
         self.model = model
         self.methods = methods
-        vars(self).update({method.__name__: method for method in methods})
+        self.__dict__.update({method.__name__: method for method in methods})
         if hasattr(model, "classes_"):
             self.classes_ = model.classes_
 

@@ -60,3 +60,11 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         },
         api=1,
     )
+    yield CombinerSpec(
+        name="hedged_stacking",
+        target="kfc_stacking.hedged:HedgedStackingCombiner",
+        summary="A linear stack of values or probabilities, hedged with convex weights.",
+        categories={"classification", "regression"},
+        params={"hedge": Param("The share of the convex weights.", float, low=0, high=1)},
+        api=1,
+    )

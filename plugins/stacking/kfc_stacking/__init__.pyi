@@ -1,5 +1,6 @@
 from .classifier import StackingClassifierCombiner as StackingClassifierCombiner
 from .estimator import SuperLearner as SuperLearner
+from .hedged import HedgedStackingCombiner as HedgedStackingCombiner
 from .regressor import StackingRegressorCombiner as StackingRegressorCombiner
 from .super_learner import SuperLearnerCombiner as SuperLearnerCombiner
 from .weighted import WeightedMeanCombiner as WeightedMeanCombiner

@@ -90,6 +90,10 @@ class StackingClassifierCombiner(BaseCombiner):
 
     @available_if(_meta_model_has_proba)
     def _proba(self, P: Array) -> Array:
+        return self.shares(P)
+
+    def shares(self, P: Array) -> Array:
+        """Return class shares for a checked ``P``: one-hot if the meta-model has no others."""
         return self._by_block(self._shares, P)
 
     def _winners(self, block: Array) -> Array:

@@ -110,12 +110,14 @@ class SuperLearner(Estimator):
         """Fit on a table, or on ready predictions if ``as_predictions`` is set here or before."""
         step = CStep(self._combiner(), None, self._task, random_state=self.random_state)
         ready = as_predictions or self.as_predictions
-        self.model_ = step if ready else self._ensemble()
+        self.model_: Any = step if ready else self._ensemble()
         self.model_.fit(X, y, sample_weight, groups=groups)
-        combiner = getattr(self.model_, "cstep_", step).strategy_
+        combiner: Any = (step if ready else self.model_.cstep_).strategy_
         self.weights_, self.cv_losses_ = combiner.weights_, combiner.cv_losses_
         self.meta_model_ = combiner.meta_model_
-        vars(self).update({key: item for key, item in vars(self.model_).items() if key in _SHOWN})
+        self.__dict__.update(
+            {key: item for key, item in vars(self.model_).items() if key in _SHOWN}
+        )
         return self
 
     def predict(self, X: Rows) -> Array:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from kfc_core import Array, BaseCombiner, Rows, encode_votes, make_folds, take_rows
+from kfc_core import Array, Rows, make_folds, take_rows
 from kfc_core.numerics import simplex_least_squares
+from kfc_stacking.blending import BlendingCombiner, blend_of
 from kfc_stacking.classifier import StackingClassifierCombiner
 from kfc_stacking.regressor import StackingRegressorCombiner
 
@@ -20,7 +21,7 @@ def _all_have_proba(combiner: "SuperLearnerCombiner") -> bool:
     return all(_is_convex(one) or hasattr(one, "predict_proba") for one in candidates)
 
 
-class SuperLearnerCombiner(BaseCombiner):
+class SuperLearnerCombiner(BlendingCombiner):
     """Convex weights with the least squared error, or the best of several meta-models.
 
     For classes it reads probabilities, and the squared error is the Brier score.
@@ -63,13 +64,6 @@ class SuperLearnerCombiner(BaseCombiner):
         self.task = task
         self.random_state = random_state
 
-    @property
-    def reads(self) -> str:
-        return "values" if super().reads == "values" else "probabilities"
-
-    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
-        return "classification" if np.ndim(P) == 3 else "regression"
-
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Rows = None
     ) -> None:
@@ -84,19 +78,12 @@ class SuperLearnerCombiner(BaseCombiner):
         self.weights_ = self.rule_ if _is_convex(best) else None
         self.meta_model_ = getattr(self.rule_, "meta_model_", None)
 
-    def combine(self, P: Array) -> Array:
-        blend = _apply(self.rule_, P)
-        return blend if P.ndim == 2 else self.classes_[blend.argmax(axis=1)]
+    def _blend(self, P: Array) -> Array:
+        return _apply(self.rule_, P)
 
     @available_if(_all_have_proba)
     def _proba(self, P: Array) -> Array:
-        return _apply(self.rule_, P)
-
-    def _target(self, y: Array) -> Array:
-        """Return the values, or the classes one-hot."""
-        if self.task_ == "regression":
-            return y
-        return encode_votes(y, self.classes_)[0][:, None] == np.arange(len(self.classes_))
+        return self._blend(P)
 
     def _fit_rule(self, candidate: Any, P: Array, y: Array, weights: Array | None) -> Any:
         """Return convex weights, or a fitted stacking combiner."""
@@ -130,14 +117,5 @@ def _apply(rule: Any, P: Array) -> Array:
     if isinstance(rule, StackingRegressorCombiner):
         return rule.combine(P)
     if isinstance(rule, StackingClassifierCombiner):
-        return rule._by_block(rule._shares, P)
-    blend = np.einsum("nm...,m->n...", P, rule)
-    if P.ndim == 2:
-        return blend
-    # Where every member with weight abstains, the others speak.
-    silent = np.flatnonzero(np.einsum("nc->n", blend) == 0)
-    blend[silent] = P[silent].sum(axis=1)
-    totals = np.einsum("nc->n", blend)
-    if not totals.all():
-        raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
-    return blend / totals[:, None]
+        return rule.shares(P)
+    return blend_of(P, rule)

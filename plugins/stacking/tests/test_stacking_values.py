@@ -10,7 +10,7 @@ RNG = np.random.default_rng(0)
 Y = RNG.normal(size=200)
 P = Y[:, None] * [1, 0.5, -1] + RNG.normal(size=(200, 3)) * [0.3, 0.4, 1] + [0, 1, 0]
 WEIGHTS = RNG.integers(0, 4, size=200)
-NAMES = ["stacking_regressor", "weighted_mean", "super_learner"]
+NAMES = ["stacking_regressor", "weighted_mean", "super_learner", "hedged_stacking"]
 
 
 @pytest.mark.parametrize("intercept", [False, True])

@@ -10,18 +10,12 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-FOLDS = "Repeated rows fall into other folds than weighted ones."
-
 
 @parametrize_with_checks(
     [
         SuperLearner([Ridge(), DecisionTreeRegressor(random_state=0)], cv=2),
         SuperLearner([LogisticRegression(), DecisionTreeClassifier(random_state=0)], cv=2),
     ],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": FOLDS,
-        "check_sample_weight_equivalence_on_sparse_data": FOLDS,
-    },
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

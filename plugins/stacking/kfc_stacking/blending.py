@@ -1,0 +1,49 @@
+"""What the combiners for both tasks share: they blend values, or class probabilities."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from kfc_core import Array, BaseCombiner, Rows, encode_votes
+
+
+class BlendingCombiner(BaseCombiner):
+    """Reads values for regression and probabilities for classes. Write ``_blend``."""
+
+    @property
+    def reads(self) -> str:
+        return "values" if super().reads == "values" else "probabilities"
+
+    @abstractmethod
+    def _blend(self, P: Array) -> Array:
+        """Return values of shape (rows,), or class shares of shape (rows, classes)."""
+
+    def combine(self, P: Array) -> Array:
+        blend = self._blend(P)
+        return blend if blend.ndim == 1 else self.classes_[blend.argmax(axis=1)]
+
+    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
+        return "classification" if np.ndim(P) == 3 else "regression"
+
+    def _target(self, y: Array) -> Array:
+        """Return the values, or the classes one-hot."""
+        if self.task_ == "regression":
+            return y
+        return encode_votes(y, self.classes_)[0][:, None] == np.arange(len(self.classes_))
+
+
+def blend_of(P: Array, weights: Array) -> Array:
+    """Return the weighted sum of the members' values, or of their probabilities, scaled to 1."""
+    blend = np.einsum("nm...,m->n...", P, weights)
+    if P.ndim == 2:
+        return blend
+    totals = np.einsum("nc->n", blend)
+    if len(
+        silent := np.flatnonzero(totals == 0)
+    ):  # every member with weight abstains: ask the rest
+        blend[silent] = P[silent].sum(axis=1)
+        totals[silent] = blend[silent].sum(axis=1)
+    if not totals.all():
+        raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
+    return blend / totals[:, None]

@@ -1,0 +1,228 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes, load_wine
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_score
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from kfc_core import (
+    BaseCombiner,
+    CombinerFactory,
+    CStep,
+    EnsembleClassifier,
+    EnsembleRegressor,
+    compare_combiners,
+    compare_predictions,
+)
+
+WINE, GRAPE = load_wine(return_X_y=True)
+GRAPE = np.array(["x", "y", "z"])[GRAPE]
+X, Y = (part[:150] for part in load_diabetes(return_X_y=True))
+CV = KFold(3, shuffle=True, random_state=0)
+CLASSIFIER = EnsembleClassifier(
+    {"bayes": GaussianNB(), "tree": DecisionTreeClassifier(max_depth=2, random_state=0)},
+    cv=2,
+    random_state=0,
+)
+REGRESSOR = EnsembleRegressor(
+    {"ridge": Ridge(0.1), "tree": DecisionTreeRegressor(max_depth=2, random_state=0)},
+    cv=2,
+    random_state=0,
+)
+
+
+class Vandal(BaseCombiner):
+    def _fit(self, P, y):
+        P[:] = 0
+
+    def combine(self, P):
+        P[:] = 0
+        raise RuntimeError("no idea")
+
+
+class FirstInput(BaseCombiner):
+    def combine(self, P, inputs=None):
+        return inputs[:, 0]
+
+
+class Counted(Ridge):
+    fits = 0
+
+    def fit(self, X, y):
+        Counted.fits += 1
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y", "combiners", "scoring", "cv"),
+    [
+        (CLASSIFIER, WINE, GRAPE, ["soft_vote", "stacking_classifier"], None, CV),
+        (CLASSIFIER, WINE, GRAPE, ["stacking_classifier"], "neg_log_loss", CV),
+        (CLASSIFIER, WINE, GRAPE == "y", ["super_learner"], "roc_auc", CV),
+        (REGRESSOR, X, Y, ["mean", "weighted_mean"], None, ShuffleSplit(3, random_state=0)),
+        (REGRESSOR, X, Y, ["mean"], lambda model, X, y: model.predict(X[:3] + 1).sum(), CV),
+    ],
+)
+def test_scores_equal_cross_validating_each_choice(model, X, y, combiners, scoring, cv):
+    table = compare_combiners(model, X, y, combiners, scoring, cv)
+    choices = {name: clone(model).set_params(combiner=name) for name in combiners}
+    for name, choice in (choices | model.estimators).items():
+        scores = cross_val_score(choice, X, y, scoring=scoring, cv=cv)
+        assert table.loc[name, ["score", "std"]].tolist() == pytest.approx(
+            [scores.mean(), scores.std()]
+        )
+    assert table["score"].is_monotonic_decreasing
+    assert table["kind"].value_counts().to_dict() == {"combiner": len(combiners), "member": 2}
+    assert (table["time"] > 0).all()
+    assert not hasattr(model, "member_names_")
+
+
+@pytest.mark.parametrize(("combiners", "fits"), [(["mean"], 3), (None, 3 * (2 + 1))])
+def test_members_are_fitted_once_per_fold(combiners, fits):
+    Counted.fits = 0
+    table = compare_combiners(EnsembleRegressor([Counted()], cv=2), X, Y, combiners, cv=3)
+    assert Counted.fits == fits
+    assert {*table.index} == {
+        "counted",
+        *(combiners or CombinerFactory.available_by_category("regression")),
+    }
+
+
+def test_pure_noise_stays_at_chance():
+    rng = np.random.default_rng(0)
+    model = EnsembleClassifier([KNeighborsClassifier(1), DecisionTreeClassifier(random_state=0)])
+    model.set_params(cv=2, random_state=0)
+    table = compare_combiners(model, rng.normal(size=(600, 5)), rng.integers(2, size=600), cv=2)
+    assert table["error"].isna().all()
+    assert table["score"].between(0.43, 0.57).all()
+
+
+def test_a_failing_combiner_is_a_row_and_spoils_no_other():
+    table = compare_combiners(REGRESSOR, X, Y, [Vandal(), "maen", "weighted_mean"], cv=CV)
+    alone = compare_combiners(REGRESSOR, X, Y, "weighted_mean", cv=CV)
+    assert table["score"].dropna().to_dict() == alone["score"].to_dict()
+    assert table.loc["Vandal", "error"] == "RuntimeError: no idea"
+    assert "Did you mean 'mean'" in table.loc["maen", "error"]
+
+
+def test_names_of_rows_and_the_models_own_parameters():
+    model = EnsembleRegressor({"mean": Ridge(0.1), "weak": Ridge(1e6)})
+    model.set_params(combiner__weights=[1, 0])
+    equal = CombinerFactory.create("mean")
+    score = compare_combiners(model, X, Y, ["mean", equal, ("mine", equal)], cv=CV)["score"]
+    assert score["mean"] == score["mean (member)"] > score["mean_2"] == score["mine"]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_and_weights_reach_every_level(routing):
+    groups, weights = np.arange(150) % 9, np.arange(150) % 4
+    model = clone(REGRESSOR).set_params(combiner="weighted_mean", cv=GroupKFold(2))
+    scores = []
+    for train, test in GroupKFold(3).split(X, groups=groups):
+        answer = model.fit(X[train], Y[train], weights[train], groups[train]).predict(X[test])
+        scores.append(r2_score(Y[test], answer, sample_weight=weights[test]))
+    with config_context(enable_metadata_routing=routing):
+        table = compare_combiners(
+            model, X, Y, ["weighted_mean"], cv=GroupKFold(3), groups=groups, sample_weight=weights
+        )
+    assert table.loc["weighted_mean", "score"] == pytest.approx(np.mean(scores))
+
+
+def test_an_int_keeps_groups_together():
+    rng = np.random.default_rng(0)
+    groups = np.arange(100).repeat(4)
+    X, y = rng.normal(size=(100, 2))[groups], rng.integers(2, size=100)[groups]
+    model = EnsembleClassifier([KNeighborsClassifier(1)], random_state=0)
+    assert compare_combiners(model, X, y, ["soft_vote"])["score"].min() > 0.95
+    assert compare_combiners(model, X, y, ["soft_vote"], groups=groups)["score"].max() < 0.7
+
+
+def test_workers_give_the_same_table(capsys):
+    serial = compare_combiners(REGRESSOR, X, Y, ["weighted_mean"], cv=2)
+    assert not any(capsys.readouterr())
+    both = compare_combiners(REGRESSOR, X, Y, ["weighted_mean"], cv=2, n_jobs=2, verbose=True)
+    pd.testing.assert_frame_equal(both.drop(columns="time"), serial.drop(columns="time"))
+    assert "2/2" in capsys.readouterr().err
+
+
+def test_a_pipeline_is_fitted_inside_each_fold():
+    members = [LogisticRegression(), KNeighborsClassifier()]
+    model = make_pipeline(StandardScaler(), EnsembleClassifier(members))
+    table = compare_combiners(model, WINE, GRAPE, ["soft_vote"], "neg_log_loss", CV)
+    expected = cross_val_score(model, WINE, GRAPE, scoring="neg_log_loss", cv=CV).mean()
+    assert table.loc["soft_vote", "score"] == pytest.approx(expected)
+
+
+def test_documents_leave_out_combiners_that_need_a_table():
+    model = EnsembleClassifier([make_pipeline(CountVectorizer(), MultinomialNB())])
+    table = compare_combiners(model, ["good", "bad"] * 9, [1, 0] * 9, ["soft_vote", FirstInput()])
+    assert table.loc["soft_vote", "score"] == 1
+    assert "must be a table" in table.loc["FirstInput", "error"]
+
+
+def test_ready_values_equal_cross_validating_the_c_step():
+    P = pd.DataFrame({"low": 0.8 * Y, "noisy": Y + 500 * X[:, 0]}, index=Y)
+    table = compare_combiners(None, P, Y, ["weighted_mean"], cv=CV)
+    step = CStep("weighted_mean")
+    scores = [
+        r2_score(Y[test], step.fit(P.iloc[train], Y[train]).predict(P.iloc[test]))
+        for train, test in CV.split(P)
+    ]
+    assert table.loc["weighted_mean", "score"] == pytest.approx(np.mean(scores))
+    assert set(table.index) == {"weighted_mean", "low", "noisy"}
+
+
+def test_every_layout_of_probabilities_gives_one_table():
+    rng = np.random.default_rng(0)
+    y = rng.choice(["no", "yes"], 60)
+    second = 0.3 * (y == "yes")[:, None] + 0.7 * rng.random((60, 2))
+    full = np.stack([1 - second, second], axis=2)
+    named = {f"member_{j}": full[:, j] for j in range(2)}
+    first, *others = (
+        compare_predictions(P, truth, ["soft_vote", "stacking_classifier"], "roc_auc", CV)["score"]
+        for P, truth in [(full, y), (second, y), (second.tolist(), 1 * (y == "yes")), (named, y)]
+    )
+    assert first.notna().all()
+    for other in others:
+        pd.testing.assert_series_equal(other, first)
+
+
+def test_ready_votes_with_abstentions():
+    y = ["a", "a", "b"] * 10
+    votes = {"sure": y, "silent": [None] * 30}
+    table = compare_predictions(votes, y, ["soft_vote", "stacking_classifier"], random_state=0)
+    assert table["score"].tolist() == pytest.approx([1, 1, 1, 2 / 3])
+
+
+def test_inputs_reach_the_combiners_that_look_at_them():
+    P = np.zeros((150, 1))
+    with_inputs = compare_predictions(P, Y, [FirstInput()], task="regression", inputs=Y[:, None])
+    assert with_inputs.loc["FirstInput", "score"] == 1
+    without = compare_predictions(P, Y, [FirstInput()], task="regression")
+    assert "inputs=" in without.loc["FirstInput", "error"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((Ridge(), X, Y), "KFC or Ensemble"),
+        ((REGRESSOR, X, Y[1:]), "inconsistent numbers"),
+        ((REGRESSOR, X, Y, ["mean"], ["r2"]), "one scorer"),
+        ((REGRESSOR, X, Y, ["mean"], "accuracy"), "Nothing could be scored"),
+        ((None, Y + 0.5, Y), "Expected 2D"),
+        ((None, {"a": [1], "b": [1, 2]}, [1]), "one shape"),
+        ((None, np.full((4, 1, 3), 1 / 3), [0, 1, 0, 1]), "3 classes, but y has 2"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        compare_combiners(*arguments)
