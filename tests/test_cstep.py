@@ -66,6 +66,22 @@ def test_the_step_checks_for_a_combiner_with_its_own_fit():
         CStep(Minimal(), task="regression").fit(P, Y).predict([[1, np.nan]])
 
 
+def test_the_step_checks_for_a_combiner_with_its_own_predict_proba():
+    step = CStep(Says(np.eye(3))).fit(P, Y)
+    np.testing.assert_array_equal(step.predict_proba(P), np.eye(3))
+    with pytest.raises(ValueError, match="Unknown label 9"):
+        step.predict_proba([[1, 9]] * 3)
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"), [([1, 2], "Expected 2D"), ([[1, None]], "NaN"), ([[]], "at least one")]
+)
+def test_bad_input_is_refused_at_fit_and_at_predict(bad, message):
+    for call in (CStep("mean").fit, CStep("mean").fit(P).predict):
+        with pytest.raises(ValueError, match=message):
+            call(bad)
+
+
 def test_probabilities_map_to_the_classes_despite_an_own_fit():
     class Own(ProbabilityCombiner):
         reads = "probabilities"

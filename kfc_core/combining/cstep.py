@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with
-from kfc_core.combining.base import BaseCombiner, infer_task, only_category
+from kfc_core.combining.base import BaseCombiner, ProbabilityCombiner, infer_task, only_category
 from kfc_core.inputs.checks import (
     check_columns,
     check_predictions,
@@ -24,6 +24,12 @@ from kfc_core.registry.specs import TASKS, CombinerSpec, PluginError
 
 def _combiner_has(method: str) -> Any:
     return available_if(lambda step: hasattr(step._strategy(), method))
+
+
+def _validates(combiner: BaseCombiner, method: str) -> bool:
+    """Whether a public method is the core's, which checks its input, and not an author's."""
+    owner = next(cls for cls in type(combiner).__mro__ if method in vars(cls))
+    return owner in (BaseCombiner, ProbabilityCombiner)
 
 
 class CStep(Estimator):
@@ -99,7 +105,7 @@ class CStep(Estimator):
         strategy = self._resolve(self.task_)
         found = self._declarations(self.task_)
         self.name_ = str(found[0]) if found else type(strategy).__name__
-        P = self._checked(P, strategy, reset=True)
+        P = self._shaped(P, strategy, "fit")
         classify = self.task_ == "classification"
         if y is not None:
             y = check_target(y, len(P), labels=classify)
@@ -113,7 +119,7 @@ class CStep(Estimator):
             self.classes_ = classes_of(y, as_labels(P) if strategy.reads == "labels" else None)
         call_with(
             strategy.fit,
-            self._known(P, strategy),
+            self._known(P, strategy, "fit"),
             y,
             sample_weight=check_sample_weight(sample_weight, len(P)),
             classes=getattr(self, "classes_", None),
@@ -164,7 +170,7 @@ class CStep(Estimator):
 
     def _ask(self, method: str, P: Rows, inputs: Rows, shape: tuple[int, ...], *args: Any) -> Array:
         check_is_fitted(self, "strategy_")
-        P = self._known(self._checked(P, self.strategy_, reset=False), self.strategy_)
+        P = self._known(self._shaped(P, self.strategy_, method), self.strategy_, method)
         answer = as_labels(call_with(getattr(self.strategy_, method), P, *args, inputs=inputs))
         if answer.shape != (len(P), *shape):
             raise PluginError(
@@ -173,15 +179,23 @@ class CStep(Estimator):
             )
         return answer
 
-    def _checked(self, P: Rows, strategy: BaseCombiner, *, reset: bool) -> Array:
-        as_given = strategy._keeps_frame(P) and type(strategy).fit is BaseCombiner.fit
-        checked = P if as_given else check_predictions(P, strategy.reads)
-        check_columns(self, P if hasattr(P, "columns") else checked, reset=reset)
-        return checked
+    def _shaped(self, P: Rows, strategy: BaseCombiner, method: str) -> Rows:
+        """Check the columns, and the values too unless the combiner's method is about to."""
+        trusted = _validates(strategy, method)
+        if trusted and _validates(strategy, "fit") and strategy._keeps_frame(P):
+            ready = P
+        else:
+            ready = as_labels(P)
+            if not (
+                trusted and ready.size and ready.ndim == 2 + (strategy.reads == "probabilities")
+            ):
+                ready = check_predictions(ready, strategy.reads)
+        check_columns(self, P if hasattr(P, "columns") else ready, reset=method == "fit")
+        return ready
 
-    def _known(self, P: Array, strategy: BaseCombiner) -> Array:
-        """Check ``P`` against the classes on behalf of a combiner with a ``fit`` of its own."""
-        if type(strategy).fit is not BaseCombiner.fit and self.task_ == "classification":
+    def _known(self, P: Rows, strategy: BaseCombiner, method: str) -> Rows:
+        """Check ``P`` against the classes, unless the combiner's method is about to."""
+        if self.task_ == "classification" and not _validates(strategy, method):
             return strategy._against_classes(P, self.classes_)
         return P
 
