@@ -13,12 +13,14 @@ class BaseTieBreaker(Estimator):
     """Chooses among the labels that share the most votes.
 
     Write ``choose``, for one row, or for speed ``choose_all``; each follows from the other. To
-    learn, write ``fit``, which may also take ``sample_weight`` and ``classes``.
+    learn, write ``fit``, which may also take ``sample_weight`` and ``classes``. ``choose_all`` may
+    also take ``rows``, the tied rows' positions in the batch.
 
     Attributes
     ----------
     requires_fit : bool
-        Whether the rule learns. Unless a subclass sets it, whether it defines ``fit``.
+        Whether the rule learns. Unless a subclass sets it, whether it defines ``fit``. A rule that
+        sets it to False may still check its settings in ``fit``, where ``y`` can then be None.
     extra_labels : tuple
         Labels beside the classes that the rule may return.
     """

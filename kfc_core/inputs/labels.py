@@ -1,5 +1,7 @@
 """Labels are names: any dtype goes in, integer codes do the work, the same dtype comes out."""
 
+import functools
+import numbers
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.inputs.distinct import SAMPLE, factorize, group, relabel
+from kfc_core.numerics.blocks import row_blocks
 
 _PURE = ("string", "integer", "boolean", "floating", "mixed-integer-float")
+#: Below this, pandas makes an object per vote faster than it hands out its columns.
+_FEW_ROWS = 300
 
 
 def as_labels(labels: Rows) -> Array:
@@ -20,19 +26,48 @@ def as_labels(labels: Rows) -> Array:
         return np.asarray(labels)
     if sparse.issparse(labels):
         raise TypeError("Sparse predictions are not supported: pass a dense array (.toarray()).")
-    if hasattr(labels, "columns") and len(labels.columns):
-        columns = labels.items() if isinstance(labels, pd.DataFrame) else enumerate(labels)
-        return stack_labels([as_labels(column) for _, column in columns])
+    if _needs_columns(labels):
+        if isinstance(labels, pd.DataFrame) and all(map(_is_text, labels.dtypes.tolist())):
+            return labels.to_numpy(dtype=object)
+        return stack_labels([as_labels(column) for column in _columns(labels)])
     if isinstance(labels, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         exact = isinstance(labels.dtype, np.dtype) or not pd.isna(labels).any()
         return np.asarray(labels) if exact else np.asarray(labels.astype(object))
-    if hasattr(labels, "null_count") and labels.null_count():
+    if hasattr(labels, "has_nulls") and labels.has_nulls():
         return np.array(labels.to_list(), dtype=object)
     if hasattr(labels, "__array__"):
         return np.asarray(labels)
     cells = np.array(labels, dtype=object)
     pure = pd.api.types.infer_dtype(cells.ravel(), skipna=False) in _PURE[:-1]
     return np.array(labels) if pure else cells
+
+
+def _needs_columns(labels: Rows) -> bool:
+    """Whether this is a data frame, other than one that holds a single numpy dtype."""
+    if not hasattr(labels, "columns") or not labels.shape[1]:
+        return False
+    dtypes = list(labels.dtypes)
+    return not all(isinstance(dtype, np.dtype) and dtype == dtypes[0] for dtype in dtypes)
+
+
+def _is_text(dtype: Any) -> bool:
+    plain = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    return isinstance(plain, pd.StringDtype) or plain == np.dtype(object)
+
+
+def _columns(frame: Rows) -> list[Rows]:
+    return [one for _, one in frame.items()] if isinstance(frame, pd.DataFrame) else list(frame)
+
+
+def _long_columns(frame: Rows) -> list[Rows]:
+    """Return a frame's columns; joined end to end if short and alike, as each has a fixed cost."""
+    first, *others = columns = _columns(frame)
+    dtype = first.dtype
+    if len(frame) > 8 * SAMPLE or any(column.dtype != dtype for column in others):
+        return columns
+    if isinstance(frame, pd.DataFrame):
+        return [pd.concat(columns, ignore_index=True)]
+    return [functools.reduce(lambda joined, column: joined.append(column), others, first.clone())]
 
 
 def stack_labels(columns: list[Array]) -> Array:
@@ -55,24 +90,67 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     codes : array of the smallest signed integer type that fits, shaped as ``votes``
     classes : array of shape (classes,)
     """
-    votes = as_labels(votes)
-    if votes.ndim == 2 and votes.flags.f_contiguous and not votes.flags.c_contiguous:
-        codes, classes = encode_votes(votes.T, classes)
-        return codes.T, classes
-    found, seen = _factorize(votes.ravel())
+    short = isinstance(votes, pd.DataFrame) and len(votes) < _FEW_ROWS
+    if not short and _needs_columns(votes) and len(votes):
+        shape, by_column = votes.shape, True
+        parts = [_factorize_column(column) for column in _long_columns(votes)]
+    else:
+        votes = as_labels(votes)
+        shape, by_column = votes.shape, votes.flags.fnc
+        parts = _factorize_blocks(votes.ravel("F" if by_column else "C"))
     if classes is None:
-        classes = _sorted(seen)
+        classes = _sorted(_union(parts))
     position = {label: code for code, label in enumerate(classes.tolist())}
     try:
-        table = [position[label] for label in seen.tolist()]
+        tables = [np.array([position[one] for one in seen.tolist()], int) for _, seen in parts]
     except KeyError as error:
         raise ValueError(
             f"Unknown label {error.args[0]!r}: the classes are {_listed(classes)}."
         ) from None
-    dtype = np.min_scalar_type(-len(classes) - 1)
-    if table == list(range(len(table))):
-        return found.astype(dtype, copy=False).reshape(votes.shape), classes
-    return np.array([*table, -1], dtype=dtype).take(found).reshape(votes.shape), classes
+    codes = np.concatenate(
+        [relabel(found, table) for (found, _), table in zip(parts, tables, strict=True)],
+        dtype=np.min_scalar_type(-len(classes) - 1),
+    )
+    return codes.reshape(shape, order="F" if by_column else "C"), classes
+
+
+def _factorize_blocks(flat: Array) -> list[tuple[Array, Array]]:
+    """Factorize in blocks that stay in the cache, and keep only small indices of each."""
+    parts = (
+        factorize(flat[block]) for block in row_blocks(max(len(flat), 1), flat.itemsize, 2**21)
+    )
+    return [(relabel(found, np.arange(len(seen))), seen) for found, seen in parts]
+
+
+def _factorize_column(column: Rows) -> tuple[Array, Array]:
+    """Factorize a pandas or polars column, with no Python object made per entry."""
+    if isinstance(column, pd.Series):
+        if isinstance(column.dtype, np.dtype):
+            found, seen = factorize(column.to_numpy())
+            return relabel(found, np.arange(len(seen))), seen
+        coded = isinstance(column.dtype, pd.CategoricalDtype)
+        if not coded:
+            found, few = column.array.factorize()
+        else:
+            found, examples = group(column.array.codes)
+            few = column.array.take(examples)
+    elif len(column) <= _FEW_ROWS:
+        return factorize(as_labels(column))
+    else:
+        keys = column.to_physical()
+        plain = keys.dtype.is_integer() and not keys.has_nulls()
+        found, examples = group((keys if plain else column.hash()).to_numpy())
+        few = column.gather(examples)
+    inner, seen = factorize(as_labels(few))
+    return relabel(found, inner), seen
+
+
+def _union(parts: list[tuple[Array, Array]]) -> Array:
+    seen = [labels for _, labels in parts]
+    if len(seen) == 1:
+        return seen[0]
+    same = len({labels.dtype.kind for labels in seen}) == 1
+    return factorize(np.concatenate(seen, dtype=None if same else object))[1]
 
 
 def classes_of(y: Array | None, votes: Array | None = None) -> Array:
@@ -85,7 +163,8 @@ def classes_of(y: Array | None, votes: Array | None = None) -> Array:
     if votes is None:
         return classes
     known = set(classes.tolist())
-    extra = [label for label in _factorize(votes.ravel("K"))[1].tolist() if label not in known]
+    voted = _union(_factorize_blocks(votes.ravel("K")))
+    extra = [label for label in voted.tolist() if label not in known]
     for label in extra:
         if not _same_kind(label, classes):
             raise ValueError(f"Unknown label {label!r}: the classes are {_listed(classes)}.")
@@ -95,36 +174,11 @@ def classes_of(y: Array | None, votes: Array | None = None) -> Array:
 
 def _same_kind(label: Any, classes: Array) -> bool:
     if classes.dtype.kind in "iuf":
-        return isinstance(label, int | float) and float(label).is_integer()
+        if not isinstance(label, numbers.Real) or not float(label).is_integer():
+            return False
+        limits = np.finfo(classes.dtype) if classes.dtype.kind == "f" else np.iinfo(classes.dtype)
+        return bool(limits.min <= label <= limits.max)
     return isinstance(label, type(classes.tolist()[0]))
-
-
-def _factorize(flat: Array) -> tuple[Array, Array]:
-    """Return an index per entry (-1 if missing) into the distinct values, and those values."""
-    if flat.dtype.kind in "iub" and flat.size:
-        numbers = flat.view(np.uint8) if flat.dtype.kind == "b" else flat
-        low, high = int(numbers.min()), int(numbers.max())
-        if high - low < 128:
-            offsets = (numbers - numbers.dtype.type(low) if low else numbers).astype(np.int8)
-            present = np.bincount(offsets[:4096], minlength=high - low + 1) > 0
-            if not present.all():
-                present = np.bincount(offsets) > 0
-            seen = np.array([low + int(k) for k in np.flatnonzero(present)], dtype=flat.dtype)
-            rank = (np.cumsum(present) - 1).astype(np.int8)
-            return offsets if present.all() else rank.take(offsets), seen
-    if flat.dtype.kind in "US":
-        # Few labels repeat many times: search among those of a sample, then add what it missed.
-        seen = np.unique(flat[:: flat.size // 2048 + 1])
-        found = np.searchsorted(seen[:-1], flat)
-        if (missed := seen[found] != flat).any():
-            seen = np.union1d(seen, flat[missed])
-            found = np.searchsorted(seen, flat)
-        return found, seen
-    try:
-        found, seen = pd.factorize(flat)
-    except TypeError as error:
-        raise ValueError(f"Each label must be one name or number ({error}).") from None
-    return found, np.asarray(seen)
 
 
 def _sorted(seen: Array) -> Array:
