@@ -4,11 +4,73 @@ from collections.abc import Iterator
 
 import lazy_loader
 
-from kfc_core import CombinerSpec, hookimpl
+from kfc_core import CombinerSpec, Param, TieBreakerSpec, hookimpl
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 @hookimpl
 def kfc_combiners() -> Iterator[CombinerSpec]:
-    yield from ()
+    yield CombinerSpec(
+        name="first_mode",
+        target="kfc_tiebreak.first_mode:FirstModeCombiner",
+        summary="The commonest label of the row; of several, the one seen first.",
+        categories={"classification"},
+        api=1,
+    )
+
+
+@hookimpl
+def kfc_tie_breakers() -> Iterator[TieBreakerSpec]:
+    yield TieBreakerSpec(
+        name="last",
+        target="kfc_tiebreak.fixed:LastTieBreaker",
+        summary="The tied label of the last member that votes for one.",
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="lowest",
+        target="kfc_tiebreak.fixed:LowestTieBreaker",
+        summary="The tied label that sorts first.",
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="priority",
+        target="kfc_tiebreak.fixed:PriorityTieBreaker",
+        summary="The tied label that comes first in your order of the classes.",
+        params={"order": Param("Labels, the preferred first. Required.", list)},
+        examples=[{"order": [2, 0, 1]}],
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="random",
+        target="kfc_tiebreak.fixed:RandomTieBreaker",
+        summary="A tied label drawn from the seed and the row's own votes.",
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="abstain",
+        target="kfc_tiebreak.fixed:AbstainTieBreaker",
+        summary="A label of your choice in place of an answer.",
+        params={"label": Param("The label for a tie, of the classes' dtype. Required.")},
+        examples=[{"label": -1}],
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="raise",
+        target="kfc_tiebreak.fixed:RaiseTieBreaker",
+        summary="A ValueError that names the first tied row.",
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="prior",
+        target="kfc_tiebreak.learned:PriorTieBreaker",
+        summary="The tied label that was commonest in training.",
+        api=1,
+    )
+    yield TieBreakerSpec(
+        name="most_accurate",
+        target="kfc_tiebreak.learned:MostAccurateTieBreaker",
+        summary="The tied label of the member that was most accurate in training.",
+        api=1,
+    )

@@ -1,0 +1,199 @@
+"""Tie rules that learn nothing."""
+
+import copy
+import numbers
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from pandas.util import hash_array
+from sklearn.utils import check_random_state
+
+from kfc_core import Array, BaseTieBreaker, Rows, as_labels, encode_votes
+from kfc_core.numerics import first_among, tally
+from kfc_tiebreak.merit import best_among
+
+
+class LastTieBreaker(BaseTieBreaker):
+    """The tied label of the last member that votes for one.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import LastTieBreaker
+    >>> print(LastTieBreaker().choose(["a", "b"], ["b", "a", "b", "a", "c"]))
+    a
+    """
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        return classes[first_among(tied, codes[:, ::-1])]
+
+
+class LowestTieBreaker(BaseTieBreaker):
+    """The tied label that sorts first, as in scikit-learn's hard vote.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import LowestTieBreaker
+    >>> print(LowestTieBreaker().choose(["a", "b"], ["b", "a"]))
+    a
+    """
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        return classes[tied.argmax(axis=1)]
+
+
+class _Checked(BaseTieBreaker, ABC):
+    """A rule whose ``fit`` only checks its settings against the classes."""
+
+    requires_fit = False
+
+    def fit(self, P: Rows, y: Rows = None, classes: Array | None = None) -> Self:
+        self._check(encode_votes(P)[1] if classes is None else classes)
+        return self
+
+    @abstractmethod
+    def _check(self, classes: Array) -> None:
+        """Refuse settings that do not suit these classes."""
+
+
+class PriorityTieBreaker(_Checked):
+    """The tied label that comes first in your order of the classes.
+
+    Parameters
+    ----------
+    order : array-like
+        Labels, the preferred first. Classes left out come last, and among them the one seen first
+        in the row wins. An order that both leaves a class out and has an unknown label is taken to
+        be misspelt, and refused.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import PriorityTieBreaker
+    >>> print(PriorityTieBreaker(["b", "a"]).choose(["a", "b"], ["a", "b"]))
+    b
+    """
+
+    def __init__(self, order: Rows = None) -> None:
+        self.order = order
+
+    def _labels(self) -> list[Any]:
+        order = [] if self.order is None else as_labels(self.order)
+        if np.ndim(order) != 1 or not len(order) or len(set(order)) < len(order):
+            raise ValueError(
+                "The tie rule 'priority' needs a list of distinct labels, the preferred first: "
+                f"tie_break_params={{'order': [...]}}. Got order={self.order!r}."
+            )
+        return np.asarray(order).tolist()
+
+    def _check(self, classes: Array) -> None:
+        order, known = self._labels(), classes.tolist()
+        unknown = [label for label in order if label not in known]
+        if unknown and (unlisted := [label for label in known if label not in order]):
+            raise ValueError(
+                f"The order of the tie rule 'priority' has the unknown label {unknown[0]!r}, and "
+                f"lacks {unlisted[:10]}. Mend the spelling, or list every class."
+            )
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        merit = {label: rank for rank, label in enumerate(reversed(self._labels()), start=1)}
+        return classes[best_among(tied, codes, [merit.get(one, 0) for one in classes.tolist()])]
+
+
+class RandomTieBreaker(BaseTieBreaker):
+    """A tied label drawn from the seed and the row's own votes.
+
+    So a row's answer depends neither on its batch nor on the classes' names, only on their order.
+    Rows with the same pattern of votes, such as (a, b) and (b, c), get the same draw.
+
+    Parameters
+    ----------
+    random_state : int or RandomState, optional
+        None counts as 0.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import RandomTieBreaker
+    >>> draws = {str(RandomTieBreaker(seed).choose(["a", "b"], ["a", "b"])) for seed in range(20)}
+    >>> sorted(draws)
+    ['a', 'b']
+    """
+
+    def __init__(self, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        generator = check_random_state(copy.deepcopy(self.random_state) or 0)
+        salts = generator.randint(2**63, size=codes.shape[1], dtype=np.uint64) * 2 + 1
+        # Hash each vote's rank within its row: before a fit the codes depend on the batch.
+        ranks = np.cumsum(tally(codes, len(classes)) > 0, axis=1, dtype=np.uint64)
+        keys = hash_array((np.take_along_axis(ranks, codes, axis=1) * (codes >= 0)) @ salts)
+        draws = np.zeros(tied.shape, dtype=np.uint64)
+        rows, labels = np.nonzero(tied)
+        draws[rows, labels] = hash_array(keys[rows] ^ ranks[rows, labels]) | np.uint64(1)
+        return classes[draws.argmax(axis=1)]
+
+
+class AbstainTieBreaker(_Checked):
+    """A label of your choice in place of an answer. The vote shares stay tied.
+
+    Parameters
+    ----------
+    label : label
+        Of the classes' dtype: text for text, a whole number for integers.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import AbstainTieBreaker
+    >>> print(AbstainTieBreaker("unsure").choose(["a", "b"], ["a", "b"]))
+    unsure
+    """
+
+    def __init__(self, label: Any = None) -> None:
+        self.label = label
+
+    @property
+    def extra_labels(self) -> tuple[Any, ...]:
+        return (self.label,)
+
+    def _check(self, classes: Array) -> None:
+        if not _fits(self.label, classes):
+            raise ValueError(
+                "The tie rule 'abstain' needs a label of the same dtype as the classes "
+                f"{classes[:10].tolist()} ({classes.dtype}): tie_break_params={{'label': ...}}. "
+                f"Got label={self.label!r}."
+            )
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        self._check(classes)
+        return np.full(len(tied), self.label, None if classes.dtype.kind in "US" else classes.dtype)
+
+
+def _fits(label: Any, classes: Array) -> bool:
+    """Whether the label can stand in an array beside the classes, unchanged."""
+    if classes.dtype.kind not in "biuf":
+        return isinstance(label, type(np.asarray(classes[0]).item()) | type(classes[0]))
+    if not isinstance(label, numbers.Real | np.bool_):
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool(np.asarray(label).astype(classes.dtype).item() == label)
+
+
+class RaiseTieBreaker(BaseTieBreaker):
+    """A ValueError that names the first tied row.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import RaiseTieBreaker
+    >>> RaiseTieBreaker().choose(["a", "b"], ["a", "b"])
+    Traceback (most recent call last):
+    ValueError: The vote is tied between ['a', 'b'], and the tie rule is 'raise'.
+    """
+
+    def choose_all(
+        self, tied: Array, codes: Array, classes: Array, rows: Array | None = None
+    ) -> Array:
+        where = "" if rows is None else f" in row {rows[0]}"
+        raise ValueError(
+            f"The vote{where} is tied between {classes[tied[0]].tolist()}, and the tie rule is "
+            "'raise'."
+        )

@@ -1,0 +1,80 @@
+"""Tie rules that learn from the truth."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core import (
+    Array,
+    BaseTieBreaker,
+    Rows,
+    atomic_fit,
+    check_predictions,
+    check_sample_weight,
+    check_target,
+    classes_of,
+    encode_votes,
+)
+from kfc_core.numerics import first_among, member_accuracy
+from kfc_tiebreak.merit import best_among
+
+
+class PriorTieBreaker(BaseTieBreaker):
+    """The tied label that was commonest in training; of equally common ones, the first seen.
+
+    Attributes
+    ----------
+    classes_, class_prior_ : arrays of shape (classes,)
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import PriorTieBreaker
+    >>> rule = PriorTieBreaker().fit([["a"], ["b"], ["b"]], ["a", "b", "b"])
+    >>> print(rule.choose(["a", "b"], ["a", "b"]))
+    b
+    """
+
+    @atomic_fit
+    def fit(self, P: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
+        truth, self.classes_ = encode_votes(check_target(y, len(P), labels=True))
+        mass = np.bincount(truth, check_sample_weight(sample_weight, len(P)))
+        self.class_prior_ = mass / mass.sum()
+        return self
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        check_is_fitted(self)
+        prior = dict(zip(self.classes_.tolist(), self.class_prior_, strict=True))
+        return classes[best_among(tied, codes, [prior.get(one, 0) for one in classes.tolist()])]
+
+
+class MostAccurateTieBreaker(BaseTieBreaker):
+    """The tied label of the most accurate member that votes for one; of equals, the first.
+
+    Attributes
+    ----------
+    accuracy_ : array of shape (members,)
+        Over the votes that each cast in training, with one right and one wrong vote added.
+
+    Examples
+    --------
+    >>> from kfc_tiebreak import MostAccurateTieBreaker
+    >>> rule = MostAccurateTieBreaker().fit([["a", "a"], ["a", "b"]], ["a", "b"])
+    >>> print(rule.choose(["a", "b"], ["a", "b"]))
+    b
+    """
+
+    @atomic_fit
+    def fit(self, P: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
+        P = check_predictions(P, "labels")
+        y = check_target(y, len(P), labels=True)
+        codes, classes = encode_votes(P, classes_of(y, P))
+        weights = check_sample_weight(sample_weight, len(P))
+        self.accuracy_ = member_accuracy(codes, encode_votes(y, classes)[0], weights)
+        return self
+
+    def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
+        check_is_fitted(self)
+        if codes.shape[1] != len(self.accuracy_):
+            raise ValueError(f"Expected {len(self.accuracy_)} votes a row, got {codes.shape[1]}.")
+        return classes[first_among(tied, codes[:, np.argsort(-self.accuracy_, kind="stable")])]
