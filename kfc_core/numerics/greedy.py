@@ -71,19 +71,24 @@ def greedy_weights(
     """Add the best candidate ``n_steps`` times, repeats allowed, and keep the best prefix.
 
     Once ``max_distinct`` candidates are in, only they compete. Among losses within ``tol`` the
-    earliest candidate wins, and so does the earliest step.
+    earliest candidate wins, and so does the earliest step. A loss of NaN counts as infinite.
     """
+    if n_steps < 1 or (max_distinct is not None and max_distinct < 1):
+        raise ValueError(f"n_steps and max_distinct must be 1 or more: {n_steps}, {max_distinct}.")
     picks: list[int] = []
+    members: set[int] = set()
     path: list[float] = []
     kept = 1
     for size in range(1, n_steps + 1):
+        if picks:
+            objective.add(picks[-1])
         losses = objective.losses(size)
-        full = max_distinct is not None and len(set(picks)) >= max_distinct
-        allowed = np.unique(picks) if full else np.arange(len(losses))
-        pick = int(allowed[np.argmax(losses[allowed] <= losses[allowed].min() + tol)])
-        objective.add(pick)
-        picks.append(pick)
-        path.append(float(losses[pick]))
+        allowed = sorted(members) if len(members) == max_distinct else None
+        open_losses = np.fmin(losses if allowed is None else losses[allowed], np.inf)
+        best = int((open_losses <= open_losses.min() + tol).argmax())
+        picks.append(best if allowed is None else allowed[best])
+        members.add(picks[-1])
+        path.append(float(open_losses[best]))
         if path[-1] < path[kept - 1] - tol:
             kept = size
     weights = np.bincount(picks[:kept], minlength=len(losses)) / kept

@@ -1,0 +1,162 @@
+"""Nearest-neighbour votes in which equally distant rows share the last places.
+
+Identical points are merged into cells that hold a weight per class. A search then costs the same
+however many copies a point has, and the order of the rows plays no part.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kfc_core import Array
+from kfc_core.numerics import row_blocks
+from kfc_subspace.proposals import EXPONENTS, MetricSearch, MinkowskiSearch
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How neighbours vote: how many, whether by inverse distance, and in which metric."""
+
+    k: int
+    by_distance: bool
+    metric: Any
+
+    @property
+    def exponent(self) -> float | None:
+        """The Minkowski exponent, if the metric has one."""
+        return EXPONENTS.get(self.metric) if isinstance(self.metric, str) else None
+
+
+def distinct(X: Array) -> tuple[Array, Array]:
+    """Return the distinct rows of ``X``, and each row's index among them."""
+    index, values = pd.factorize(X[:, 0])
+    for column in X.T[1:]:
+        if len(values) == len(X):
+            break
+        codes, levels = pd.factorize(column)
+        index, values = pd.factorize(index * len(levels) + codes)
+    return one_of_each(X, index, len(values)), index
+
+
+def one_of_each(X: Array, index: Array, count: int) -> Array:
+    """Return a row of ``X`` for each of the ``count`` values in ``index``."""
+    source = np.empty(count, dtype=np.intp)
+    source[index] = np.arange(len(X))
+    return X.take(source, axis=0)
+
+
+class Cells:
+    """Training rows ``X`` (rows, columns), with class codes ``y`` and positive weights."""
+
+    def __init__(self, X: Array, y: Array, weights: Array, n_classes: int, rule: Rule) -> None:
+        self.rule = rule
+        self.points, index = distinct(X)
+        size = len(self.points) * n_classes
+        self.totals: Array = np.bincount(index * n_classes + y, weights, size).reshape(
+            -1, n_classes
+        )
+        self.mass = np.bincount(index, weights)
+        self._rows, self._search = (index, y, weights), self._make_search()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain arrays only: the search is rebuilt, whatever scipy is installed by then.
+        return {name: vars(self)[name] for name in ("rule", "points", "totals", "mass")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._search = self._make_search()
+
+    def votes(self, X: Array) -> Array:
+        """Return the class shares for new rows, (rows, classes)."""
+        queries, index = distinct(X)
+        totals, _ = self._gather(queries, None, None)
+        return _normalised(totals).take(index, axis=0)
+
+    def leave_one_out(self) -> Array:
+        """Return the class shares for each training row, without that row, (rows, classes)."""
+        cell, y, weights = self._rows
+        # Rows that leave the same weight behind in the same cell have the same neighbours.
+        if weights.min() == weights.max():
+            own, index = np.arange(len(self.mass)), cell
+            left = self.mass - weights[0]
+        else:
+            own, index = cell, np.arange(len(cell))
+            left = self.mass[cell] - weights
+        others, own_share = np.zeros((len(own), self.totals.shape[1])), np.ones(len(own))
+        # A cell that still holds k rows needs no search, unless others can be at distance 0 too.
+        short = np.flatnonzero(left < (self.rule.k if self.rule.exponent else np.inf))
+        queries = self.points.take(own[short], axis=0)
+        others[short], own_share[short] = self._gather(queries, own[short], left[short])
+        totals = self.totals.take(cell, axis=0)
+        totals[np.arange(len(y)), y] -= weights
+        totals *= own_share.take(index)[:, None]
+        totals += others.take(index, axis=0)
+        return _normalised(totals)
+
+    def _make_search(self) -> MinkowskiSearch | MetricSearch:
+        if exponent := self.rule.exponent:
+            return MinkowskiSearch(self.points, exponent)
+        return MetricSearch(self.points, self.rule.metric)
+
+    def _gather(self, queries: Array, own: Array | None, left: Array | None) -> tuple[Array, Array]:
+        """Return the other cells' weighted class totals, and the share of each query's own cell.
+
+        If the queries are cells, ``own`` says which, and each counts as holding only ``left``.
+        """
+        n_cells, n_classes = self.totals.shape
+        others, own_share = np.empty((len(queries), n_classes)), np.zeros(len(queries))
+        pending, width = np.arange(len(queries)), self.rule.k + 2
+        ready = self._search.at_once(queries, own, width)
+        while len(pending):
+            width, unsure = min(width, n_cells), []
+            for block in row_blocks(len(pending), width * n_classes, 2**16):
+                rows = pending[block]
+                found, distances, reach = (
+                    [part[..., block] for part in ready]
+                    if ready
+                    else self._search.nearest(queries.take(rows, axis=0), width)
+                )
+                mass = self.mass.take(found)
+                if own is not None and left is not None:
+                    is_own = found == own[rows]
+                    np.copyto(mass, left[rows], where=is_own)
+                shares, radius = _shares(distances, mass, self.rule)
+                if own is not None:
+                    own_share[rows] = shares.sum(axis=0, where=is_own)
+                    shares[is_own] = 0
+                others[rows] = np.einsum("wq,wqc->qc", shares, self.totals.take(found, axis=0))
+                unsure.append(rows[reach <= radius])
+            pending = np.concatenate(unsure) if width < n_cells else pending[:0]
+            ready, width = None, width * 2
+        return others, own_share
+
+
+def _shares(distances: Array, mass: Array, rule: Rule) -> tuple[Array, Array]:
+    """Return how much each neighbour counts, (width, queries), and the k-th distance.
+
+    With weight a nearer than that distance and b at it, the shares 1 and (k - a) / b are given as
+    b and k - a: whole numbers, so that classes with equal votes come out exactly equal.
+    """
+    radius = np.where(mass.cumsum(axis=0) >= rule.k, distances, np.inf).min(axis=0)
+    nearer, tied = distances < radius, distances == radius
+    a, b = (mass * nearer).sum(axis=0), (mass * tied).sum(axis=0)
+    shares = nearer * np.where(b > 0, b, 1) + tied * np.maximum(rule.k - a, 0)
+    if rule.by_distance:
+        zero = distances == 0
+        shares /= np.where(zero, np.inf, np.sqrt(distances) if rule.exponent == 2 else distances)
+        shares = np.where((mass * zero).any(axis=0), zero, shares)
+    return shares, radius
+
+
+def _normalised(totals: Array) -> Array:
+    totals /= np.einsum("nc->n", totals)[:, None]
+    return totals
+
+
+def as_cast(votes: Array, hard: bool) -> Array:
+    """Return votes (..., classes) as the ensemble counts them: hard ones are one-hot."""
+    if not hard:
+        return votes
+    return (votes.argmax(axis=-1)[..., None] == np.arange(votes.shape[-1])).astype(float)

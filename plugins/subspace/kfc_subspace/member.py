@@ -1,0 +1,36 @@
+"""One member of the ensemble, and the check of the rows that members are given."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from kfc_core import Array, Rows
+from kfc_subspace.cells import Cells
+
+
+def check_rows(X: Rows, owner: Any) -> Array:
+    """Return a table as dense, finite float64 whose squared distances cannot overflow."""
+    X = check_array(X, dtype="numeric", estimator=owner, input_name="X")
+    X = np.asarray(X, dtype=np.float64)
+    if not (largest := max(X.max(), -X.min())) <= 1e150:
+        raise ValueError(f"X holds {largest:g}; distances need numbers within ±1e150, and no NaN.")
+    return X
+
+
+class Member:
+    """A fitted nearest-neighbour model. It takes the columns of its own subspace only."""
+
+    def __init__(self, cells: Cells, classes: Array) -> None:
+        self.cells_, self.classes_ = cells, classes
+
+    def predict_proba(self, X: Rows) -> Array:
+        """Return the neighbours' class shares, (rows, classes)."""
+        X = check_rows(X, "A member")
+        if X.shape[1] != (size := self.cells_.points.shape[1]):
+            raise ValueError(f"X has {X.shape[1]} columns, but this member's subspace has {size}.")
+        return self.cells_.votes(X)
+
+    def predict(self, X: Rows) -> Array:
+        """Return the class with the largest share."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -1,0 +1,133 @@
+"""Try every candidate subspace, and choose the members among them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kfc_core import Array, run_jobs
+from kfc_core.numerics import GreedyPath, SquaredLoss, greedy_weights, row_blocks
+from kfc_subspace.cells import as_cast, one_of_each
+from kfc_subspace.scoring import score_votes
+from kfc_subspace.training import Subspace, Training
+
+#: The most bytes of votes that complementary selection keeps. It recomputes what does not fit.
+MOST_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Votes of shape (subspaces, rows, classes), as ``table[index]``.
+
+    A few neighbours can vote in only a few ways, so a vote mostly takes one or two bytes.
+    """
+
+    table: Array
+    index: Array
+
+    @classmethod
+    def of(cls, votes: Array) -> "Packed":
+        flat = votes.reshape(-1, votes.shape[2])
+        # Any irregular mix of a vote's shares serves as its hash; a collision only costs memory.
+        mix = np.einsum("nc,c->n", flat, np.sin(np.arange(flat.shape[1]) + 1))
+        index, hashes = pd.factorize(mix, size_hint=256)
+        table = one_of_each(flat, index, len(hashes))
+        if not np.array_equal(table.take(index, axis=0), flat):
+            table, index = flat, np.arange(len(flat))
+        return cls(table, index.astype(np.min_scalar_type(len(table))).reshape(votes.shape[:2]))
+
+    def unpack(self) -> Array:
+        return self.table.take(self.index, axis=0)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The work on candidates, in batches that are the same for any number of workers."""
+
+    data: Training
+    scoring: Any
+    hard: bool
+    n_jobs: int | None
+    verbose: bool
+
+    def scores(self, subspaces: list[Subspace], title: str) -> Array:
+        """Return each subspace's score."""
+        jobs = [(batch,) for batch in self._batches(subspaces)]
+        return np.concatenate(self._run(self._score, jobs, title))
+
+    def complementary(
+        self, subspaces: list[Subspace], balance: bool, max_votes: int, most: int | None
+    ) -> tuple[Array, GreedyPath]:
+        """Return each subspace's score, and the greedy path of least squared error."""
+        y, importance = self.data.y, self.data.weights
+        if balance:
+            importance = importance / np.bincount(y, importance)[y]
+        importance = importance / importance.sum()
+        batches = self._batches(subspaces)
+        jobs = [(batch, importance, MOST_BYTES * len(batch) / len(subspaces)) for batch in batches]
+        scores, losses, kept = zip(*self._run(self._try, jobs, "Subspaces"), strict=True)
+        lost = [number for number, packed in enumerate(kept) if packed is None]
+
+        def gram_column(chosen: int) -> Array:
+            number, place = divmod(chosen, len(batches[0]))
+            votes = self.cast(batches[number]) if kept[number] is None else kept[number].unpack()
+            probe = self._errors(votes[place]) * importance[:, None]
+            products: list[Any] = [
+                None if one is None else _dot(one.unpack(), probe) for one in kept
+            ]
+            again = self._run(self._redo, [(batches[one], probe) for one in lost], "Selecting")
+            for one, product in zip(lost, again, strict=True):
+                products[one] = product
+            # <V - Y, probe> = <V, probe> - <Y, probe>
+            return np.concatenate(products) - probe[np.arange(len(y)), y].sum()
+
+        path = greedy_weights(SquaredLoss(np.concatenate(losses), gram_column), max_votes, most)
+        return np.concatenate(scores), path
+
+    def cast(self, subspaces: list[Subspace]) -> Array:
+        """Return out-of-fold votes as the ensemble counts them, (subspaces, rows, classes)."""
+        return as_cast(self._soft(subspaces), self.hard)
+
+    def _soft(self, subspaces: list[Subspace]) -> Array:
+        return np.array([self.data.held_out_votes(subspace) for subspace in subspaces])
+
+    def _score(self, batch: list[Subspace]) -> Array:
+        return score_votes(self.scoring, self.data, batch, self._soft(batch))
+
+    def _try(
+        self, batch: list[Subspace], importance: Array, room: float
+    ) -> tuple[Array, Array, Packed | None]:
+        soft = self._soft(batch)
+        votes = as_cast(soft, self.hard)
+        errors, packed = self._errors(votes), Packed.of(votes)
+        return (
+            score_votes(self.scoring, self.data, batch, soft),
+            np.einsum("snc,snc,n->s", errors, errors, importance),
+            packed if packed.table.nbytes + packed.index.nbytes <= room else None,
+        )
+
+    def _redo(self, batch: list[Subspace], probe: Array) -> Array:
+        return _dot(self.cast(batch), probe)
+
+    def _errors(self, votes: Array) -> Array:
+        return votes - (self.data.y[:, None] == np.arange(len(self.data.classes)))
+
+    def _batches(self, subspaces: list[Subspace]) -> list[list[Subspace]]:
+        cells = len(self.data.y) * len(self.data.classes)
+        return [subspaces[block] for block in row_blocks(len(subspaces), cells, 2**15)]
+
+    def _run(self, function: Any, jobs: list[Any], title: str) -> list[Any]:
+        n_jobs = self.n_jobs if len(jobs) > 1 else 1
+        progress = title if self.verbose else None
+        return run_jobs(function, jobs, n_jobs=n_jobs, progress=progress) if jobs else []
+
+
+def _dot(votes: Array, probe: Array) -> Array:
+    # einsum adds in one order, however many threads BLAS has in this worker.
+    return np.einsum("sx,x->s", votes.reshape(len(votes), -1), probe.ravel())
+
+
+def best_first(scores: Array, most: int | None) -> Array:
+    """Return the indices of the top scores; ties go to the earlier, and NaN comes last."""
+    return np.argsort(-scores, kind="stable")[:most]
