@@ -67,7 +67,8 @@ def _has_tags(member: Any) -> bool:
 
 def _side_by_side(members: list[dict[str, Array]], kind: str) -> Array:
     columns = [member[kind] for member in members]
-    return stack_labels(columns) if kind == "labels" else np.stack(columns, axis=1)
+    # Each member stays contiguous: that is a plain copy, and sums over members run fastest on it.
+    return stack_labels(columns) if kind == "labels" else np.stack(columns).swapaxes(0, 1)
 
 
 class _Ensemble(MemberDiagram, CombinedEstimator):

@@ -93,9 +93,9 @@ def aligned_proba(estimator: Any, X: Rows, classes: Array) -> Array:
         codes, _ = encode_votes(np.ravel(estimator.predict(X)), classes)
         return (codes[:, None] == np.arange(len(classes))).astype(np.float64)
     own = np.asarray(estimator.predict_proba(X), dtype=np.float64)
-    columns, _ = encode_votes(estimator.classes_, classes)
-    if np.array_equal(columns, np.arange(len(classes))):
+    if np.asarray(estimator.classes_).tolist() == classes.tolist():
         return own
+    columns, _ = encode_votes(estimator.classes_, classes)
     proba = np.zeros((len(own), len(classes)))
     proba[:, columns] = own
     return proba

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
@@ -84,6 +85,7 @@ class StackingClassifierCombiner(BaseCombiner):
         with warnings.catch_warnings():  # merged rows can be as few as the classes
             warnings.filterwarnings("ignore", "The number of unique classes")
             self.meta_model_ = fit_weighted(model, self._features(P), y, sample_weight)
+        self.linear_ = self.meta_model is None and len(totals) > 1 and bool(totals.all())
 
     def combine(self, P: Array) -> Array:
         return self.classes_[self._by_block(self._winners, P)]
@@ -100,14 +102,20 @@ class StackingClassifierCombiner(BaseCombiner):
         return self._shares(block).argmax(axis=1)
 
     def _shares(self, block: Array) -> Array:
-        shares = aligned_proba(self.meta_model_, self._features(block), self.classes_)
+        if self.linear_:
+            shares = _logistic_shares(self.meta_model_, block)
+        else:
+            shares = aligned_proba(self.meta_model_, self._features(block), self.classes_)
         if block.ndim == 2 and block.min() < 0:
             shares[(block < 0).all(axis=1)] = self.prior_
         return shares
 
     def _by_block(self, answer: Callable[[Array], Array], P: Array) -> Array:
         P = self._encode(P)
-        blocks = row_blocks(len(P), P.shape[1] * len(self.classes_), cells=2**21)
+        width = len(self.classes_)
+        # A user's meta-model checks its input at each call, so it gets larger blocks.
+        sizes = (width, 2**15) if self.linear_ else (P.shape[1] * width, 2**21)
+        blocks = row_blocks(len(P), *sizes)
         return np.concatenate([answer(P[rows]) for rows in blocks])
 
     def _encode(self, P: Array) -> Array:
@@ -126,6 +134,24 @@ class StackingClassifierCombiner(BaseCombiner):
         shape = len(P), P.shape[1] * n_classes
         # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and SVMs need.
         return sparse.csr_matrix((np.ones(len(columns)), columns, starts), shape=shape)
+
+
+def _logistic_shares(model: LogisticRegression, P: Array) -> Array:
+    """Return ``model.predict_proba`` for probabilities or encoded votes, without their table."""
+    n_rows, n_members = P.shape[:2]
+    coef, intercept = model.coef_, model.intercept_
+    if len(coef) == 1:  # two classes: the first scores 0
+        coef, intercept = np.vstack([0 * coef, coef]), np.append(0, intercept)
+    coef = coef.reshape(len(coef), n_members, -1)
+    scores = np.tile(intercept[:, None], n_rows)  # classes by rows, so that sums run along rows
+    if P.ndim == 2:
+        padded = np.concatenate([coef, 0 * coef[:, :, :1]], axis=2)  # a missing vote is -1
+        for member in range(n_members):
+            scores += padded[:, member].take(P[:, member], axis=1)
+    else:
+        for member in range(n_members):
+            scores += coef[:, member] @ P[:, member, -coef.shape[2] :].T
+    return softmax(scores, axis=0).T
 
 
 def _distinct_rows(table: Array, weights: Array | None) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ def test_labels_are_names_not_numbers():
 
 
 @pytest.mark.parametrize("rows", [300, 1500], ids=["plain", "merged"])
-@pytest.mark.parametrize("classes", [3, 12], ids=["dense", "sparse"])
+@pytest.mark.parametrize("classes", [2, 3, 12])
 def test_equals_logistic_regression_on_one_hot_votes(rows, classes):
     P, y = voters(rows, classes, 0.7)
     weights = np.random.default_rng(0).random(rows)
@@ -34,6 +34,17 @@ def test_equals_logistic_regression_on_one_hot_votes(rows, classes):
     expected = LogisticRegression(max_iter=1000).fit(table, y, weights).predict_proba(table)
     combiner = StackingClassifierCombiner().fit(P, y, weights)
     np.testing.assert_allclose(combiner.predict_proba(P), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_default_on_probabilities_equals_the_same_model_given(classes):
+    rng = np.random.default_rng(0)
+    P, y = rng.dirichlet([1] * classes, size=(20_000, 3)), rng.integers(classes, size=200)
+    default, given = (
+        StackingClassifierCombiner(meta, "probabilities").fit(P[:200], y).predict_proba(P)
+        for meta in (None, LogisticRegression(max_iter=1000))
+    )
+    np.testing.assert_allclose(default, given)
 
 
 def test_perfect_members_of_many_classes_raise_no_warning():
