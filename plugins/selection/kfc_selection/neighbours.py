@@ -1,0 +1,142 @@
+"""Exact nearest neighbours that do not depend on row order or on the batch.
+
+A tree, or a float32 matrix product with a bound on its error, only proposes candidates. Their
+distances are then computed plainly, and all points as near as the k-th are kept.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from kfc_core import Array, Rows
+from kfc_core.numerics import row_blocks
+
+#: Squared distances this close, relative to their size, are equal.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Each query's neighbours, nearest first, end to end: query i has ``starts[i]:starts[i + 1]``.
+
+    ``shells`` rises with the distance, and is equal for equally near points.
+    """
+
+    starts: Array
+    points: Array
+    shells: Array
+
+    def sums(self, values: Array) -> Array:
+        """Sum ``values`` (points, ...) over each query's neighbours."""
+        shape = len(self.starts) - 1, len(values)
+        return (
+            sparse.csr_array((np.ones(len(self.points)), self.points, self.starts), shape) @ values
+        )
+
+
+class Neighbours:
+    """Finds the nearest ``points`` (dense or CSR) until their ``counts`` add up to ``k``."""
+
+    def __init__(self, points: Rows, counts: Array, k: int) -> None:
+        self.points, self.counts, self.k = points, counts, k
+        n_points, n_columns = points.shape
+        self._few = min(k, n_points)
+        self._tree = None
+        if not sparse.issparse(points) and np.log2(n_points) > n_columns + 6:
+            self._tree = KDTree(points)
+        # The score ‖x‖² - 2q·x ranks the points as their distance does, and is one product.
+        self._unit = float(abs(points).max()) or 1.0
+        unit = points / self._unit
+        self._right = _with_column(-2 * unit, _squares(unit)).T.astype(np.float32)
+        self._right = self._right.tocsr() if sparse.issparse(points) else self._right.copy("C")
+        self._largest = _dense(abs(self._right).max(axis=1)).ravel()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.points, self.counts, self.k)  # the rest is quickly rebuilt
+
+    def around(self, queries: Rows) -> Iterator[tuple[slice, Regions]]:
+        """Yield blocks of query rows with their neighbours."""
+        propose = self._by_product if self._tree is None else self._by_tree
+        cells = len(self.counts) if self._tree is None else 64 * self._few
+        for rows in row_blocks(queries.shape[0], max(cells, 64 * self._few), 2**21):
+            block = queries[rows]
+            yield rows, self._nearest(block, *propose(block))
+
+    def _by_tree(self, queries: Array) -> tuple[Array, Array]:
+        """Return (query, point) pairs that hold every neighbour, sorted by query."""
+        assert self._tree is not None
+        distances, found = self._tree.query(queries, self._few + 1)
+        radius = distances[:, -2] * (1 + 4 * _ROUNDING)
+        tied = np.flatnonzero(distances[:, -1] <= radius)
+        sizes = np.full(len(queries), self._few)
+        balls = self._tree.query_ball_point(queries[tied], radius[tied], return_sorted=True)
+        sizes[tied] = [len(ball) for ball in balls]
+        owners = np.repeat(np.arange(len(queries)), sizes)
+        points, in_ball = np.empty(len(owners), dtype=np.intp), np.isin(owners, tied)
+        points[in_ball] = [point for ball in balls for point in ball]
+        points[~in_ball] = np.delete(found[:, :-1], tied, axis=0).ravel()
+        return owners, points
+
+    def _by_product(self, queries: Rows) -> tuple[Array, Array]:
+        """Return such pairs too. The k-th least of the groups' minima bounds the k-th score."""
+        n_queries, n_points = queries.shape[0], len(self.counts)
+        left = _with_column(queries / self._unit, np.ones(n_queries))
+        shrink = 1 / _dense(abs(left).max(axis=1)).reshape(-1, 1)  # keeps far queries in range
+        left = left * shrink if not sparse.issparse(left) else left.multiply(shrink).tocsr()
+        slack = (left.shape[1] + 4) * np.finfo(np.float32).eps * (abs(left) @ self._largest)
+        depth = max(1, int(np.sqrt(n_points / self._few) / 2))
+        n_groups = -(-n_points // depth)
+        scores = np.empty((n_queries, depth * n_groups), dtype=np.float32)
+        scores[:, n_points:] = np.inf
+        if sparse.issparse(left):
+            scores[:, :n_points] = (left.astype(np.float32) @ self._right).toarray()
+        else:
+            np.matmul(left.astype(np.float32), self._right, out=scores[:, :n_points])
+        grouped = scores.reshape(n_queries, depth, n_groups)
+        least = grouped.min(axis=1)
+        bound = np.partition(least, self._few - 1, axis=1)[:, self._few - 1] + slack
+        bound = np.nextafter(bound.astype(np.float32), np.float32(np.inf))
+        owners, groups = np.divmod(np.flatnonzero(least <= bound[:, None]), n_groups)
+        near = grouped[owners, :, groups] <= bound[owners, None]
+        pairs, levels = np.divmod(np.flatnonzero(near), depth)
+        return owners[pairs], levels * n_groups + groups[pairs]
+
+    def _nearest(self, queries: Rows, owners: Array, points: Array) -> Regions:
+        """Sort the candidates by exact distance, and cut each query's after the k-th shell."""
+        width = self.points.size // len(self.counts)
+        distances = np.empty(len(points))
+        for part in row_blocks(len(points), width):
+            distances[part] = _squares(self.points[points[part]] - queries[owners[part]])
+        order = np.argsort(distances)
+        order = order[np.argsort(owners[order].astype(np.uint16), kind="stable")]  # a radix sort
+        points, distances = points[order], distances[order]
+        firsts = np.searchsorted(owners, np.arange(queries.shape[0]))
+        opens = np.append(True, distances[1:] > distances[:-1] * (1 + _ROUNDING))
+        opens[firsts] = True
+        shells = np.cumsum(opens) - 1
+        counts = self.counts[points]
+        before = np.cumsum(counts) - counts
+        kept = before[opens][shells] - before[firsts][owners] < self.k
+        starts = np.searchsorted(owners[kept], np.arange(queries.shape[0] + 1))
+        points, shells = points[kept], shells[kept]
+        if not opens.all():  # equally near points in one order, so that sums round alike
+            points = np.sort(shells * len(self.counts) + points) % len(self.counts)
+        return Regions(starts, points, shells)
+
+
+def _dense(values: Rows) -> Array:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+def _squares(X: Rows) -> Array:
+    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("nd,nd->n", X, X)
+
+
+def _with_column(X: Rows, column: Array) -> Rows:
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
+    return np.column_stack([X, column])
