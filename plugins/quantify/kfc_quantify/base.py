@@ -1,0 +1,201 @@
+"""The base class of quantifiers."""
+
+import numbers
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core import (
+    Array,
+    Estimator,
+    Rows,
+    atomic_fit,
+    call_with,
+    check_columns,
+    check_target,
+    count_rows,
+    encode_votes,
+    take_rows,
+)
+from kfc_core.numerics import row_blocks
+from kfc_quantify.bags import Bags, stack_rows
+
+
+class BaseQuantifier(Estimator):
+    """Estimates the class shares of a bag of rows.
+
+    Write ``_fit(X, y)``, which may also take ``groups``, and ``_predict(X)``, which returns one
+    bag's shares. The public methods validate and then call these. Overriding ``fit`` and
+    ``predict`` works too.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+
+    Examples
+    --------
+    >>> from kfc_quantify import BaseQuantifier
+    >>> class NoShift(BaseQuantifier):
+    ...     def _predict(self, X):
+    ...         return self.train_prevalence_
+    >>> NoShift().fit([[0], [1], [2], [3]], ["a", "b", "b", "b"]).predict([[5]])
+    array([0.25, 0.75])
+    """
+
+    #: Why the estimates say less than they seem to, if they do. Predicting warns with it.
+    _caveat_: str | None = None
+
+    @atomic_fit
+    def fit(self, X: Rows, y: Rows, groups: Rows = None) -> Self:
+        """Learn from labelled rows.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        y : array-like of shape (rows,)
+        groups : array-like of shape (rows,), optional
+            Rows of one group never straddle a fold.
+        """
+        y = check_target(y, count_rows(X), labels=True)
+        codes, self.classes_ = encode_votes(y)
+        self.n_classes_ = len(self.classes_)
+        if self.n_classes_ < 2:
+            raise ValueError(
+                f"Class shares need two classes or more, but y has {self.n_classes_} class(es): "
+                f"{self.classes_.tolist()}. Every class must occur in training."
+            )
+        if groups is not None:
+            groups = encode_votes(groups)[0]
+            if groups.shape != y.shape or groups.min() < 0:
+                raise ValueError(f"groups needs one label, not missing, for each of {len(y)} rows.")
+        check_columns(self, X, reset=True)
+        self.train_prevalence_ = np.bincount(codes) / len(codes)
+        if hasattr(self, "_fit"):
+            call_with(self._fit, X, y, groups=groups)
+        return self
+
+    def predict(self, X: Rows) -> Array:
+        """Return the class shares of the bag ``X``, of shape (classes,)."""
+        self._check_ready()
+        return self._estimate(X, Bags.consecutive([self._count(X)]))[0]
+
+    def predict_many(self, X: Any, indices: Rows = None) -> Array:
+        """Return the class shares of many bags, of shape (bags, classes).
+
+        Each row is classified once, and all bags are solved together.
+
+        Parameters
+        ----------
+        X : iterable of tables, or one table with ``indices``
+        indices : iterable of integer arrays, optional
+            Each bag's row positions in ``X``. Bags may overlap, repeat rows and differ in size.
+        """
+        self._check_ready()
+        if indices is not None:
+            return estimate(self, *Bags.from_indices(indices, n := self._count(X)).used(X, n))
+        if hasattr(X, "columns") or (getattr(X, "ndim", 0) == 2 and X.dtype.kind not in "OU"):
+            raise ValueError("predict_many takes a list of bags, or one table with indices=.")
+        tables = list(X)
+        bags = Bags.consecutive([self._count(table) for table in tables])
+        return estimate(self, stack_rows(tables), bags)
+
+    def predict_interval(
+        self, X: Rows, confidence: float = 0.95, n_resamples: int = 500, random_state: Any = None
+    ) -> tuple[Array, Array]:
+        """Return bootstrap percentile bounds on each share: low and high, each (classes,).
+
+        The bag's rows are resampled, and so are the out-of-fold scores of a method that has them.
+        No bootstrap sees bias: under shift, the intervals of CC and PCC miss as their estimates do.
+        """
+        check_scalar(confidence, "confidence", numbers.Real, min_val=0, max_val=1)
+        check_scalar(n_resamples, "n_resamples", numbers.Integral, min_val=2)
+        self._check_ready()
+        Bags.consecutive([n_rows := self._count(X)])
+        rounds = self._bootstrap(X, n_rows, n_resamples, check_random_state(random_state))
+        levels = [(1 - confidence) / 2, (1 + confidence) / 2]
+        low, high = np.quantile(np.concatenate(list(rounds)), levels, axis=0)
+        return low, high
+
+    def _predict(self, X: Rows) -> Array:
+        raise NotImplementedError(f"{type(self).__name__} must define _predict(X) or predict(X).")
+
+    def _estimate(self, X: Rows, bags: Bags) -> Array:
+        """Return the shares of every bag. Built-in methods replace this loop."""
+        return _one_by_one(self, self._predict, X, bags)
+
+    def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Iterator[Array]:
+        for part in row_blocks(count, n_rows, cells=2**22):
+            yield estimate(self, X, resamples(n_rows, part.stop - part.start, rng))
+
+    def _check_ready(self) -> None:
+        if "classes_" not in vars(self):
+            check_is_fitted(self)
+        if self._caveat_:
+            warnings.warn(self._caveat_, UserWarning, stacklevel=3)
+
+    def _count(self, X: Rows) -> int:
+        if n_rows := count_rows(X):
+            if getattr(X, "ndim", 2) == 1 and hasattr(self, "n_features_in_"):
+                raise ValueError(f"Expected 2D array, got 1D array of shape {X.shape} as a bag.")
+            check_columns(self, X, reset=False)
+        return n_rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
+
+
+def resamples(n_rows: int, count: int, rng: Any) -> Bags:
+    """Return ``count`` bootstrap resamples of a bag."""
+    return Bags(rng.randint(n_rows, size=count * n_rows), np.full(count, n_rows))
+
+
+def estimate(quantifier: Any, X: Rows, bags: Bags, classes: Array | None = None) -> Array:
+    """Return any fitted quantifier's shares, of shape (bags, classes).
+
+    With ``classes``, the columns follow those, and a class that it does not know gets 0.
+    """
+    if type(quantifier).predict is BaseQuantifier.predict:
+        shares = quantifier._estimate(X, bags)
+    else:
+        shares = _one_by_one(quantifier, quantifier.predict, X, bags)
+    own = getattr(quantifier, "classes_", classes)
+    if classes is None or np.array_equal(np.asarray(own), classes):
+        return shares
+    aligned = np.zeros((len(bags), len(classes)))
+    aligned[:, encode_votes(own, classes)[0]] = shares
+    return aligned
+
+
+def _one_by_one(quantifier: Any, predict: Any, X: Rows, bags: Bags) -> Array:
+    answers = [predict(take_rows(X, rows)) for rows in bags]
+    width = len(getattr(quantifier, "classes_", np.atleast_1d(answers[0])))
+    return as_shares(answers, (len(bags), width), type(quantifier).__name__)
+
+
+def as_shares(answer: Any, shape: tuple[int, int], author: str) -> Array:
+    """Check what a third party's quantifier or policy returned, and make each row sum to 1."""
+    shares = np.asarray(answer, dtype=np.float64)
+    if shares.shape != shape:
+        raise ValueError(
+            f"{author} returned shape {shares.shape}; expected (bags, classes) = {shape}."
+        )
+    if not np.isfinite(shares).all() or shares.min() < -1e-9:
+        raise ValueError(f"{author} returned shares that are negative, NaN or infinite.")
+    return normalised(shares)
+
+
+def normalised(shares: Array) -> Array:
+    """Scale each row to sum to 1. A row of zeros says nothing, and becomes uniform."""
+    shares = np.maximum(shares, 0)
+    shares[~shares.any(axis=1)] = 1
+    return shares / shares.sum(axis=1, keepdims=True)

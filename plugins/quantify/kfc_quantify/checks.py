@@ -1,0 +1,152 @@
+"""The conformance checks of the category ``quantification``. Each takes one unfitted policy."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from kfc_core import Array
+from kfc_quantify.counting import PACC
+from kfc_quantify.ensemble import EoQ
+from kfc_quantify.policy import N_BINS, apply_policy, fit_policy, needs_of, selected_members
+
+
+def _require(holds: Any, advice: str) -> None:
+    if not holds:
+        raise AssertionError(advice)
+
+
+@contextmanager
+def _failing_with(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except AssertionError:
+        raise
+    except Exception as error:
+        raise AssertionError(f"{advice} It raised {type(error).__name__}: {error}") from error
+
+
+def _configured(policy: Any, n_members: int) -> Any:
+    """Return a clone with what an ensemble's user must give it: a seed, and members to keep."""
+    policy = clone(policy)
+    if getattr(policy, "random_state", 0) is None:
+        policy.random_state = 0
+    if hasattr(policy, "red_size"):
+        policy.red_size = min(policy.red_size or 3, n_members)
+    return policy
+
+
+class _Trial:
+    """A policy fitted on made-up members, and twelve bags to ask it about."""
+
+    def __init__(
+        self, policy: Any, n_members: int = 7, n_classes: int = 3, flip: bool = False
+    ) -> None:
+        if "histograms" in needs_of(policy) or policy.needs_inputs:
+            n_classes = 2
+        rng, order = np.random.default_rng(0), slice(None, None, -1 if flip else 1)
+
+        def shares(*shape: int, width: int = n_classes) -> Array:
+            return rng.dirichlet(np.ones(width), shape)[..., order].copy()
+
+        true = shares(20)
+        validation = 0.7 * true[:, None] + 0.3 * shares(20, n_members)
+        mistakes = shares(n_members, n_classes)[:, order].mT
+        facts = {
+            "P": validation,
+            "y": true,
+            "errors": abs(validation - true[:, None]).mean(axis=(0, 2)),
+            "train_prevalences": shares(n_members),
+            "confusions": 0.6 * np.eye(n_classes) + 0.4 * mistakes,
+            "histograms": shares(n_members, width=N_BINS),
+        }
+        self.P, self.inputs = shares(12, n_members), shares(12, width=N_BINS)
+        self.policy = _configured(policy, n_members)
+        fit_policy(self.policy, facts)
+        self.P = self.P[:, selected_members(self.policy, n_members)]
+
+    def answer(self, bags: slice = slice(None)) -> Array:
+        return apply_policy(self.policy, self.P[bags].copy(), self.inputs[bags].copy())
+
+
+def check_shares(policy: Any) -> None:
+    """It returns non-negative shares of shape (bags, classes), for one member too."""
+    for n_members, n_classes in (7, 2), (7, 4), (1, 3):
+        with _failing_with(
+            f"With {n_members} member(s): combine(P) must turn (bags, members, classes) into "
+            "finite, non-negative shares of shape (bags, classes). Reduce over axis 1."
+        ):
+            _Trial(policy, n_members, n_classes).answer()
+
+
+def check_unanimity(policy: Any) -> None:
+    """Where all members agree, it returns their estimate."""
+    trial = _Trial(policy)
+    trial.P[:] = trial.P[:, :1]
+    _require(
+        np.allclose(trial.answer(), trial.P[:, 0], atol=1e-6),
+        "All members gave the same shares, and the policy returned others. Weight or select whole "
+        "members; a correction of the estimate belongs in a quantifier.",
+    )
+
+
+def check_bags_alone(policy: Any) -> None:
+    """A bag's shares do not depend on the other bags of its batch."""
+    trial = _Trial(policy)
+    alone = [trial.answer(slice(at, at + 1))[0] for at in range(len(trial.P))]
+    _require(
+        np.allclose(trial.answer(), alone, atol=1e-9),
+        "A bag's shares changed with its batch. Never reduce over axis 0 in combine: learn such "
+        "statistics in _fit.",
+    )
+
+
+def check_class_order(policy: Any) -> None:
+    """Reversing the classes only reverses the shares."""
+    _require(
+        np.allclose(
+            _Trial(policy).answer(), _Trial(policy, flip=True).answer()[:, ::-1], atol=1e-6
+        ),
+        "Reversing the classes changed the shares. Labels are names: treat every column alike.",
+    )
+
+
+def check_repeatable(policy: Any) -> None:
+    """A refit, a second call and a pickled copy give the same shares."""
+    trial = _Trial(policy)
+    first, again = trial.answer(), trial.answer()
+    with _failing_with("The fitted policy must pickle: store arrays, not lambdas or open files."):
+        trial.policy = pickle.loads(pickle.dumps(trial.policy))
+    _require(
+        all(np.array_equal(first, one) for one in (again, trial.answer(), _Trial(policy).answer())),
+        "The same input gave other shares. Take random_state in __init__, draw from it in _fit "
+        "only, and change no attribute in combine.",
+    )
+
+
+def check_input_unchanged(policy: Any) -> None:
+    """It leaves the members' estimates as they were."""
+    trial = _Trial(policy)
+    P, inputs = trial.P.copy(), trial.inputs.copy()
+    apply_policy(trial.policy, P, inputs)
+    _require(
+        np.array_equal(P, trial.P) and np.array_equal(inputs, trial.inputs),
+        "combine changed its input. Copy it first, or avoid in-place operations such as sort.",
+    )
+
+
+def check_in_ensemble(policy: Any) -> None:
+    """Inside `EoQ`, it recovers the shares of two well-separated classes."""
+    y = np.repeat([0, 1], 40)
+    X = np.random.default_rng(0).normal(6 * y[:, None], 1, (80, 2))
+    with _failing_with("The policy must work as the selection_policy of an EoQ."):
+        model = EoQ(PACC(cv=2), 5, selection_policy=_configured(policy, 5), random_state=0)
+        share = model.fit(X, y).predict(X[:50])[1]
+    _require(
+        abs(share - 0.2) < 0.1,
+        f"Good members estimated a share of 0.2, and the policy returned {share:.2f}. Keep the "
+        "classes on the last axis, in their order.",
+    )

@@ -1,0 +1,135 @@
+"""Classify and count, plain and adjusted (Forman, 2005; Bella et al., 2010)."""
+
+import numpy as np
+
+from kfc_core import Array
+from kfc_core.numerics import simplex_minimum
+from kfc_quantify.aggregative import Aggregative, Calibrated
+from kfc_quantify.bags import Bags
+from kfc_quantify.base import normalised
+
+
+class PCC(Aggregative):
+    """Probabilistic classify and count: the mean of the predicted probabilities.
+
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import PCC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> PCC().fit(X, y).predict(X).round(2)
+    array([0.33, 0.33, 0.33])
+    """
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        return self._count_scores(scores, bags)
+
+
+class CC(Aggregative):
+    """Classify and count: the shares of the predicted labels.
+
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> CC().fit(X, y).predict(X[:60]).round(1)
+    array([0.8, 0.2, 0. ])
+    """
+
+    _hard = True
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        return self._count_scores(scores, bags)
+
+
+class _Adjusted(Calibrated):
+    """Minimises ‖confusion·p - counted‖² over the simplex."""
+
+    def _calibrate(self, scores: Array, classes: Bags) -> None:
+        # Classes with identical columns are solved as one, which they then share equally.
+        columns = self.confusion_.T
+        first = np.array([(abs(columns - one).max(axis=1) < 1e-9).argmax() for one in columns])
+        distinct = np.unique(first)
+        self._split_ = normalised((distinct[:, None] == first) * 1.0)
+        self._matrix_ = self.confusion_[:, distinct]
+        # With p = uniform + d and Σd = 0, least squares for d is one pseudo-inverse.
+        self._centre_ = self._matrix_.mean(axis=1)
+        self._inverse_ = np.linalg.pinv(self._matrix_ - self._centre_[:, None], rtol=1e-9)
+        if len(distinct) < len(first):
+            alike = self.classes_[np.bincount(first)[first] > 1].tolist()
+            self._caveat_ = (
+                f"The confusion matrix is singular: the classes {alike} have identical columns, "
+                "so their shares are made uniform. Use a classifier that tells them apart."
+            )
+        elif round(np.trace(self._inverse_ @ self._matrix_)) < len(first) - 1:
+            self._caveat_ = (
+                "The confusion matrix is singular: several vectors of shares fit equally well. "
+                "Use a classifier that predicts every class."
+            )
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        counted, size = self._count_scores(scores, bags), len(self._inverse_)
+        shares = (counted - self._centre_) @ self._inverse_.T + 1 / size
+        if size > 2:  # with two classes, clipping is exact
+            for bag in np.flatnonzero(shares.min(axis=1) < -1e-12):
+                residuals = self._matrix_ - counted[bag, :, None]
+                shares[bag] = simplex_minimum(residuals.T @ residuals)
+        return normalised(shares) @ self._split_
+
+
+class ACC(_Adjusted):
+    """Adjusted classify and count: undo the classifier's out-of-fold confusion.
+
+    Classes that the classifier cannot tell apart get equal shares, with a warning.
+
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    cv : int, splitter or list of splits, default=5
+        An int gives unshuffled stratified folds, fewer where a class is rare.
+
+    Attributes
+    ----------
+    classifier_ : classifier
+        A clone, fitted on every row.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is the share of class j that is predicted as i, out of fold.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import ACC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ACC().fit(X, y).predict_many([X[:50], X]).round(1)
+    array([[1. , 0. , 0. ],
+           [0.3, 0.3, 0.3]])
+    """
+
+    _hard = True
+
+
+class PACC(_Adjusted):
+    """Probabilistic adjusted classify and count: `ACC` with mean probabilities for counts.
+
+    The parameters and attributes are those of `ACC`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import PACC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> PACC().fit(X, y).predict(X[:50]).round(1)
+    array([1., 0., 0.])
+    """

@@ -1,0 +1,259 @@
+"""Ensembles of quantifiers (Pérez-Gállego et al., 2017 and 2019)."""
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state, check_scalar
+
+from kfc_core import (
+    Array,
+    CombinerSpec,
+    PluginError,
+    Rows,
+    call_with,
+    encode_votes,
+    resolve,
+    run_jobs,
+    take_rows,
+)
+from kfc_quantify.bags import Bags
+from kfc_quantify.base import BaseQuantifier, estimate
+from kfc_quantify.generators import PriorShiftBagGenerator
+from kfc_quantify.histograms import histograms
+from kfc_quantify.metrics import get_metric
+from kfc_quantify.policies import check_red_size
+from kfc_quantify.policy import (
+    CATEGORY,
+    N_BINS,
+    VALIDATED,
+    apply_policy,
+    fit_policy,
+    needs_of,
+    selected_members,
+)
+from kfc_quantify.pools import Pool
+from kfc_quantify.scores import fit_classifier, out_of_fold_scores, read_scores
+
+_SEEDS = 2**31 - 1
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """Return a clone in which every ``random_state`` that was None, at any depth, is ``seed``."""
+    copy = clone(estimator, safe=False)
+    params = copy.get_params() if hasattr(copy, "get_params") else {}
+    unset = [key for key, one in params.items() if key.endswith("random_state") and one is None]
+    return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
+
+
+def _fit_member(base: Any, seed: int, pool: Pool, rows: Array) -> Any:
+    member, labels = _seeded(base, seed), pool.classes[pool.codes[rows]]
+    call_with(member.fit, take_rows(pool.X, rows), labels, groups=pool.groups[rows])
+    return member
+
+
+def _confusion(member: Any, pool: Pool, rows: Array) -> Array:
+    """Return a member's own confusion matrix, or else its estimates for each class out of bag."""
+    if hasattr(member, "confusion_"):
+        return member.confusion_
+    unseen = ~np.isin(pool.groups, pool.groups[rows])
+    classes = [pool.codes == code for code in range(len(pool.classes))]
+    pure = [np.flatnonzero(own & unseen if (own & unseen).any() else own) for own in classes]
+    n_rows = len(pool.codes)
+    return estimate(member, *Bags.from_indices(pure, n_rows).used(pool.X, n_rows), pool.classes).T
+
+
+class EoQ(BaseQuantifier):
+    """An ensemble of quantifiers, each fitted on a bag with other class shares.
+
+    Parameters
+    ----------
+    base_quantifier : quantifier
+        Anything with ``fit(X, y)`` and ``predict(X)`` that returns shares, even an `EoQ`.
+    n_estimators : int, default=30
+    bag_generator : BaseBagGenerator, optional
+        By default, uniform prior shift. A clone is used, with its own ``n_bags`` and seed. A bag
+        that lacks a class gets one row of it.
+    selection_policy : str or BasePolicy, default="average"
+        Any combiner of the category ``quantification``. Built in: "average", "median",
+        "reliability", and those that keep ``red_size`` members: "performance", "ptr" and "ds".
+    red_size : int, optional
+        Passed to a policy that takes it.
+    metric : str or QuantificationMetric, default="ae"
+        Scores the members for a policy that validates them, such as "performance".
+    val_split : float, default=0.4
+        The share of rows held out for such a policy.
+    n_val_samples : int, optional
+        The number of validation bags; by default ``n_estimators``.
+    n_jobs : int, optional
+        Members fitted, scored or asked at once. It never changes the result.
+    parallel_backend : str, default="loky"
+        A joblib backend. The default gives way to one chosen with ``joblib.parallel_config``.
+    random_state : int or RandomState, optional
+        Seeds the bags, and whatever in the base or the policy has ``random_state=None``.
+    selection_policy_params : dict, optional
+    verbose : bool, default=False
+        Show progress bars while fitting.
+
+    Attributes
+    ----------
+    estimators_ : list
+        Every member, the discarded too.
+    member_train_prevalences_ : array of shape (n_estimators, classes)
+    oob_scores_ : array of shape (n_estimators,), or None
+        Each member's mean metric on the validation bags, if the policy asked for those.
+    selected_indices_ : array
+        The members that predict, ascending.
+    policy_ : BasePolicy
+        The fitted policy.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 10, selection_policy="ptr", red_size=3, random_state=0).fit(X, y)
+    >>> model.predict(X[:50]).round(1)
+    array([1., 0., 0.])
+    """
+
+    def __init__(
+        self,
+        base_quantifier: Any,
+        n_estimators: int = 30,
+        bag_generator: Any = None,
+        selection_policy: Any = "average",
+        red_size: int | None = None,
+        metric: Any = "ae",
+        val_split: float = 0.4,
+        n_val_samples: int | None = None,
+        n_jobs: int | None = None,
+        parallel_backend: str = "loky",
+        random_state: Any = None,
+        *,
+        selection_policy_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.base_quantifier = base_quantifier
+        self.n_estimators = n_estimators
+        self.bag_generator = bag_generator
+        self.selection_policy = selection_policy
+        self.red_size = red_size
+        self.metric = metric
+        self.val_split = val_split
+        self.n_val_samples = n_val_samples
+        self.n_jobs = n_jobs
+        self.parallel_backend = parallel_backend
+        self.random_state = random_state
+        self.selection_policy_params = selection_policy_params
+        self.verbose = verbose
+
+    def _fit(self, X: Rows, y: Array, groups: Array | None = None) -> None:
+        self._check_params()
+        rng = check_random_state(self.random_state)
+        policy_seed, split_seed, train_seed, val_seed, score_seed = rng.randint(
+            _SEEDS, size=5
+        ).tolist()
+        self.policy_ = self._make_policy(policy_seed)
+        needs = needs_of(self.policy_)
+        scored = "histograms" in needs or self.policy_.needs_inputs
+        if scored and self.n_classes_ > 2:
+            raise ValueError(
+                f"The policy {self.selection_policy!r} compares histograms of binary scores, for "
+                f"two classes, but y has {self.n_classes_}. Use 'ptr'."
+            )
+        groups = np.arange(len(y)) if groups is None else groups
+        pool = Pool(X, encode_votes(y)[0], groups, self.classes_)
+        if needs & VALIDATED:
+            pool, held_out = pool.split(self.val_split, split_seed)
+            validation = self._draw(held_out, self.n_val_samples or self.n_estimators, val_seed)
+        pool, bags = self._draw(pool, self.n_estimators, train_seed)
+        pool.repair(bags, rng)
+
+        seeded = zip(rng.randint(_SEEDS, size=len(bags)).tolist(), bags, strict=True)
+        jobs = [(self.base_quantifier, seed, pool, rows) for seed, rows in seeded]
+        self.estimators_ = self._run(_fit_member, jobs, "Fitting members")
+        self.member_train_prevalences_ = pool.shares(bags)
+
+        self.oob_scores_ = self.scorer_ = None
+        facts = {"train_prevalences": self.member_train_prevalences_}
+        if needs & VALIDATED:
+            facts |= self._validate(*validation)
+        if "confusions" in needs:
+            each = [(one, pool, rows) for one, rows in zip(self.estimators_, bags, strict=True)]
+            facts["confusions"] = np.array(self._run(_confusion, each, "Rating members"))
+        if scored:
+            facts["histograms"] = self._fit_scorer(pool, bags, score_seed)
+        fit_policy(self.policy_, facts)
+        self.selected_indices_ = selected_members(self.policy_, self.n_estimators)
+        # Extreme bags often give a blind member. That is worth a warning only if all are.
+        caveats = [getattr(self.estimators_[at], "_caveat_", None) for at in self.selected_indices_]
+        self._caveat_ = f"In every member: {caveats[0]}" if all(caveats) else None
+
+    def _check_params(self) -> None:
+        base = self.base_quantifier
+        usable = hasattr(base, "fit") and hasattr(base, "predict") and not isinstance(base, type)
+        if not usable or hasattr(base, "predict_proba") or hasattr(base, "decision_function"):
+            raise ValueError(
+                f"base_quantifier must be a quantifier, such as ACC(classifier), got {base!r}."
+            )
+        check_scalar(self.n_estimators, "n_estimators", numbers.Integral, min_val=1)
+        if self.n_val_samples is not None:
+            check_scalar(self.n_val_samples, "n_val_samples", numbers.Integral, min_val=1)
+        get_metric(self.metric)
+
+    def _make_policy(self, seed: int) -> Any:
+        try:
+            policy = resolve(
+                CombinerSpec,
+                self.selection_policy,
+                self.selection_policy_params,
+                category=CATEGORY,
+                random_state=seed,
+            )
+        except PluginError as error:
+            raise PluginError(f"Invalid selection_policy. {error}") from None
+        if hasattr(policy, "red_size"):
+            policy.red_size = policy.red_size if self.red_size is None else self.red_size
+            check_red_size(policy.red_size, self.n_estimators)
+        return policy
+
+    def _draw(self, pool: Pool, n_bags: int, seed: int) -> tuple[Pool, Bags]:
+        generator = PriorShiftBagGenerator() if self.bag_generator is None else self.bag_generator
+        return pool.draw(generator, n_bags, seed)
+
+    def _validate(self, pool: Pool, bags: Bags) -> dict[str, Array]:
+        metric, true = get_metric(self.metric), pool.shares(bags)
+        P = self._ask(range(self.n_estimators), pool.X, bags, "Scoring members")
+        self.oob_scores_ = scores = np.array([metric(true, one) for one in P.swapaxes(0, 1)])
+        return {"P": P, "y": true, "errors": scores if metric.lower_is_better else -scores}
+
+    def _fit_scorer(self, pool: Pool, bags: Bags, seed: int) -> Array:
+        """Fit the shared classifier; return the training bags' histograms of out-of-fold scores."""
+        base = self.base_quantifier
+        while isinstance(base, EoQ):
+            base = base.base_quantifier
+        classifier, y = _seeded(getattr(base, "classifier", None), seed), pool.classes[pool.codes]
+        self.scorer_ = fit_classifier(classifier, pool.X, y)
+        groups = encode_votes(pool.groups)[0]
+        scores, _ = out_of_fold_scores(classifier, self.scorer_, 5, pool.X, y, groups)
+        return histograms(scores[:, 1], bags, N_BINS)
+
+    def _estimate(self, X: Rows, bags: Bags) -> Array:
+        inputs = None
+        if self.scorer_ is not None:
+            inputs = histograms(read_scores(self.scorer_, X, self.classes_)[:, 1], bags, N_BINS)
+        return apply_policy(self.policy_, self._ask(self.selected_indices_, X, bags), inputs)
+
+    def _ask(self, members: Iterable[int], X: Rows, bags: Bags, title: str | None = None) -> Array:
+        """Return these members' estimates, of shape (bags, members, classes)."""
+        jobs = [(self.estimators_[at], X, bags, self.classes_) for at in members]
+        return np.stack(self._run(estimate, jobs, title), axis=1)
+
+    def _run(self, function: Callable[..., Any], jobs: list[Any], title: str | None) -> list[Any]:
+        # Naming joblib's default would override a backend that the user has configured.
+        backend = None if self.parallel_backend == "loky" else self.parallel_backend
+        progress = title if self.verbose else None
+        return run_jobs(function, jobs, n_jobs=self.n_jobs, progress=progress, backend=backend)

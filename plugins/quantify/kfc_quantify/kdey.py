@@ -1,0 +1,218 @@
+"""Match the bag with a mixture of kernel densities of the scores (Moreo et al., 2025)."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn.utils import check_random_state, check_scalar
+
+from kfc_core import Array
+from kfc_core.numerics import gaussian_sums, row_blocks, simplex_minimum
+from kfc_quantify.aggregative import Calibrated
+from kfc_quantify.bags import Bags
+from kfc_quantify.base import normalised
+from kfc_quantify.densities import Density, check_kernel
+from kfc_quantify.solvers import convex_minima
+
+#: The most kernel values that one call computes: some minutes of work.
+MOST_PAIRS = 10**11
+
+
+def _merged(scores: Array, bandwidth: float) -> Density:
+    """Return the scores' density, with those in one cell of width h/100 merged at their mean.
+
+    The first-order error cancels, and two classes then keep a bounded number of points.
+    """
+    cells = np.rint(scores * (100 / bandwidth)).astype(np.uint64)
+    mixers = np.random.default_rng(0).integers(2**64, size=scores.shape[1], dtype=np.uint64)
+    codes, keys = pd.factorize(cells @ (mixers | np.uint64(1)))
+    merged = Bags.by_class(codes, len(keys))
+    return Density(merged.means(scores), merged.sizes, bandwidth, "gaussian")
+
+
+class _KDEy(Calibrated):
+    def __init__(self, classifier: Any = None, *, bandwidth: float = 0.1, cv: Any = 5) -> None:
+        self.classifier = classifier
+        self.bandwidth = bandwidth
+        self.cv = cv
+
+    def _check_params(self) -> None:
+        check_kernel(self.bandwidth)
+
+    def _calibrate(self, scores: Array, classes: Bags) -> None:
+        self.densities_ = [_merged(scores[rows], self.bandwidth) for rows in classes]
+
+    def _check_work(self, n_rows: int, n_points: int = 0) -> None:
+        n_points = n_points or sum(len(density.points) for density in self.densities_)
+        if n_rows * n_points > MOST_PAIRS:
+            raise ValueError(
+                f"{type(self).__name__} would compare {n_rows:,} scores with {n_points:,}, and its "
+                f"limit is {MOST_PAIRS:.0e} pairs. Take a sample of the rows, or use PACC or EM."
+            )
+
+    def _log_densities(self, points: Array, floor: float) -> Array:
+        """Return ln(f_c + floor) at each point, of shape (points, classes)."""
+        self._check_work(len(points))
+        # Logs throughout: with many classes, h^-classes overflows.
+        logs = [density.log_density(points, least=floor * 1e-17) for density in self.densities_]
+        return np.logaddexp(logs, np.log(floor)).T
+
+
+class KDEyML(_KDEy):
+    """The mixture of the classes' score densities under which the bag is most likely.
+
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    bandwidth : float, default=0.1
+        The width of the Gaussian kernel on the probabilities.
+    cv : int, splitter or list of splits, default=5
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import KDEyML
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KDEyML().fit(X, y).predict(X[:100]).round(1)
+    array([0.5, 0.5, 0. ])
+    """
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        logs = self._log_densities(scores, 1e-12)
+        relative = np.exp(logs - logs.max(axis=1, keepdims=True))
+        shares = np.empty((len(bags), self.n_classes_))
+        for block, likelihoods, weights in bags.padded(relative):
+            shares[block] = convex_minima(_log_loss, self.n_classes_, likelihoods, weights)
+        return shares
+
+
+def _log_loss(p: Array, likelihoods: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the derivatives of -Σ_i w_i·ln f_p(i); ``likelihoods`` is (bags, classes, rows)."""
+    mixture = p[:, None] @ likelihoods
+    first = weights / mixture
+    return -(first @ likelihoods.mT)[:, 0], (likelihoods * (first / mixture)) @ likelihoods.mT
+
+
+class KDEyHD(_KDEy):
+    """The mixture of score densities that is nearest to the bag's, by Hellinger distance.
+
+    Parameters
+    ----------
+    classifier, bandwidth, cv
+        As for `KDEyML`.
+    montecarlo_trials : int, default=10000
+        The points, drawn at fit, over which the distance is integrated.
+    random_state : int or RandomState, optional
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import KDEyHD
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KDEyHD(random_state=0).fit(X, y).predict(X[:100]).round(1)
+    array([0.5, 0.5, 0. ])
+    """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        bandwidth: float = 0.1,
+        montecarlo_trials: int = 10000,
+        cv: Any = 5,
+        random_state: Any = None,
+    ) -> None:
+        self.classifier = classifier
+        self.bandwidth = bandwidth
+        self.montecarlo_trials = montecarlo_trials
+        self.cv = cv
+        self.random_state = random_state
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        trials = self.montecarlo_trials
+        check_scalar(trials, "montecarlo_trials", numbers.Integral, min_val=self.n_classes_)
+        self._seed_ = check_random_state(self.random_state).randint(2**31 - 1)
+
+    def _calibrate(self, scores: Array, classes: Bags) -> None:
+        super()._calibrate(scores, classes)
+        rng, count = np.random.default_rng(self._seed_), self.montecarlo_trials // len(classes)
+        # Evenly spaced ranks draw every kernel its due number of times, which lowers the variance.
+        ranks = (np.arange(count) + rng.random()) / count
+        centres = [d.points[np.cumsum(d.weights)[:-1].searchsorted(ranks)] for d in self.densities_]
+        self.points_ = rng.normal(np.concatenate(centres), self.bandwidth)
+        logs = self._log_densities(self.points_, 1e-10)
+        self._log_reference_ = logsumexp(logs, axis=1) - np.log(len(classes))
+        self._ratios_ = np.ascontiguousarray(np.exp(logs.T - self._log_reference_))
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        self._check_work(len(scores), len(self.points_))
+        scale = np.exp(-self.densities_[0].log_scale - self._log_reference_)
+        floor = 1e-10 * np.exp(-self._log_reference_)
+        shares = []
+        for part in row_blocks(len(bags), max(len(scores), len(self.points_)), cells=2**22):
+            roots = np.sqrt(self._kernel_means(scores, bags[part]) * scale + floor)
+            for block in row_blocks(len(roots), self._ratios_.size, cells=2**18):
+                shares.append(convex_minima(self._hellinger, self.n_classes_, roots[block]))
+        return np.concatenate(shares)
+
+    def _kernel_means(self, scores: Array, bags: Bags) -> Array:
+        """Return each bag's mean kernel at each point, of shape (bags, points)."""
+        scores, bags = bags.used(scores, len(scores))
+        gamma = 0.5 / self.densities_[0].bandwidth ** 2
+        if len(bags.rows) > len(scores) * (1 + len(bags) / 50):  # shared rows: one kernel for all
+            weights = bags.weights(len(scores)).toarray().T
+            return gaussian_sums(self.points_, scores, weights, gamma).T
+        each = [(scores[rows], np.full(len(rows), 1 / len(rows))) for rows in bags]
+        return np.array([gaussian_sums(self.points_, *bag, gamma) for bag in each])
+
+    def _hellinger(self, p: Array, roots: Array) -> tuple[Array, Array]:
+        """Return the derivatives of mean_z (√(f_p/r) - roots)², where roots = √(g/r)."""
+        ratios, count = self._ratios_, self._ratios_.shape[1]
+        mixture = p @ ratios
+        first = roots / np.sqrt(mixture)
+        hessian = (ratios * (first / mixture)[:, None]) @ ratios.T
+        return (1 - first) @ ratios.T / count, hessian / (2 * count)
+
+
+class KDEyCS(_KDEy):
+    """The mixture of score densities that is nearest to the bag's, by Cauchy-Schwarz divergence.
+
+    The parameters are those of `KDEyML`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import KDEyCS
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KDEyCS().fit(X, y).predict(X[:50]).round(1)
+    array([1., 0., 0.])
+    """
+
+    def _calibrate(self, scores: Array, classes: Bags) -> None:
+        super()._calibrate(scores, classes)
+        self._check_work(sum(len(density.points) for density in self.densities_))
+        self._gram_ = np.array([d.weights @ self._overlaps(d.points) for d in self.densities_])
+        self._inverse_ = np.linalg.pinv(self._gram_, rtol=1e-10, hermitian=True)
+
+    def _overlaps(self, scores: Array) -> Array:
+        """Return each row's mean kernel of width h√2 with each class, of shape (rows, classes)."""
+        self._check_work(len(scores))
+        return np.column_stack(
+            [
+                gaussian_sums(scores, d.points, d.weights, 0.25 / d.bandwidth**2)
+                for d in self.densities_
+            ]
+        )
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        overlaps = np.maximum(normalised(bags.means(self._overlaps(scores))), 1e-30)
+        # The divergence ignores the scale of p, so its free minimum is gram⁻¹·overlaps.
+        shares = overlaps @ self._inverse_
+        for bag in np.flatnonzero(shares.min(axis=1) < 0):
+            a = overlaps[bag]  # fixing aᵀp = 1 leaves a quadratic in a·p, on the simplex
+            shares[bag] = simplex_minimum(self._gram_ / np.outer(a, a)) / a
+        return normalised(shares)

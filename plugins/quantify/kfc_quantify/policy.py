@@ -1,0 +1,149 @@
+"""The contract of the category ``quantification``: what a policy may ask for, and must return."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core import (
+    Array,
+    BaseCombiner,
+    CombinerSpec,
+    PluginError,
+    Rows,
+    atomic_fit,
+    call_with,
+    check_declared,
+    check_predictions,
+)
+from kfc_quantify.base import as_shares
+
+CATEGORY = "quantification"
+#: What a policy can learn from, and the axis on which each lists the members.
+FACTS = {"P": 1, "y": None, "errors": 0, "train_prevalences": 0, "confusions": 0, "histograms": 0}
+#: The facts that come from validation bags, for which the members must give up rows.
+VALIDATED = frozenset({"P", "y", "errors"})
+N_BINS = 8
+
+
+class BasePolicy(BaseCombiner):
+    """Combines the estimates of an ensemble's members: (bags, members, classes) to (bags, classes).
+
+    Write ``combine(P)``; its result is renormalised. If it also takes ``inputs``, it gets each
+    bag's histogram of scores, (bags, 8). To learn, write ``_fit`` and name in its signature only
+    what you need, since only that is computed:
+
+    ``train_prevalences`` : (members, classes)
+        The class shares of each member's training bag.
+    ``confusions`` : (members, classes, classes)
+        Entry (m, i, j) is how much of class j member m counts as i, on held-out rows.
+    ``histograms`` : (members, 8)
+        Each training bag's histogram of scores, from one shared classifier. Two classes only.
+    ``errors`` : (members,)
+        The mean validation error; lower is better, whatever the metric.
+    ``P``, ``y`` : (bags, members, classes), (bags, classes)
+        The estimates and true shares of the validation bags.
+
+    The last three make the members train on ``1 - val_split`` of the rows. A ``_fit`` that sets
+    ``selected_``, an ascending array of members, discards the others: they are never asked to
+    predict, and ``combine`` gets only the selected.
+
+    Examples
+    --------
+    >>> from kfc_quantify import BasePolicy
+    >>> class Best(BasePolicy):
+    ...     def _fit(self, errors):
+    ...         self.selected_ = [errors.argmin()]
+    ...     def combine(self, P):
+    ...         return P[:, 0]
+    >>> Best().fit(errors=[0.2, 0.1]).predict([[[0.5, 0.5], [0.3, 0.7]]])
+    array([[0.3, 0.7]])
+    """
+
+    reads = "probabilities"
+
+    @property
+    def requires_fit(self) -> bool:
+        return _learner(self) is not None
+
+    @atomic_fit
+    def fit(self, P: Rows = None, y: Rows = None, **facts: Rows) -> Self:  # type: ignore[override]
+        """Learn from the facts that ``_fit`` names, given as keywords."""
+        check_declared(CombinerSpec, self)
+        if unknown := facts.keys() - FACTS.keys():
+            raise TypeError(f"Unknown facts {sorted(unknown)}. A policy learns from {list(FACTS)}.")
+        given = {"P": P, "y": y, **facts}
+        arrays = {key: np.array(one, dtype=float) for key, one in given.items() if one is not None}
+        sizes = {one.shape[axis] for key, one in arrays.items() if (axis := FACTS[key]) is not None}
+        if len(sizes) > 1:
+            raise ValueError(f"The facts disagree on the number of members: {sorted(sizes)}.")
+        self.n_members_ = sizes.pop() if sizes else None
+        if hasattr(self, "_fit"):
+            names = _named_facts(self._fit)
+            if missing := names - arrays.keys():
+                raise ValueError(f"{type(self).__name__} learns from {sorted(missing)}: pass that.")
+            self._fit(**{name: arrays[name] for name in names})
+        return self
+
+    def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
+        """Return shares of shape (bags, classes), from every member's estimates."""
+        if hasattr(self, "_fit"):
+            check_is_fitted(self)
+        P = check_predictions(P, "probabilities")
+        if (expected := getattr(self, "n_members_", None)) not in (None, P.shape[1]):
+            raise ValueError(f"P has {P.shape[1]} members, but the policy knows {expected}.")
+        return apply_policy(self, P[:, selected_members(self, P.shape[1])], inputs)
+
+
+def _learner(policy: Any) -> Any:
+    own_fit = type(policy).fit not in (BasePolicy.fit, BaseCombiner.fit)
+    return policy.fit if own_fit else getattr(policy, "_fit", None)
+
+
+def _named_facts(method: Any) -> set[str]:
+    parameters = inspect.signature(method).parameters.values()
+    names = {
+        one.name for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
+    }
+    if unknown := names - FACTS.keys():
+        raise PluginError(
+            f"{method.__qualname__} asks for {sorted(unknown)}. Name only these: {list(FACTS)}."
+        )
+    return names
+
+
+def needs_of(policy: Any) -> set[str]:
+    """Return the facts that a policy learns from."""
+    if not isinstance(policy, BaseCombiner):
+        raise TypeError(f"A policy subclasses kfc_quantify.BasePolicy, got {policy!r}.")
+    if (method := _learner(policy)) is None:
+        return set()
+    if type(policy).fit is BaseCombiner.fit:
+        raise PluginError(f"{type(policy).__name__} learns: subclass kfc_quantify.BasePolicy.")
+    return _named_facts(method)
+
+
+def fit_policy(policy: Any, facts: Mapping[str, Array]) -> None:
+    """Fit a policy in place, on those facts that it asks for."""
+    if _learner(policy) is not None:
+        policy.fit(**{name: facts[name] for name in needs_of(policy)})
+
+
+def selected_members(policy: Any, n_members: int) -> Array:
+    """Return the members that a fitted policy keeps."""
+    kept = np.asarray(getattr(policy, "selected_", range(n_members)))
+    valid = kept.ndim == 1 and kept.size and kept.dtype.kind in "iu"
+    if not (valid and (np.diff([-1, *kept.tolist(), n_members]) > 0).all()):
+        raise PluginError(
+            f"{type(policy).__name__}.selected_ must list members from 0 to {n_members - 1}, "
+            f"ascending and each once, got {kept.tolist()}."
+        )
+    return kept
+
+
+def apply_policy(policy: Any, P: Array, inputs: Rows = None) -> Array:
+    """Return a policy's checked, renormalised answer for the estimates of its selected members."""
+    answer = call_with(policy.combine, P, inputs=inputs)
+    return as_shares(answer, (len(P), P.shape[2]), f"The policy {type(policy).__name__}")
