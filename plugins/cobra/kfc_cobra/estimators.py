@@ -57,6 +57,7 @@ class _StandAlone(Estimator):
 
     _rule: ClassVar[type[KernelCombiner]]
     estimators: Any
+    as_predictions: bool
     cv: Any
     n_jobs: int | None
     verbose: bool
@@ -86,7 +87,7 @@ class _StandAlone(Estimator):
         inputs : table of shape (rows, columns), optional
             The inputs behind ready predictions. MixCOBRA alone uses them.
         """
-        if as_predictions:
+        if as_predictions or self.as_predictions:
             return self._adopt(
                 self._combiner().fit(X, y, sample_weight, groups=groups, inputs=inputs)
             )
@@ -152,6 +153,8 @@ class CombinedClassifier(ClassifierMixin, _StandAlone):
     ----------
     estimators : list of estimators or of (name, estimator), optional
         By default ridge, a tree, a random forest and extra trees, which take raw tables.
+    as_predictions : bool, default=False
+        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
         The folds of the members' predictions. 0.5 is the published split into halves.
     n_jobs : int, optional
@@ -191,6 +194,7 @@ class CombinedClassifier(ClassifierMixin, _StandAlone):
         distance_params: Mapping[str, Any] | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -207,6 +211,7 @@ class CombinedClassifier(ClassifierMixin, _StandAlone):
         self.distance_params = distance_params
         self.kernel_params = kernel_params
         self.loss_params = loss_params
+        self.as_predictions = as_predictions
         self.cv = cv
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -260,7 +265,7 @@ class GradientCOBRA(_Regressor):
 
     Parameters
     ----------
-    estimators, cv, n_jobs, verbose
+    estimators, as_predictions, cv, n_jobs, verbose
         As in `CombinedClassifier`.
     distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, tolerance, random_state
         As in `GradientCobraCombiner`, and so are the three ``*_params``.
@@ -301,6 +306,7 @@ class GradientCOBRA(_Regressor):
         distance_params: Mapping[str, Any] | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -317,6 +323,7 @@ class GradientCOBRA(_Regressor):
         self.distance_params = distance_params
         self.kernel_params = kernel_params
         self.loss_params = loss_params
+        self.as_predictions = as_predictions
         self.cv = cv
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -331,7 +338,7 @@ class MixCOBRARegressor(_Regressor):
 
     Parameters
     ----------
-    estimators, cv, n_jobs, verbose
+    estimators, as_predictions, cv, n_jobs, verbose
         As in `CombinedClassifier`.
     distance, kernel, n_cv, bandwidth, input_weight, anchor, loss, optimizer, tolerance
         As in `MixCobraCombiner`, and so are ``random_state`` and the three ``*_params``.
@@ -370,6 +377,7 @@ class MixCOBRARegressor(_Regressor):
         distance_params: Mapping[str, Any] | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -386,6 +394,7 @@ class MixCOBRARegressor(_Regressor):
         self.distance_params = distance_params
         self.kernel_params = kernel_params
         self.loss_params = loss_params
+        self.as_predictions = as_predictions
         self.cv = cv
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -1,102 +1,131 @@
-"""Merge many stored rows into few, so that a query's cost stops growing with them."""
+"""Merge many stored rows into few, so that a Gaussian query's cost stops growing with them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
-from sklearn.metrics import pairwise_distances_argmin
 
+from kfc_cobra.lattice import Lattice
 from kfc_cobra.search import sample
 from kfc_cobra.window import Window, average
 from kfc_core import Array
+from kfc_core.numerics import gaussian_exponents, gaussian_sums
 
-_SIZES = (64, 256, 1024, 2048, 4096)
-_FEWEST_ROWS, _CANDIDATES, _PROBES = 4096, 16_384, 500
+_FEWEST_ROWS, _CANDIDATES, _PROBES = 4096, 8192, 500
 
 
 @dataclass(frozen=True)
-class Merged:
-    """Points and values that stand for all rows, where a query's weight is ``least_mass`` or more.
+class Landmarks:
+    """A few rows, with values chosen so that the sums at those rows are the exact ones.
 
-    A query with less lies where rows are scarce, and gets the exact sum.
+    Under a wide window, sums are so smooth that this fixes them in between too, in any dimension.
+    ``values`` holds a second solution, from half of the rows. Where the two disagree by more than
+    ``allowed``, or no landmark is within the squared distance ``reach``, the sums are zero.
     """
 
     points: Array
     values: Array
+    gamma: float
+    anchor: float
+    allowed: float
+    reach: float
+
+    @property
+    def cost(self) -> int:
+        return len(self.points)
+
+    def sums(self, queries: Array) -> Array:
+        both = gaussian_sums(queries, self.points, self.values, self.gamma)
+        both[:, ::2] = np.maximum(both[:, ::2], 0)
+        gap = average(both[:, :2], self.anchor, 0) - average(both[:, 2:], self.anchor, 0)
+        near = _gaps(queries, self.points)[:, None] <= self.reach
+        return np.where(near & (np.abs(gap) <= self.allowed), both[:, :2], 0)
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What stands for all rows, for a query whose total weight is ``least_mass`` or more.
+
+    A query with less lies where rows are scarce, and gets the exact sum.
+    """
+
+    stand_in: Landmarks | Lattice
+    stretch: Array
     least_mass: float
+
+    def sums(self, queries: Array) -> tuple[Array, Array]:
+        """Return the sums, and which of the queries need exact ones."""
+        sums = self.stand_in.sums(queries * self.stretch)
+        return sums, sums[:, 0] < self.least_mass
 
 
 def merge_neighbours(
     window: Window, points: Array, values: Array, allowed: float, seed: int
 ) -> Merged | None:
-    """Return the cheapest merge that moves no probe's answer by a third of ``allowed``, if any.
+    """Return the cheapest merge that moves no probe's answer by half of ``allowed``, if any.
 
-    The probes are random rows, the same rows displaced, and the rows farthest from any centre.
+    The probes are random rows, the same rows displaced, and the rows farthest from all others.
     """
-    if len(points) < _FEWEST_ROWS or not allowed:
+    stretch = window.metric.stretch
+    if len(points) < _FEWEST_ROWS or not allowed or not window.is_gaussian or stretch is None:
         return None
-    rng = np.random.default_rng(seed)
-    stretch = window.metric.stretch if window.metric.stretch is not None else 1.0
-    pool = points[sample(np.arange(len(points)), _CANDIDATES, rng)]
-    usual = pool[rng.choice(len(pool), _PROBES, replace=False)]
+    rng, gamma, points = np.random.default_rng(seed), window.bandwidth, points * stretch
+    spread = _farthest_first(points[sample(np.arange(len(points)), _CANDIDATES, rng)], 1024 + 256)
+    usual = points[rng.choice(len(points), _PROBES, replace=False)]
     displaced = usual + rng.uniform(0, 0.5, (_PROBES, 1)) * (usual - rng.permutation(usual))
-    common = np.vstack([usual, displaced])
-    common_sums = window.sums(common, points, values)
-    spreader, at_centres = _Spreader(pool * stretch), np.empty((0, values.shape[1]))
+    # Between two outlying rows lies the hardest kind of place: near neither rows nor landmarks.
+    between = spread[:256] * 0.8 + rng.permutation(spread[:256]) * 0.2
+    probes = np.vstack([usual, displaced, between, spread[1024:]])
+    exact = average(gaussian_sums(probes, points, values, gamma), window.anchor, 0)
     best, least_cost = None, len(points) / 2
-    for size in _SIZES:
-        if size >= least_cost:
-            break
-        centres = pool[spreader.first(size)]
-        if window.is_gaussian:
-            more = window.raw_sums(centres[len(at_centres) :], points, values)
-            at_centres = np.vstack([at_centres, more])
-            few, merged = centres, _interpolate(window, centres, at_centres)
-        else:
-            few, merged = _pool(centres, points, values)
-        remote = pool[np.argsort(spreader.gaps)[-_PROBES // 2 :]]
-        exact = np.vstack([common_sums, window.sums(remote, points, values)])
-        rough = window.raw_sums(np.vstack([common, remote]), few, merged)
+    for stand_in in _stand_ins(points, values, spread[:1024], window, allowed):
+        rough = stand_in.sums(probes)
         mass = rough[:, 0] = np.maximum(rough[:, 0], 0)
-        errors = np.abs(average(rough, window.anchor, 0) - average(exact, window.anchor, 0))[:, 0]
-        least_mass = max(1.0, 0.9 * mass.min(), 1.5 * mass[errors > allowed / 3].max(initial=0))
-        cost = len(few) + len(points) * np.mean(mass[:_PROBES] < least_mass)
-        if cost < least_cost:
-            best, least_cost = Merged(few, merged, float(least_mass)), cost
+        wrong = np.abs(average(rough, window.anchor, 0) - exact)[:, 0] > allowed / 2
+        least_mass = max(1.0, 2 * mass[wrong].max(initial=0))
+        exact_rows = len(points) * np.mean(mass[:_PROBES] < least_mass)
+        if stand_in.cost + exact_rows < least_cost:
+            best = Merged(stand_in, stretch, float(least_mass))
+            least_cost = stand_in.cost + exact_rows
+        if least_cost < 600 or (isinstance(stand_in, Lattice) and exact_rows < len(points) / 10):
+            break
     return best
 
 
-class _Spreader:
-    """Farthest-point order: each next row is the one farthest from those before it."""
+def _stand_ins(
+    points: Array, values: Array, spread: Array, window: Window, allowed: float
+) -> Iterator[Landmarks | Lattice]:
+    """Yield the ways to merge, the cheapest to build first."""
+    gamma = window.bandwidth
 
-    def __init__(self, rows: Array) -> None:
-        self.rows, self.norms = np.asfortranarray(rows), np.einsum("ij,ij->i", rows, rows)
-        self.gaps = np.full(len(rows), np.inf)
-        self.order: list[int] = []
+    def landmarks(chosen: Array) -> Landmarks:
+        gram = gaussian_sums(chosen, chosen, np.eye(len(chosen)), gamma)
+        gram[gram < 1e-30] = 0  # products of such weights are subnormal, and slow
+        gram.flat[:: len(gram) + 1] += 1e-7
+        sums, solved = gaussian_sums(chosen, points, values, gamma), np.zeros((len(chosen), 4))
+        half = slice(len(chosen) // 2 if len(chosen) >= 256 else None)  # fewer: all that there are
+        solved[:, :2] = np.linalg.solve(gram, sums)
+        solved[half, 2:] = np.linalg.solve(gram[half, half], sums[half])
+        reach = 2 * _gaps(points[:: len(points) // 2000 + 1], chosen).max() + 1e-9
+        return Landmarks(chosen, solved, gamma, window.anchor, allowed / 2, float(reach))
 
-    def first(self, count: int) -> list[int]:
-        while len(self.order) < count and self.gaps[row := int(self.gaps.argmax())] > 1e-14:
-            self.order.append(row)
-            squares = self.rows @ (-2 * self.rows[row]) + self.norms + self.norms[row]
-            np.minimum(self.gaps, squares, out=self.gaps)
-            self.gaps[row] = 0
-        return self.order
-
-
-def _interpolate(window: Window, centres: Array, sums: Array) -> Array:
-    """Return values for the centres that reproduce the exact sums at the centres.
-
-    A sum of Gaussians is so smooth that this is far closer than pooling each centre's rows.
-    """
-    gram = window.weights(centres, centres)
-    gram[gram < 1e-30] = 0  # products of such weights are subnormal, and slow
-    gram.flat[:: len(gram) + 1] += 1e-8
-    return linalg.lu_solve(linalg.lu_factor(gram.T, overwrite_a=True), sums)
+    yield landmarks(spread[:256])
+    if lattice := Lattice.build(points, values, gamma):
+        yield lattice
+    yield landmarks(spread)
 
 
-def _pool(centres: Array, points: Array, values: Array) -> tuple[Array, Array]:
-    """Return the centroid of the rows nearest to each centre, and their summed values."""
-    cell = np.unique(pairwise_distances_argmin(points, centres), return_inverse=True)[1]
-    totals = np.column_stack([np.bincount(cell, column) for column in values.T])
-    moments = np.column_stack([np.bincount(cell, column * values[:, 0]) for column in points.T])
-    return moments / totals[:, :1], totals
+def _gaps(queries: Array, points: Array) -> Array:
+    """Return each query's squared distance to the nearest point."""
+    return -np.concatenate([one.max(axis=1) for _, one in gaussian_exponents(queries, points, 1)])
+
+
+def _farthest_first(rows: Array, count: int) -> Array:
+    """Return up to ``count`` distinct rows, each the farthest from those before it."""
+    rows, norms = np.asfortranarray(rows), np.einsum("ij,ij->i", rows, rows)
+    gaps, order = np.full(len(rows), np.inf), list[int]()
+    while len(order) < count and gaps[row := int(gaps.argmax())] > 1e-12:
+        order.append(row)
+        np.minimum(gaps, rows @ (-2 * rows[row]) + norms + norms[row], out=gaps)
+        gaps[row] = 0
+    return rows[order]

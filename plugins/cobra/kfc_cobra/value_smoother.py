@@ -63,8 +63,8 @@ class ValueSmoother:
         if self.merged is None:
             sums = window.sums(queries, self.points, self._values())
         else:
-            sums = window.raw_sums(queries, self.merged.points, self.merged.values)
-            if (remote := sums[:, 0] < self.merged.least_mass).any():
+            sums, remote = self.merged.sums(queries)
+            if remote.any():
                 sums[remote] = window.sums(queries[remote], self.points, self._values())
         return np.clip(self._start(rows) + average(sums, window.anchor, 0)[:, 0], *self.range)
 

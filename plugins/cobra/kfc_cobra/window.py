@@ -50,7 +50,7 @@ class Window:
             return table.take(self.metric.differences(queries, points))
         return self.kernel(self.bandwidth * self.metric(queries, points), relative)
 
-    def raw_sums(self, queries: Array, points: Array, values: Any) -> Array:
+    def _raw_sums(self, queries: Array, points: Array, values: Any) -> Array:
         """Return Σ_i w_i·values_i for each query. ``values`` is (points, k), dense or CSR."""
         if self.is_gaussian and (stretch := self.metric.stretch) is not None:
             return gaussian_sums(queries * stretch, points * stretch, values, self.bandwidth)
@@ -64,7 +64,7 @@ class Window:
 
     def sums(self, queries: Array, points: Array, values: Any) -> Array:
         """Return sums fit for `average`: those of a far query are scaled up from underflow."""
-        sums = self.raw_sums(queries, points, values)
+        sums = self._raw_sums(queries, points, values)
         if self.kernel.never_zero and not self.anchor:
             far = np.flatnonzero(sums[:, 0] < FAINT)
             for rows in row_blocks(len(far), len(points)):
