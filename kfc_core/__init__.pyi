@@ -5,6 +5,12 @@ from .base import Estimator as Estimator
 from .base import atomic_fit as atomic_fit
 from .base import call_with as call_with
 from .clustering.divergences import BaseDivergence as BaseDivergence
+from .clustering.divergences import Euclidean as Euclidean
+from .clustering.divergences import Exponential as Exponential
+from .clustering.divergences import GeneralisedKL as GeneralisedKL
+from .clustering.divergences import ItakuraSaito as ItakuraSaito
+from .clustering.divergences import Logistic as Logistic
+from .clustering.divergences import Polynomial as Polynomial
 from .clustering.kmeans import BregmanKMeans as BregmanKMeans
 from .clustering.kstep import KStep as KStep
 from .combining.base import BaseCombiner as BaseCombiner
@@ -37,6 +43,8 @@ from .inputs.table import TableEncoder as TableEncoder
 from .inspection.compare import compare_combiners as compare_combiners
 from .inspection.compare import compare_predictions as compare_predictions
 from .inspection.diversity import diversity as diversity
+from .inspection.explanation import Explanation as Explanation
+from .inspection.explanation import Explanations as Explanations
 from .local_models.fstep import FStep as FStep
 from .parallel import run_jobs as run_jobs
 from .protocols import CStepProtocol as CStepProtocol

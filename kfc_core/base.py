@@ -7,6 +7,8 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
+from kfc_core.registry import catalog
+
 #: The layout of pickled state. Raise it, with a migration in ``__setstate__``, on any change.
 FORMAT = 1
 
@@ -30,7 +32,10 @@ class Estimator(BaseEstimator):
         return super().set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_kfc_format": FORMAT}
+        state = {**super().__getstate__(), "_kfc_format": FORMAT}
+        if isinstance(state.get("combiner"), str):
+            state["combiner"] = catalog.portable(state["combiner"])
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state.pop("_kfc_format", FORMAT)

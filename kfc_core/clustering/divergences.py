@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator
+from kfc_core.registry.resolver import resolve
+from kfc_core.registry.specs import DivergenceSpec
 
 
 class BaseDivergence(Estimator, ABC):
@@ -42,7 +43,10 @@ class BaseDivergence(Estimator, ABC):
     def __call__(self, x: Rows, c: Rows) -> Array:
         """Return D(x, c), summed over the last axis. The point comes first, the centre second."""
         x, c = np.atleast_1d(np.asarray(x, dtype=float), np.asarray(c, dtype=float))
-        return np.sum(self.phi(x) - self.phi(c) - (x - c) * self.gradient(c), axis=-1)
+        return np.einsum("...j->...", self._terms(x, c))
+
+    def _terms(self, x: Array, c: Array) -> Array:
+        return self.phi(x) - self.phi(c) - (x - c) * self.gradient(c)
 
     def check(self, X: Array, names: Sequence[Any] | None = None) -> None:
         """Refuse a table with a value outside the domain, naming the column and the remedy."""
@@ -60,6 +64,18 @@ class BaseDivergence(Estimator, ABC):
         )
 
 
+def resolve_divergence(given: Any, task: str | None = None) -> BaseDivergence:
+    """Return a fresh divergence from its name or an instance."""
+    divergence = resolve(DivergenceSpec, given, category=task)
+    if not isinstance(divergence, BaseDivergence):
+        raise TypeError(f"A divergence is a name or a BaseDivergence, got {given!r}.")
+    return divergence
+
+
+def _x_log_x(X: Array) -> Array:
+    return X * np.log(X + (X == 0))  # several times faster than scipy's xlogy
+
+
 def _softplus(U: Array) -> Array:
     return np.maximum(U, 0) + np.log(1 + np.exp(-np.minimum(np.abs(U), 30)))
 
@@ -73,6 +89,9 @@ class Euclidean(BaseDivergence):
     def gradient(self, X: Array) -> Array:
         return 2 * X
 
+    def _terms(self, x: Array, c: Array) -> Array:
+        return np.square(x - c)  # exact however far from 0 the data lie
+
 
 class GeneralisedKL(BaseDivergence):
     """The generalised Kullback-Leibler divergence, x ln(x/c) - x + c."""
@@ -80,7 +99,7 @@ class GeneralisedKL(BaseDivergence):
     domain = (0.0, np.inf)
 
     def phi(self, X: Array) -> Array:
-        return xlogy(X, X)
+        return _x_log_x(X)
 
     def gradient(self, X: Array) -> Array:
         return 1 + np.log(X)
@@ -92,7 +111,7 @@ class Logistic(BaseDivergence):
     domain = (0.0, 1.0)
 
     def phi(self, X: Array) -> Array:
-        return xlogy(X, X) + xlogy(1 - X, 1 - X)
+        return _x_log_x(X) + _x_log_x(1 - X)
 
     def gradient(self, X: Array) -> Array:
         return np.log(X) - np.log1p(-X)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kfc_core.hookspecs import hookimpl
 from kfc_core.registry.params import Param
-from kfc_core.registry.specs import CombinerSpec
+from kfc_core.registry.specs import CombinerSpec, DivergenceSpec, LocalModelSpec
 
 
 @hookimpl
@@ -24,5 +24,45 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         summary="The average of the members' values.",
         categories={"regression"},
         params=weights,
+        api=1,
+    )
+
+
+@hookimpl
+def kfc_divergences() -> Iterator[DivergenceSpec]:
+    degree = Param("The power p of φ(x) = abs(x)^p.", float, low=1, closed="neither")
+    for name, cls, summary in [
+        ("euclidean", "Euclidean", "Squared distance; any values."),
+        ("gkl", "GeneralisedKL", "Generalised Kullback-Leibler; values of 0 or more."),
+        ("logistic", "Logistic", "Logistic loss; values from 0 to 1."),
+        ("is", "ItakuraSaito", "Itakura-Saito; positive values."),
+        ("exponential", "Exponential", "From φ(x) = exp(x); any values."),
+        ("polynomial", "Polynomial", "From φ(x) = abs(x)^p; any values."),
+    ]:
+        yield DivergenceSpec(
+            name=name,
+            target=f"kfc_core.clustering.divergences:{cls}",
+            summary=summary,
+            params={"degree": degree} if name == "polynomial" else {},
+            api=1,
+        )
+
+
+@hookimpl
+def kfc_local_models() -> Iterator[LocalModelSpec]:
+    yield LocalModelSpec(
+        name="ridge",
+        target="kfc_core.local_models.linear:LocalRidge",
+        summary="Ridge regression in every cluster, each shrunk toward the coarser models.",
+        categories={"regression"},
+        params={"alpha": Param("Multiplies every penalty.", float, low=0, closed="neither")},
+        api=1,
+    )
+    yield LocalModelSpec(
+        name="logistic_regression",
+        target="kfc_core.local_models.linear:LocalLogistic",
+        summary="Logistic regression in every cluster, each shrunk toward the coarser models.",
+        categories={"classification"},
+        params={"C": Param("Divides every penalty.", float, low=0, closed="neither")},
         api=1,
     )

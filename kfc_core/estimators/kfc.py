@@ -1,0 +1,359 @@
+"""The KFC estimators."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.clustering.kstep import DIVERGENCES, KStep, check_domains, rung_sizes
+from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
+from kfc_core.estimators.copies import find_copies, with_copies
+from kfc_core.estimators.folds import Folds
+from kfc_core.estimators.kfc_rounds import Round, fit_round, pools
+from kfc_core.estimators.limits import check_size
+from kfc_core.inputs.table import TableEncoder
+from kfc_core.inspection import explanation, summary
+from kfc_core.local_models.choice import is_batched
+from kfc_core.local_models.fstep import FStep
+from kfc_core.parallel import run_jobs
+from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: With this many rows in a fold, one fold is enough for the blend.
+_PLENTY = 20_000
+
+
+class _KFC(CombinedEstimator):
+    """What the classifier and the regressor share. The defaults here are the classifier's."""
+
+    def __init__(
+        self,
+        divergences: Any = DIVERGENCES,
+        local_model: Any = "logistic_regression",
+        combiner: Any = "soft_vote",
+        *,
+        n_clusters: Any = "auto",
+        scaling: str | None = "learned",
+        pooling: bool = True,
+        cv: Any = 3,
+        combiner_params: Mapping[str, Any] | None = None,
+        local_model_params: Mapping[str, Any] | None = None,
+        kstep: Any = None,
+        fstep: Any = None,
+        cstep: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.divergences = divergences
+        self.local_model = local_model
+        self.combiner = combiner
+        self.n_clusters = n_clusters
+        self.scaling = scaling
+        self.pooling = pooling
+        self.cv = cv
+        self.combiner_params = combiner_params
+        self.local_model_params = local_model_params
+        self.kstep = kstep
+        self.fstep = fstep
+        self.cstep = cstep
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def explain(self, X: Rows, *, label: Any = None) -> explanation.Explanations:
+        """Say for each row how its prediction came about.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        label : optional
+            The class whose score is split into contributions. By default each row's prediction.
+
+        Returns
+        -------
+        Explanations
+            A sequence with one `Explanation` per row.
+        """
+        return explanation.explain(self, X, label)
+
+    def summary(self) -> "pd.DataFrame":
+        """Return a table of each divergence's out-of-fold score, rungs and blend weights.
+
+        The score is accuracy or R², and is missing if nothing needed folds.
+        """
+        check_is_fitted(self, "member_names_")
+        return summary.summary(self)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each of the user's columns' mean absolute contribution, as a share of all of them."""
+        check_is_fitted(self, "member_names_")
+        if self._importances_ is None:
+            raise AttributeError("feature_importances_ needs linear local models.")
+        return self._importances_
+
+    def _fit_members(self, data: Training, needs: Needs) -> Level:
+        seed, classes = self._seed(), getattr(self, "classes_", None)
+        kstep, fstep = self._make_steps(data, seed)
+        check_size(data.X, classes)
+        self.encoder_ = TableEncoder().fit(data.X)
+        X = self._encode(data.X, kstep)
+        folds = self._plan(replace(data, X=X), needs, pools(fstep), seed)
+
+        weights = data.sample_weight
+        n_rows = len(data.y) if weights is None else np.count_nonzero(weights)
+        splits = [(None, None), *folds.splits] if folds.refit else folds.splits
+        ladder_rows = n_rows if folds.refit else len(splits[0][0])
+        jobs = [
+            (kstep, fstep, X, data.y, weights, classes, ladder_rows, *split) for split in splits
+        ]
+        title = "Fitting KFC" if self.verbose else None
+        rounds = run_jobs(fit_round, jobs, n_jobs=self.n_jobs, progress=title)
+        self._round_, tested = replace(rounds[0], held_out=None), rounds[folds.refit :]
+        self.member_names_ = list(self.fstep_.models_)
+
+        self.oof_scores_ = None
+        if pools(fstep):
+            held_out = [one.held_out for one in tested if one.held_out is not None]
+            shares = self.fstep_.learn_blend(held_out)
+            for one in rounds if needs.out_of_fold else rounds[:1]:
+                one.fstep.set_blend(shares)
+            self.oof_scores_ = summary.held_out_scores(self.fstep_, held_out)
+        self._importances_ = explanation.importances(self, X, data.y, weights)
+
+        if not needs.out_of_fold and folds.refit:
+            rows = layout_rows(data)
+            predictions = self._round_.read(X[rows], needs.reads, classes)
+        else:
+            rows = folds.rows
+            parts = [
+                one.read(X[test], needs.reads, classes)
+                for one, (_, test) in zip(tested, folds.splits, strict=True)
+            ]
+            predictions = {
+                kind: folds.gather([part[kind] for part in parts]) for kind in needs.reads
+            }
+            if self.oof_scores_ is None:
+                P, w = next(iter(predictions.values())), None if weights is None else weights[rows]
+                self.oof_scores_ = summary.member_scores(P, data.y[rows], w, classes)
+        return Level(predictions, X[rows] if needs.inputs else None, rows)
+
+    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+        X = self._encode(X, self.kstep_)
+        predictions = self._round_.read(X, needs.reads, getattr(self, "classes_", None))
+        return Level(predictions, X if needs.inputs else None)
+
+    @property
+    def kstep_(self) -> Any:
+        return self._final().kstep
+
+    @property
+    def fstep_(self) -> Any:
+        return self._final().fstep
+
+    def _final(self) -> Round:
+        check_is_fitted(self, "_round_")
+        return self._round_
+
+    def _encode(self, table: Rows, kstep: Any) -> Rows:
+        X = self.encoder_.transform(table)
+        if isinstance(kstep, KStep) and kstep.scaling is None and hasattr(table, "columns"):
+            # The K-step would refuse too, but it knows the columns only by number.
+            divergences = getattr(kstep, "divergences_", None) or kstep.resolve_divergences()
+            check_domains(divergences, X, self.encoder_.get_feature_names_out())
+        return X
+
+    def _plan(self, data: Training, needs: Needs, pooling: bool, seed: int | None) -> Folds:
+        """Return the folds that the blend and the combiner need."""
+        copies = None
+        if isinstance(self.cv, numbers.Integral) and data.groups is None:
+            copies = find_copies(data.X) if pooling or needs.out_of_fold else None
+        if copies is None:
+            folds = self._make_folds(data, needs, seed)
+        else:
+            first = np.unique(copies, return_index=True)[1]
+            distinct = Training(first, data.y[first], None, None)
+            folds = with_copies(self._make_folds(distinct, needs, seed), copies)
+        if not folds.refit:
+            return folds
+        weights = data.sample_weight
+        splits = [split for split in folds.splits if weights is None or weights[split[0]].any()]
+        if needs.out_of_fold:
+            return Folds(splits)
+        if not pooling:
+            return Folds([])
+        return Folds(splits[-1:] if splits and len(splits[-1][1]) >= _PLENTY else splits)
+
+    def _make_steps(self, data: Training, seed: int | None) -> tuple[Any, Any]:
+        """Return the unfitted K and F steps, with their parameters checked."""
+        fstep, n_clusters = self._own_step("fstep", FStepProtocol), self.n_clusters
+        if fstep is None:
+            fstep = FStep(
+                self.local_model,
+                self.local_model_params,
+                self._task,
+                pooling=self.pooling,
+                random_state=seed,
+            )
+        ladder = False
+        if isinstance(fstep, FStep):
+            fstep.set_params(task=self._task)
+            model = fstep.resolve_model(weighted=data.sample_weight is not None)
+            ladder = is_batched(model) and fstep.pooling
+        if isinstance(n_clusters, str) and n_clusters == "auto" and not ladder:
+            # Models that stand alone need many rows each: one short rung.
+            n_clusters = rung_sizes(int(np.clip(len(data.y) // 150, 2, 8)), len(data.y))
+        kstep = self._own_step("kstep", KStepProtocol)
+        if kstep is None:
+            kstep = KStep(
+                self.divergences,
+                n_clusters,
+                scaling=self.scaling,
+                task=self._task,
+                random_state=seed,
+            )
+        if isinstance(kstep, KStep):
+            kstep.set_params(task=self._task).resolve_divergences()
+        return kstep, fstep
+
+    def _make_cstep(self) -> Any:
+        own = self._own_step("cstep", CStepProtocol)
+        return super()._make_cstep() if own is None else own
+
+    def _own_step(self, name: str, protocol: type) -> Any:
+        """Return a clone of the step that the user gave, if any, seeded unless it has its own."""
+        given = getattr(self, name)
+        if given is None:
+            return None
+        if not isinstance(given, protocol) or isinstance(given, type):
+            raise TypeError(
+                f"{name} must be an object that meets {protocol.__name__}, got {given!r}."
+            )
+        step = clone(given, safe=False)
+        params = step.get_params(deep=False) if hasattr(step, "get_params") else {}
+        offered = {"random_state": self.random_state, "task": self._task}
+        if unset := {key: item for key, item in offered.items() if params.get(key, False) is None}:
+            step.set_params(**unset)
+        return step
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class KFCClassifier(ClassifierMixin, _KFC):
+    """Classify by the KFC procedure: partition, fit a model per cluster, and combine.
+
+    It takes tables as they are: arrays, pandas or polars frames with text, dates and gaps, or
+    sparse matrices. The published procedure (Has, Fischer and Mougeot) is ``n_clusters=3,
+    scaling=None, pooling=False, cv=0.5``.
+
+    Parameters
+    ----------
+    divergences : sequence of str or BaseDivergence
+        One member for each.
+    local_model : str or estimator, default="logistic_regression"
+        The core's own batched model; or the name of a plugin's or a scikit-learn estimator, or an
+        instance, which is cloned and fitted in each cluster.
+    combiner : str or BaseCombiner, default="soft_vote"
+    n_clusters : "auto", int or list of int, default="auto"
+        The rungs of each divergence's ladder. ``"auto"`` is a ladder from coarse to fine for the
+        core's pooled models, and one short rung for any other.
+    scaling : {"learned", "standard", None}, default="learned"
+        The coordinates to cluster in; see `KStep`.
+    pooling : bool, default=True
+        Blend the global models and the rungs out of fold; see `FStep`.
+    cv : int, float, splitter or list of splits, default=3
+        The folds for the blend and the combiner. An int gives shuffled, stratified folds, grouped
+        if ``fit`` gets groups. A share such as 0.5 fits the members on that part, with no refit.
+    combiner_params, local_model_params : dict, optional
+    kstep, fstep, cstep : object, optional
+        Your own step, which replaces that step and its parameters; see ``kfc_core.protocols``.
+    n_jobs : int, optional
+        Folds fitted at once, through joblib. It never changes the model.
+    verbose : bool, default=False
+        Show a progress bar.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    encoder_ : TableEncoder
+        Makes the numeric table that the steps take.
+    kstep_, fstep_, cstep_
+        The fitted steps.
+    member_names_ : list of str
+    oof_scores_ : array of shape (members,) or None
+    feature_importances_ : array of shape (columns,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from kfc_core import KFCClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> KFCClassifier(random_state=0).fit(X, y).predict(X[[0, 100]])
+    array([0, 1])
+    """
+
+
+class KFCRegressor(RegressorMixin, _KFC):
+    """Regress by the KFC procedure: partition, fit a model per cluster, and combine.
+
+    The parameters and attributes are those of `KFCClassifier`, with ``local_model="ridge"`` and
+    ``combiner="mean"``. With pooling, the members' values are held within the range of the
+    training targets, widened by a quarter on each side.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from kfc_core import KFCRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> KFCRegressor(random_state=0).fit(X, y).predict(X[:3]).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        divergences: Any = DIVERGENCES,
+        local_model: Any = "ridge",
+        combiner: Any = "mean",
+        *,
+        n_clusters: Any = "auto",
+        scaling: str | None = "learned",
+        pooling: bool = True,
+        cv: Any = 3,
+        combiner_params: Mapping[str, Any] | None = None,
+        local_model_params: Mapping[str, Any] | None = None,
+        kstep: Any = None,
+        fstep: Any = None,
+        cstep: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            divergences=divergences,
+            local_model=local_model,
+            combiner=combiner,
+            n_clusters=n_clusters,
+            scaling=scaling,
+            pooling=pooling,
+            cv=cv,
+            combiner_params=combiner_params,
+            local_model_params=local_model_params,
+            kstep=kstep,
+            fstep=fstep,
+            cstep=cstep,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            random_state=random_state,
+        )

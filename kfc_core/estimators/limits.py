@@ -1,0 +1,30 @@
+"""The sizes beyond which KFC refuses at once, rather than run out of memory later."""
+
+import numpy as np
+from scipy import sparse
+
+from kfc_core.arrays import Array, Rows
+
+MOST_ROWS = 20_000_000
+MOST_COLUMNS = 1_000_000
+MOST_DENSE_COLUMNS = 50_000
+MOST_CLASSES = 1000
+MOST_CELLS = 2_000_000_000
+MOST_CLASS_CELLS = 200_000_000
+
+
+def check_size(X: Rows, classes: Array | None) -> None:
+    """Refuse a training table beyond a limit, and name the limit."""
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
+    n_rows, n_columns = (*shape, 1)[:2]
+    n_classes, is_sparse = 1 if classes is None else len(classes), sparse.issparse(X)
+    for what, size, limit in [
+        ("rows", n_rows, MOST_ROWS),
+        ("columns", n_columns, MOST_COLUMNS if is_sparse else MOST_DENSE_COLUMNS),
+        ("stored cells", X.nnz if is_sparse else n_rows * n_columns, MOST_CELLS),
+        ("classes", n_classes, MOST_CLASSES),
+        ("rows times classes", n_rows * n_classes, MOST_CLASS_CELLS),
+        ("columns times classes", n_columns * n_classes, MOST_CLASS_CELLS // 10),
+    ]:
+        if size > limit:
+            raise ValueError(f"KFC has a limit of {limit:,} {what}, and this table has {size:,}.")

@@ -1,0 +1,39 @@
+"""Piecewise-linear functions of single columns, with knots at quantiles."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kfc_core.arrays import Array
+from kfc_core.features.scaler import spread_rows
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """Ramp j follows column ``columns[j]`` from ``start[j]`` to ``end[j]``, and is flat outside.
+
+    ``rank[j]`` is the slope along it of the column's rank, as a share of the rows.
+    """
+
+    columns: Array
+    start: Array
+    end: Array
+    rank: Array
+
+    @classmethod
+    def learn(cls, Z: Array, pieces: int) -> Self:
+        """Cut each column with more than two values into at most ``pieces`` ramps."""
+        ordered = np.sort(Z[spread_rows(len(Z), 4096)].T)
+        knots = ordered[:, np.linspace(0, ordered.shape[1] - 1, pieces + 1).round().astype(int)]
+        rising = np.diff(knots) > 1e-4
+        rising &= ((ordered > ordered[:, :1]) & (ordered < ordered[:, -1:])).any(axis=1)[:, None]
+        columns, piece = np.nonzero(rising)
+        start, end = knots[columns, piece].astype(float), knots[columns, piece + 1].astype(float)
+        return cls(columns, start, end, 1 / (pieces * (end - start)))
+
+    def __call__(self, Z: Array) -> Array:
+        """Return how far along each ramp each row is, of shape (ramps, rows), in ``Z``'s dtype."""
+        along = Z.T[self.columns]
+        np.maximum(along, self.start[:, None].astype(Z.dtype), out=along)
+        return np.minimum(along, self.end[:, None].astype(Z.dtype), out=along)
