@@ -64,8 +64,9 @@ def prevalence_coverage_plot(
     names = [labels] if isinstance(labels, str) else list(labels)
     if len(names) != len(series):
         raise ValueError(f"Got {len(names)} labels for {len(series)} series of prevalences.")
-    marks = [] if train_prevalence is None else np.atleast_1d(train_prevalence)
-    marks = _shares(marks, "train_prevalence") if len(marks) else marks
+    marks = np.empty(0)
+    if train_prevalence is not None:
+        marks = _shares(np.atleast_1d(train_prevalence), "train_prevalence")
     check_scalar(n_bins, "n_bins", numbers.Integral, min_val=1)
     paints = colours(len(series)) if colors is None else list(colors)
     if len(paints) < len(series):

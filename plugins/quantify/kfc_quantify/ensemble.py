@@ -177,7 +177,8 @@ class EoQ(BaseQuantifier):
         self.estimators_ = self._run(_fit_member, jobs, "Fitting members")
         self.member_train_prevalences_ = pool.shares(bags)
 
-        self.oob_scores_ = self.scorer_ = None
+        self.oob_scores_: Array | None = None
+        self.scorer_ = None
         facts = {"train_prevalences": self.member_train_prevalences_}
         if needs & VALIDATED:
             facts |= self._validate(*validation)

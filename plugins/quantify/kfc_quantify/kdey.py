@@ -1,4 +1,4 @@
-"""Match the bag with a mixture of kernel densities of the scores (Moreo et al., 2025)."""
+"""Match the bag with a mixture of kernel densities of the scores (Moreo, González and del Coz)."""
 
 import numbers
 from typing import Any

@@ -82,9 +82,9 @@ class BasePolicy(BaseCombiner):
         self.n_members_ = sizes.pop() if sizes else None
         if hasattr(self, "_fit"):
             names = _named_facts(self._fit)
-            if missing := names - arrays.keys():
+            if missing := set(names.values()) - arrays.keys():
                 raise ValueError(f"{type(self).__name__} learns from {sorted(missing)}: pass that.")
-            self._fit(**{name: arrays[name] for name in names})
+            self._fit(**{name: arrays[fact] for name, fact in names.items()})
         return self
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
@@ -102,16 +102,15 @@ def _learner(policy: Any) -> Any:
     return policy.fit if own_fit else getattr(policy, "_fit", None)
 
 
-def _named_facts(method: Any) -> set[str]:
+def _named_facts(method: Any) -> dict[str, str]:
+    """Return the fact that each parameter asks for. As in scikit-learn, P may be called X."""
     parameters = inspect.signature(method).parameters.values()
-    names = {
+    names = [
         one.name for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
-    }
-    if unknown := names - FACTS.keys():
-        raise PluginError(
-            f"{method.__qualname__} asks for {sorted(unknown)}. Name only these: {list(FACTS)}."
-        )
-    return names
+    ]
+    if unknown := [name for name in names if name not in (*FACTS, "X")]:
+        raise PluginError(f"{method.__qualname__} asks for {unknown}. Name only {list(FACTS)}.")
+    return {name: "P" if name == "X" else name for name in names}
 
 
 def needs_of(policy: Any) -> set[str]:
@@ -122,13 +121,15 @@ def needs_of(policy: Any) -> set[str]:
         return set()
     if type(policy).fit is BaseCombiner.fit:
         raise PluginError(f"{type(policy).__name__} learns: subclass kfc_quantify.BasePolicy.")
-    return _named_facts(method)
+    return set(_named_facts(method).values())
 
 
 def fit_policy(policy: Any, facts: Mapping[str, Array]) -> None:
     """Fit a policy in place, on those facts that it asks for."""
-    if _learner(policy) is not None:
-        policy.fit(**{name: facts[name] for name in needs_of(policy)})
+    if type(policy).fit is BasePolicy.fit:
+        policy.fit(**facts)
+    elif _learner(policy) is not None:
+        policy.fit(**{name: facts[fact] for name, fact in _named_facts(policy.fit).items()})
 
 
 def selected_members(policy: Any, n_members: int) -> Array:

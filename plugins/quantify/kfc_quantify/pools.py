@@ -58,7 +58,10 @@ class Pool:
         X = stack_rows([self.X, *tables])
         codes = encode_votes(np.concatenate([y, *map(as_labels, labels)]), self.classes)[0]
         bags = Bags.consecutive([len(one) for one in labels])
-        return Pool(X, codes, distinct_rows(X), self.classes), Bags(bags.rows + len(y), bags.sizes)
+        values = distinct_rows(X)
+        groups = int(self.groups.max()) + 1 + np.arange(len(values))
+        groups[values[: len(y)]] = self.groups
+        return Pool(X, codes, groups[values], self.classes), Bags(bags.rows + len(y), bags.sizes)
 
     def repair(self, bags: Bags, rng: Any) -> None:
         """Give each bag, in place, a row of every class that it lacks, from its largest class."""
@@ -75,9 +78,5 @@ class Pool:
 
     def shares(self, bags: Bags) -> Array:
         """Return the bags' true class shares, of shape (bags, classes)."""
-        return np.concatenate(
-            [
-                bags[slice(at, at + 1)].shares(self.codes, len(self.classes))
-                for at in range(len(bags))
-            ]
-        )
+        counts = [np.bincount(self.codes[rows], minlength=len(self.classes)) for rows in bags]
+        return np.array(counts) / bags.sizes[:, None]

@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
@@ -53,7 +54,8 @@ def out_of_fold_scores(
     else:
         splits = make_folds(cv, X, y, groups, stratify=True, random_state=0).splits
     for train, test in splits:
-        model = fit_classifier(classifier, take_rows(X, train), y[train])
+        with config_context(skip_parameter_validation=True):  # fitting ``fitted`` has done it
+            model = fit_classifier(classifier, take_rows(X, train), y[train])
         tests.append(test)
         parts.append(read_scores(model, take_rows(X, test), classes, hard=hard))
     rows = np.concatenate(tests)

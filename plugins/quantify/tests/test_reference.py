@@ -1,13 +1,12 @@
 """Numbers on which the published formulas and the peers agree."""
 
+import kfc_quantify as kq
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.linear_model import LogisticRegression
-
-import kfc_quantify as kq
 
 LOGISTIC = LogisticRegression(tol=1e-10, max_iter=10000)
 
