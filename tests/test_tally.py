@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kfc_core.numerics import first_among, first_mode, member_accuracy, tally, vote_shares
+from kfc_core.numerics import first_among, first_mode, leaders, member_accuracy, tally, vote_shares
 
 
 @st.composite
@@ -38,6 +38,15 @@ def test_tally_and_shares_equal_a_loop(ballot, ndim):
     assert np.allclose(vote_shares(codes, n_classes, weights), slow / slow.sum(axis=1)[:, None])
 
 
+@given(ballots(), st.booleans())
+def test_leaders_equal_whole_number_arithmetic(ballot, weighted):
+    codes, n_classes = ballot
+    tenths = np.random.default_rng(0).integers(4, size=codes.shape[1])
+    slow = slow_tally(codes, n_classes, tenths if weighted else 1)
+    marks = leaders(codes, n_classes, tenths / 10 if weighted else None)
+    assert (marks == ((slow == slow.max(axis=1, keepdims=True)) & (slow > 0))).all()
+
+
 @given(ballots())
 def test_first_mode_equals_the_standard_library(ballot):
     codes, n_classes = ballot
@@ -58,7 +67,9 @@ def test_a_row_without_votes_is_named_across_blocks(count, n_members):
 
 def test_first_among_skips_abstentions_and_unmarked_classes():
     allowed = np.array([[False, True, True], [True, False, True]])
-    assert first_among(allowed, np.array([[-1, 0, 2, 1], [-1, 1, 0, 2]])).tolist() == [2, 0]
+    codes = np.array([[-1, 0, 2, 1], [-1, 1, 0, 2]])
+    assert first_among(allowed, codes).tolist() == [2, 0]
+    assert first_among(allowed, codes, np.array([9, 9, 1, 2])).tolist() == [1, 2]
 
 
 def test_accuracy_counts_only_votes_cast_and_weights_as_repeats():

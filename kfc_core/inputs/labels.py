@@ -177,7 +177,7 @@ def _same_kind(label: Any, classes: Array) -> bool:
         if not isinstance(label, numbers.Real) or not float(label).is_integer():
             return False
         limits = np.finfo(classes.dtype) if classes.dtype.kind == "f" else np.iinfo(classes.dtype)
-        return bool(limits.min <= label <= limits.max)
+        return float(limits.min) <= float(label) <= float(limits.max)
     return isinstance(label, type(classes.tolist()[0]))
 
 

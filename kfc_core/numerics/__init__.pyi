@@ -9,6 +9,7 @@ from .simplex import simplex_least_squares as simplex_least_squares
 from .simplex import simplex_minimum as simplex_minimum
 from .tally import first_among as first_among
 from .tally import first_mode as first_mode
+from .tally import leaders as leaders
 from .tally import member_accuracy as member_accuracy
 from .tally import require_votes as require_votes
 from .tally import tally as tally

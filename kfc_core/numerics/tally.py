@@ -11,6 +11,8 @@ from kfc_core.numerics.blocks import row_blocks
 
 #: Up to this many, one pass per class, or per member, beats scattered counting.
 _FEW_CLASSES, _FEW_MEMBERS = 12, 48
+#: Weights of 0.1 and 0.2 must balance one of 0.3.
+_ROUNDING = 1e-12
 
 
 def tally(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
@@ -74,11 +76,44 @@ def first_mode(codes: Array, n_classes: int) -> tuple[Array, Array]:
     return winners, tied
 
 
-def first_among(allowed: Array, codes: Array) -> Array:
-    """Return each row's first vote for a class that ``allowed`` (rows, classes) marks."""
+def leaders(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
+    """Mark the classes that share each row's largest total, (rows, classes); none if that is 0.
+
+    ``weights`` has shape (members,). Totals that differ only by rounding count as equal.
+    """
+    n_rows, n_members = codes.shape
+    marks = np.zeros((n_rows, n_classes), dtype=bool)
+    by_member = n_members < min(n_classes, _FEW_MEMBERS if weights is None else _FEW_MEMBERS // 4)
+    for rows in row_blocks(n_rows, n_members if by_member else n_classes, 2**16):
+        if by_member:  # the total of each vote's class: few classes get a vote
+            votes = np.ascontiguousarray(codes[rows].T)
+            totals = np.zeros(votes.shape, dtype=np.uint8 if weights is None else np.float64)
+            for member, own in enumerate(votes):
+                totals += (
+                    (votes == own) * (own >= 0) * (True if weights is None else weights[member])
+                )
+        else:
+            totals = tally(codes[rows], n_classes, weights).T
+            totals = np.ascontiguousarray(totals) if n_classes <= _FEW_CLASSES else totals
+        most = totals.max(axis=0, initial=0)
+        best = (totals >= (most if weights is None else most * (1 - _ROUNDING))) & (most > 0)
+        if by_member:
+            cells = votes + n_classes * np.arange(rows.start, rows.stop)
+            marks.ravel()[cells.ravel()[np.flatnonzero(best)]] = True
+        else:
+            marks[rows] = best.T
+    return marks
+
+
+def first_among(allowed: Array, codes: Array, merit: Array | None = None) -> Array:
+    """Return each row's first vote for a class that ``allowed`` (rows, classes) marks.
+
+    With ``merit``, (members,) or (rows, members), the first of those with the most.
+    """
     rows = np.arange(len(codes))
     marked = allowed.take(codes + allowed.shape[1] * rows[:, None]) & (codes >= 0)
-    return codes[rows, marked.argmax(axis=1)]
+    scores = marked if merit is None else np.where(marked, merit, -np.inf)
+    return codes[rows, scores.argmax(axis=1)]
 
 
 def member_accuracy(codes: Array, truth: Array, sample_weight: Array | None = None) -> Array:
@@ -109,10 +144,8 @@ def _mode_by_pairs(votes: Array) -> tuple[Array, Array]:
 
 
 def _mode_by_tally(codes: Array, n_classes: int) -> tuple[Array, Array]:
-    totals = tally(codes, n_classes)
-    winners = totals.argmax(axis=1)
-    most = np.take_along_axis(totals, winners[:, None], axis=1)
-    best = totals == most
-    tied = np.count_nonzero(best, axis=1) > 1
+    best = leaders(codes, n_classes)
+    winners, n_best = best.argmax(axis=1), np.count_nonzero(best, axis=1)
+    tied = n_best > 1
     winners[tied] = first_among(best[tied], codes[tied])
-    return np.where(most[:, 0] > 0, winners, -1), tied
+    return np.where(n_best > 0, winners, -1), tied

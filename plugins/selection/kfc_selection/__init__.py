@@ -64,7 +64,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
             ),
             **_LOCAL,
         },
-        examples=[{}, {"use": "probabilities", "margin": 0, "n_neighbors": 7}],
+        examples=[{}, {"use": "labels", "margin": 0, "n_neighbors": 7}],
         api=1,
     )
     yield CombinerSpec(

@@ -102,8 +102,8 @@ class LocalAccuracyCombiner(_Local):
         A member stays if it is within so many standard errors of the best. With e errors beside the
         best's b, that is e - b ≤ margin·√(e + b); with squared errors on n rows,
         log(e / b) ≤ margin·2/√n.
-    use : {"labels", "probabilities"}
-        Whether the chosen members of a classifier vote, or average their probabilities.
+    use : {"probabilities", "labels"}
+        Whether the chosen members of a classifier average their probabilities, or vote.
     scale : bool
         Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
         rows are near if the members' predictions for them are.
@@ -127,8 +127,8 @@ class LocalAccuracyCombiner(_Local):
     def __init__(
         self,
         n_neighbors: int = 30,
-        margin: float = 1.0,
-        use: str = "labels",
+        margin: float = 2.0,
+        use: str = "probabilities",
         scale: bool = True,
         max_rows: int = 50_000,
         random_state: Any = None,
@@ -175,7 +175,7 @@ class KnoraUnionCombiner(_Knora):
     Parameters
     ----------
     n_neighbors, use, scale, max_rows, random_state
-        As for `LocalAccuracyCombiner`.
+        As for `LocalAccuracyCombiner`, but by default seven neighbours, and a vote on labels.
 
     Examples
     --------
@@ -202,7 +202,7 @@ class KnoraEliminateCombiner(_Knora):
     Parameters
     ----------
     n_neighbors, use, scale, max_rows, random_state
-        As for `LocalAccuracyCombiner`.
+        As for `LocalAccuracyCombiner`, but by default seven neighbours, and a vote on labels.
 
     Examples
     --------

@@ -46,8 +46,8 @@ class Neighbours:
         n_points, n_columns = points.shape
         self._few = min(k, n_points)
         self._tree = None
-        if not sparse.issparse(points) and np.log2(n_points) > n_columns + 6:
-            self._tree = KDTree(points)
+        if not sparse.issparse(points) and np.log2(n_points) > n_columns + 5:
+            self._tree = KDTree(points, leafsize=32, balanced_tree=False)
         # The score ‖x‖² - 2q·x ranks the points as their distance does, and is one product.
         self._unit = float(abs(points).max()) or 1.0
         unit = points / self._unit
@@ -61,8 +61,8 @@ class Neighbours:
     def around(self, queries: Rows) -> Iterator[tuple[slice, Regions]]:
         """Yield blocks of query rows with their neighbours."""
         propose = self._by_product if self._tree is None else self._by_tree
-        cells = len(self.counts) if self._tree is None else 64 * self._few
-        for rows in row_blocks(queries.shape[0], max(cells, 64 * self._few), 2**21):
+        cells = max(64 * self._few, len(self.counts) if self._tree is None else 0)
+        for rows in row_blocks(queries.shape[0], cells, 2**20):
             block = queries[rows]
             yield rows, self._nearest(block, *propose(block))
 

@@ -2,7 +2,6 @@
 
 import copy
 import numbers
-from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +9,7 @@ from pandas.util import hash_array
 from sklearn.utils import check_random_state
 
 from kfc_core import Array, BaseTieBreaker, Rows, as_labels, encode_votes
-from kfc_core.numerics import first_among, tally
-from kfc_tiebreak.merit import best_among
+from kfc_core.numerics import first_among
 
 
 class LastTieBreaker(BaseTieBreaker):
@@ -42,21 +40,7 @@ class LowestTieBreaker(BaseTieBreaker):
         return classes[tied.argmax(axis=1)]
 
 
-class _Checked(BaseTieBreaker, ABC):
-    """A rule whose ``fit`` only checks its settings against the classes."""
-
-    requires_fit = False
-
-    def fit(self, P: Rows, y: Rows = None, classes: Array | None = None) -> Self:
-        self._check(encode_votes(P)[1] if classes is None else classes)
-        return self
-
-    @abstractmethod
-    def _check(self, classes: Array) -> None:
-        """Refuse settings that do not suit these classes."""
-
-
-class PriorityTieBreaker(_Checked):
+class PriorityTieBreaker(BaseTieBreaker):
     """The tied label that comes first in your order of the classes.
 
     Parameters
@@ -64,7 +48,7 @@ class PriorityTieBreaker(_Checked):
     order : array-like
         Labels, the preferred first. Classes left out come last, and among them the one seen first
         in the row wins. An order that both leaves a class out and has an unknown label is taken to
-        be misspelt, and refused.
+        be misspelt, and refused at fit.
 
     Examples
     --------
@@ -73,11 +57,13 @@ class PriorityTieBreaker(_Checked):
     b
     """
 
+    requires_fit = False
+
     def __init__(self, order: Rows = None) -> None:
         self.order = order
 
     def _labels(self) -> list[Any]:
-        order = [] if self.order is None else as_labels(self.order)
+        order: Rows = [] if self.order is None else as_labels(self.order)
         if np.ndim(order) != 1 or not len(order) or len(set(order)) < len(order):
             raise ValueError(
                 "The tie rule 'priority' needs a list of distinct labels, the preferred first: "
@@ -85,18 +71,21 @@ class PriorityTieBreaker(_Checked):
             )
         return np.asarray(order).tolist()
 
-    def _check(self, classes: Array) -> None:
-        order, known = self._labels(), classes.tolist()
+    def fit(self, P: Rows, y: Rows = None, classes: Array | None = None) -> Self:
+        """Check the order, and its spelling where all the classes are known."""
+        order, known = self._labels(), [] if classes is None else classes.tolist()
         unknown = [label for label in order if label not in known]
         if unknown and (unlisted := [label for label in known if label not in order]):
             raise ValueError(
                 f"The order of the tie rule 'priority' has the unknown label {unknown[0]!r}, and "
                 f"lacks {unlisted[:10]}. Mend the spelling, or list every class."
             )
+        return self
 
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
-        merit = {label: rank for rank, label in enumerate(reversed(self._labels()), start=1)}
-        return classes[best_among(tied, codes, [merit.get(one, 0) for one in classes.tolist()])]
+        ranks = {label: rank for rank, label in enumerate(reversed(self._labels()), start=1)}
+        merit = np.array([ranks.get(label, 0) for label in classes.tolist()])
+        return classes[first_among(tied, codes, merit[codes])]
 
 
 class RandomTieBreaker(BaseTieBreaker):
@@ -125,15 +114,15 @@ class RandomTieBreaker(BaseTieBreaker):
         generator = check_random_state(copy.deepcopy(self.random_state) or 0)
         salts = generator.randint(2**63, size=codes.shape[1], dtype=np.uint64) * 2 + 1
         # Hash each vote's rank within its row: before a fit the codes depend on the batch.
-        ranks = np.cumsum(tally(codes, len(classes)) > 0, axis=1, dtype=np.uint64)
-        keys = hash_array((np.take_along_axis(ranks, codes, axis=1) * (codes >= 0)) @ salts)
-        draws = np.zeros(tied.shape, dtype=np.uint64)
-        rows, labels = np.nonzero(tied)
-        draws[rows, labels] = hash_array(keys[rows] ^ ranks[rows, labels]) | np.uint64(1)
-        return classes[draws.argmax(axis=1)]
+        order = np.argsort(codes, axis=1, kind="stable")
+        rises = np.diff(np.take_along_axis(codes, order, axis=1), axis=1, prepend=-1) > 0
+        ranks = np.empty(codes.shape, dtype=np.uint64)
+        np.put_along_axis(ranks, order, np.cumsum(rises, axis=1), axis=1)
+        draws = hash_array((hash_array(ranks @ salts)[:, None] ^ ranks).ravel())
+        return classes[first_among(tied, codes, draws.reshape(codes.shape))]
 
 
-class AbstainTieBreaker(_Checked):
+class AbstainTieBreaker(BaseTieBreaker):
     """A label of your choice in place of an answer. The vote shares stay tied.
 
     Parameters
@@ -148,12 +137,19 @@ class AbstainTieBreaker(_Checked):
     unsure
     """
 
+    requires_fit = False
+
     def __init__(self, label: Any = None) -> None:
         self.label = label
 
     @property
     def extra_labels(self) -> tuple[Any, ...]:
         return (self.label,)
+
+    def fit(self, P: Rows, y: Rows = None, classes: Array | None = None) -> Self:
+        """Check the label against the classes, or else against the votes."""
+        self._check(encode_votes(P)[1] if classes is None else classes)
+        return self
 
     def _check(self, classes: Array) -> None:
         if not _fits(self.label, classes):

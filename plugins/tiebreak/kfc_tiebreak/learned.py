@@ -17,7 +17,6 @@ from kfc_core import (
     encode_votes,
 )
 from kfc_core.numerics import first_among, member_accuracy
-from kfc_tiebreak.merit import best_among
 
 
 class PriorTieBreaker(BaseTieBreaker):
@@ -45,7 +44,8 @@ class PriorTieBreaker(BaseTieBreaker):
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
         check_is_fitted(self)
         prior = dict(zip(self.classes_.tolist(), self.class_prior_, strict=True))
-        return classes[best_among(tied, codes, [prior.get(one, 0) for one in classes.tolist()])]
+        merit = np.array([prior.get(label, 0) for label in classes.tolist()])
+        return classes[first_among(tied, codes, merit[codes])]
 
 
 class MostAccurateTieBreaker(BaseTieBreaker):
@@ -77,4 +77,4 @@ class MostAccurateTieBreaker(BaseTieBreaker):
         check_is_fitted(self)
         if codes.shape[1] != len(self.accuracy_):
             raise ValueError(f"Expected {len(self.accuracy_)} votes a row, got {codes.shape[1]}.")
-        return classes[first_among(tied, codes[:, np.argsort(-self.accuracy_, kind="stable")])]
+        return classes[first_among(tied, codes, self.accuracy_)]

@@ -1,7 +1,9 @@
 """The model of Dawid and Skene (1979), fitted by expectation-maximisation."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +58,7 @@ class DawidSkeneCombiner(ProbabilityCombiner):
     reads = "labels"
     encodes_votes = True
 
-    def __init__(self, smoothing: float = 10.0, max_iter: int = 1000, tol: float = 1e-4) -> None:
+    def __init__(self, smoothing: float = 10.0, max_iter: int = 1000, tol: float = 1e-5) -> None:
         self.smoothing = smoothing
         self.max_iter = max_iter
         self.tol = tol
@@ -69,27 +71,20 @@ class DawidSkeneCombiner(ProbabilityCombiner):
                 f"voters and {n_classes:,} classes. Use majority_vote or weighted_vote."
             )
         blocks = _training_blocks(encode_votes(P, self.classes_)[0], n_classes, sample_weight)
-        total = sum(weights.sum() for _, weights in blocks)
-        # The first round takes each row's vote shares as its class probabilities.
+        shape = n_voters, n_classes, n_classes
         identity = np.tile(np.eye(n_classes), (n_voters, 1))
-        evidence, previous = identity, np.inf
-        for self.n_iter_ in range(1, self.max_iter + 1):  # noqa: B020
-            counts, mass, likelihood = np.zeros(identity.shape), np.zeros(n_classes), 0.0
-            for votes, weights in blocks:
-                if evidence is identity:
-                    belief = (votes @ identity).T
-                else:
-                    belief, shift = _beliefs(votes, evidence, self.prior_)
-                sums = belief.sum(axis=0)
-                if evidence is not identity:
-                    likelihood += weights @ (np.log(sums) + shift) / total
-                belief *= weights / sums
-                counts += votes.T @ belief.T
-                mass += belief.sum(axis=1)
-            self._estimate(counts.reshape(n_voters, n_classes, n_classes).mT, mass)
-            if abs(likelihood - previous) <= self.tol and self.n_iter_ > 2:
+        # To start, a row's vote shares are its class probabilities.
+        counts, mass, _ = _expect(blocks, lambda votes: ((votes @ identity).T, 0.0))
+        self._estimate(counts.reshape(shape).mT, mass)
+        self.n_iter_, previous = 1, np.inf
+        while self.n_iter_ < self.max_iter:
+            beliefs = partial(_beliefs, evidence=self._evidence(), prior=self.prior_)
+            counts, mass, likelihood = _expect(blocks, beliefs)
+            self._estimate(counts.reshape(shape).mT, mass)
+            self.n_iter_ += 1
+            if abs(likelihood - previous) <= self.tol:
                 return
-            evidence, previous = self._evidence(), likelihood
+            previous = likelihood
         warnings.warn(
             f"dawid_skene did not converge in {self.max_iter} rounds. Raise max_iter or tol.",
             ConvergenceWarning,
@@ -134,6 +129,23 @@ class DawidSkeneCombiner(ProbabilityCombiner):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
+
+
+def _expect(
+    blocks: list[tuple[sparse.csr_array, Array]], beliefs: Callable[..., tuple[Array, Any]]
+) -> tuple[Array, Array, float]:
+    """Return the expected counts of (voter and vote, truth) and truth, and the log-likelihood."""
+    counts: Any = 0.0
+    mass: Any = 0.0
+    likelihood = 0.0
+    for votes, weights in blocks:
+        belief, shift = beliefs(votes)
+        sums = belief.sum(axis=0)
+        likelihood += weights @ (np.log(sums) + shift)
+        belief *= weights / sums
+        counts += votes.T @ belief.T
+        mass += belief.sum(axis=1)
+    return counts, mass, likelihood / mass.sum()
 
 
 def _training_blocks(

@@ -22,15 +22,12 @@ from kfc_core import (
 )
 from kfc_core.numerics import (
     first_mode,
+    leaders,
     member_accuracy,
     require_votes,
     row_blocks,
-    tally,
     vote_shares,
 )
-
-#: Totals this close are tied: weights of 0.1 and 0.2 must balance one of 0.3.
-_ROUNDING = 1e-12
 
 
 class _Vote(BaseCombiner):
@@ -92,38 +89,33 @@ class _Vote(BaseCombiner):
         if (rule := self._rule()) is None:
             return winners, classes
         if "tie_break_" not in vars(self):  # a rule that learns nothing still checks its settings
-            call_with(rule.fit, classes[None], None, classes=classes)
+            rule.fit(classes[None], None)
         labels = classes
         if rule.extra_labels:
             dtype = None if classes.dtype.kind in "US" else classes.dtype
             labels = np.append(classes, np.array(rule.extra_labels, dtype=dtype))
         winners, open_rows = winners.astype(np.intp), np.flatnonzero(tied)
         weights = self._weights(codes.shape[1])
-        for block in row_blocks(len(open_rows), max(len(classes), codes.shape[1])):
+        for block in row_blocks(len(open_rows), max(len(classes), 8 * codes.shape[1]), 2**20):
             rows = open_rows[block]
-            leaders = _leaders(tally(codes[rows], len(classes), weights))
-            answer = call_with(rule.choose_all, leaders, codes[rows], classes, rows=rows)
-            winners[rows] = _checked_choice(rule, as_labels(answer), leaders, labels)
+            votes = codes.take(rows, axis=0)
+            marks = leaders(votes, len(classes), weights)
+            answer = call_with(rule.choose_all, marks, votes, classes, rows=rows)
+            winners[rows] = _checked_choice(rule, as_labels(answer), marks, labels)
         return winners, labels
 
 
-def _leaders(totals: Array) -> Array:
-    """Mark the classes with the largest total in each row."""
-    most = np.take_along_axis(totals, totals.argmax(axis=1)[:, None], axis=1)
-    return totals >= most * (1 - _ROUNDING)
-
-
-def _checked_choice(rule: BaseTieBreaker, answer: Array, leaders: Array, labels: Array) -> Array:
+def _checked_choice(rule: BaseTieBreaker, answer: Array, marks: Array, labels: Array) -> Array:
     fault = f"The tie rule {type(rule).__name__} must return one of the tied labels for each row."
     try:
         chosen, _ = encode_votes(answer, labels)
     except ValueError as error:
         raise PluginError(f"{fault} {error}") from None
-    n_rows, n_classes = leaders.shape
+    n_rows, n_classes = marks.shape
     if chosen.shape != (n_rows,) or chosen.min() < 0:
         raise PluginError(fault)
     plain = np.flatnonzero(chosen < n_classes)
-    if not leaders[plain, chosen[plain]].all():
+    if not marks[plain, chosen[plain]].all():
         raise PluginError(fault)
     return chosen
 
@@ -233,12 +225,10 @@ class WeightedVoteCombiner(_Vote):
     def _count(self, codes: Array, n_classes: int) -> tuple[Array, Array]:
         weights = self._weights(codes.shape[1])
         winners = np.empty(len(codes), dtype=np.intp)
-        tied, voted = np.empty((2, len(codes)), dtype=bool)
-        for rows in row_blocks(len(codes), n_classes):
-            totals = tally(codes[rows], max(n_classes, 1), weights)
-            leaders = _leaders(totals)
-            winners[rows] = leaders.argmax(axis=1)
-            tied[rows] = np.einsum("nc->n", leaders, dtype=np.int32) > 1
-            voted[rows] = np.einsum("nc->n", totals) > 0
-        require_votes(voted)
-        return winners, tied
+        n_best = np.empty(len(codes), dtype=np.min_scalar_type(n_classes))
+        for rows in row_blocks(len(codes), n_classes, 2**20):
+            marks = leaders(codes[rows], max(n_classes, 1), weights)
+            winners[rows] = marks.argmax(axis=1)
+            n_best[rows] = np.einsum("nc->n", marks.view(np.uint8), dtype=n_best.dtype)
+        require_votes(n_best > 0)
+        return winners, n_best > 1
