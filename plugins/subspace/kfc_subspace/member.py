@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_array
 
 from kfc_core import Array, Rows
@@ -11,8 +12,18 @@ from kfc_subspace.cells import Cells
 
 def check_rows(X: Rows, owner: Any) -> Array:
     """Return a table as dense, finite float64 whose squared distances cannot overflow."""
-    X = check_array(X, dtype="numeric", estimator=owner, input_name="X")
-    X = np.asarray(X, dtype=np.float64)
+    try:
+        X = check_array(X, dtype="numeric", estimator=owner, input_name="X").astype(
+            float, copy=False
+        )
+    except (TypeError, ValueError) as error:
+        frame = isinstance(X, pd.DataFrame)
+        if not (others := frame and list(X.select_dtypes(exclude=["number", "bool"]))):
+            raise
+        raise ValueError(
+            f"X must hold numbers, but the columns {others} are not numeric. Put "
+            f"kfc_core.TableEncoder before this model in a pipeline. ({error})"
+        ) from error
     if not (largest := max(X.max(), -X.min())) <= 1e150:
         raise ValueError(f"X holds {largest:g}; distances need numbers within ±1e150, and no NaN.")
     return X

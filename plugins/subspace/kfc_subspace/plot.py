@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import cycle
-from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -93,15 +92,24 @@ def plot_subspaces(
         if size <= 2:
             panel.shade(estimator.estimators_[index], grid_resolution)
         handles = panel.strips() if size == 1 else panel.scatter()
-        title = wrap(", ".join(names[column] for column in subspace), int(panel_size * 11) + 1)
+        title = _lines([names[column] for column in subspace], int(panel_size * 11))
         weight, score = estimator.subspace_weights_[index], estimator.subspace_scores_[index]
-        note = f" (first two of {size} shown)" if size > 3 else ""
-        title.append(f"weight {weight:.2f}, score {score:.3f}{note}")
+        title += [f"(first two of {size} shown)"] * (size > 3)
+        title.append(f"weight {weight:.2f}, score {score:.3f}")
         ax.set_title("\n".join(map(as_typed, title)), fontsize="medium")
     fitting = int(figure.get_figwidth() / (0.6 + 0.08 * max(map(len, labels))))
     columns = int(np.clip(fitting, 1, len(labels)))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
     return figure
+
+
+def _lines(names: list[str], width: int) -> list[str]:
+    """Join names with commas, breaking lines only between them."""
+    lines = names[:1]
+    for name in names[1:]:
+        joined = f"{lines[-1]}, {name}"
+        lines[-1:] = [joined] if len(joined) <= width else [f"{lines[-1]},", name]
+    return lines
 
 
 def _check_sample(sample: Rows, estimator: SubspaceKNNClassifier) -> Array:
@@ -158,7 +166,8 @@ class _Panel:
 
     def strips(self) -> list[Any]:
         # Steps of the golden ratio spread equal values evenly across a strip, without chance.
-        jitter = (np.arange(len(self.codes)) * 0.618034 % 1 - 0.5) * 0.5
+        ranks = np.lexsort([self.points[:, 0], self.codes]).argsort()
+        jitter = (ranks * 0.618034 % 1 - 0.5) * 0.5
         self.ax.set_yticks(range(len(self.labels)), self.labels)
         for value in self.marked[:, 0]:
             self.ax.axvline(value, color="black", linestyle="--")

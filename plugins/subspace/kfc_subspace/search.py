@@ -18,13 +18,16 @@ MOST_BYTES = 2**29
 
 @dataclass(frozen=True)
 class Packed:
-    """Votes of shape (subspaces, rows, classes), as ``table[index]``.
+    """Votes of shape (subspaces, rows, classes), as an index into a table of the distinct ones.
 
-    A few neighbours can vote in only a few ways, so a vote mostly takes one or two bytes.
+    A few neighbours can vote in only a few ways, so a vote mostly takes one or two bytes. With
+    many classes there are more ways, but then the table is mostly zeros, which take one bit each.
     """
 
-    table: Array
     index: Array
+    shape: tuple[int, ...]
+    bits: Array
+    values: Array
 
     @classmethod
     def of(cls, votes: Array) -> "Packed":
@@ -35,10 +38,17 @@ class Packed:
         table = one_of_each(flat, index, len(hashes))
         if not np.array_equal(table.take(index, axis=0), flat):
             table, index = flat, np.arange(len(flat))
-        return cls(table, index.astype(np.min_scalar_type(len(table))).reshape(votes.shape[:2]))
+        small, filled = index.astype(np.min_scalar_type(len(table))), table > 0
+        return cls(small.reshape(votes.shape[:2]), table.shape, np.packbits(filled), table[filled])
+
+    @property
+    def nbytes(self) -> int:
+        return self.index.nbytes + self.bits.nbytes + self.values.nbytes
 
     def unpack(self) -> Array:
-        return self.table.take(self.index, axis=0)
+        table = np.zeros(self.shape)
+        table.ravel()[np.unpackbits(self.bits, count=table.size).view(bool)] = self.values
+        return table.take(self.index, axis=0)
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,7 @@ class Search:
         return (
             score_votes(self.scoring, self.data, batch, soft),
             np.einsum("snc,snc,n->s", errors, errors, importance),
-            packed if packed.table.nbytes + packed.index.nbytes <= room else None,
+            packed if packed.nbytes <= room else None,
         )
 
     def _redo(self, batch: list[Subspace], probe: Array) -> Array:

@@ -101,6 +101,12 @@ def test_frames():
             model.predict(table[list("bacd")])
 
 
+@pytest.mark.parametrize("column", ["oak", pd.Timestamp("2020-01-01")])
+def test_a_column_that_is_no_number_is_named(column):
+    with pytest.raises(ValueError, match=r"\['extra'\]"):
+        SubspaceKNNClassifier().fit(frame.assign(extra=column), y)
+
+
 @pytest.mark.parametrize("names", [["01", "02", "1"], [2**53, 2**53 + 1, 2**53 + 2]])
 def test_labels_are_names(names):
     names = np.array(names)

@@ -131,12 +131,13 @@ def test_no_screening_at_the_limit():
     assert SubspaceKNNClassifier(max_candidates=15).fit(X, y).feature_screening_scores_ is None
 
 
-def test_votes_pack_small_and_exactly():
+@pytest.mark.parametrize("n_classes", [4, 100])
+def test_votes_pack_small_and_exactly(n_classes):
     rng = np.random.default_rng(0)
-    votes = rng.multinomial(5, [0.25] * 4, size=(3, 5000)) / 5
+    votes = rng.multinomial(5, [1 / n_classes] * n_classes, size=(3, 5000)) / 5
     packed = search.Packed.of(votes)
     assert_array_equal(packed.unpack(), votes)
-    assert packed.table.nbytes + packed.index.nbytes < votes.nbytes / 25
+    assert packed.nbytes < votes.nbytes / 14
     colliding = np.array([[[1, 0], [1, 1e-30]]])
     assert_array_equal(search.Packed.of(colliding).unpack(), colliding)
 
