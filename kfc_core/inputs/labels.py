@@ -63,11 +63,23 @@ def _long_columns(frame: Rows) -> list[Rows]:
     """Return a frame's columns; joined end to end if short and alike, as each has a fixed cost."""
     first, *others = columns = _columns(frame)
     dtype = first.dtype
-    if len(frame) > 8 * SAMPLE or any(column.dtype != dtype for column in others):
+    if len(frame) > 8 * SAMPLE:
+        return columns
+    if isinstance(dtype, pd.CategoricalDtype):
+        if not all(_same_categories(column.dtype, dtype) for column in others):
+            return columns
+        codes = np.concatenate([column.array.codes for column in columns])
+        return [pd.Series(pd.Categorical.from_codes(codes, dtype=dtype, validate=False))]
+    if any(column.dtype != dtype for column in others):
         return columns
     if isinstance(frame, pd.DataFrame):
         return [pd.concat(columns, ignore_index=True)]
     return [functools.reduce(lambda joined, column: joined.append(column), others, first.clone())]
+
+
+def _same_categories(dtype: Any, other: pd.CategoricalDtype) -> bool:
+    """Whether both have the same categories in the same order, which ``==`` does not ask."""
+    return isinstance(dtype, pd.CategoricalDtype) and dtype.categories.equals(other.categories)
 
 
 def stack_labels(columns: list[Array]) -> Array:
