@@ -20,6 +20,8 @@ from kfc_core import (
     CStep,
     EnsembleClassifier,
     EnsembleRegressor,
+    KFCClassifier,
+    KFCRegressor,
     compare_combiners,
     compare_predictions,
 )
@@ -84,6 +86,24 @@ def test_scores_equal_cross_validating_each_choice(model, X, y, combiners, scori
     assert table["kind"].value_counts().to_dict() == {"combiner": len(combiners), "member": 2}
     assert (table["time"] > 0).all()
     assert not hasattr(model, "member_names_")
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y", "combiners", "scoring"),
+    [
+        (KFCClassifier(), WINE, GRAPE, ["soft_vote", "stacking_classifier"], "neg_log_loss"),
+        (KFCRegressor(), X, Y, ["mean", "weighted_mean"], None),
+        (KFCRegressor(n_clusters=2, pooling=False, cv=0.5), X, Y, ["mean", "weighted_mean"], None),
+    ],
+)
+def test_kfc_scores_equal_cross_validating_each_choice(model, X, y, combiners, scoring):
+    model.set_params(divergences=["euclidean", "gkl"], random_state=0)
+    table = compare_combiners(model, X, y, combiners, scoring, CV)
+    assert set(table.index) == {*combiners, "euclidean", "gkl"}
+    assert table["error"].isna().all()
+    for name in combiners:
+        scores = cross_val_score(model.set_params(combiner=name), X, y, scoring=scoring, cv=CV)
+        assert table.loc[name, "score"] == pytest.approx(scores.mean())
 
 
 @pytest.mark.parametrize(("combiners", "fits"), [(["mean"], 3), (None, 3 * (2 + 1))])

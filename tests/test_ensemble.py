@@ -217,12 +217,12 @@ def test_frames_of_any_index_reach_members_untouched():
     assert_allclose(model.fit(moved, pd.Series(Y, index)).predict(moved), expected)
     with pytest.raises(ValueError, match="x9"):
         model.predict(frame.iloc[:, ::-1])
-    polars = pl.DataFrame(dict(frame.items()))
-    assert_allclose(model.fit(polars, pl.Series(Y)).predict(polars), expected)
 
 
-@pytest.mark.parametrize("container", [sparse.coo_matrix, sparse.csc_array, np.ndarray.tolist])
-def test_sparse_tables_and_lists(container):
+@pytest.mark.parametrize(
+    "container", [sparse.coo_matrix, sparse.csc_array, np.ndarray.tolist, pl.DataFrame]
+)
+def test_sparse_tables_lists_and_polars(container):
     model = EnsembleRegressor([Ridge(tol=1e-12), Ridge(9, tol=1e-12)], "weighted_mean", cv=KFold(2))
     expected = model.fit(X, Y).predict(X)
     assert_allclose(model.fit(container(X), Y).predict(container(X)), expected)

@@ -28,7 +28,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         target="kfc_stacking.regressor:StackingRegressorCombiner",
         summary="A regressor fitted on the members' values.",
         categories={"regression"},
-        params={"meta_model": Param("Any regressor; None means LinearRegression(positive=True).")},
+        params={"meta_model": Param("Any regressor; None means a robust linear one.")},
         api=1,
     )
     yield CombinerSpec(

@@ -1,16 +1,10 @@
 """A linear stack, hedged with convex weights."""
 
-import numpy as np
-
 from kfc_core import Array
 from kfc_core.numerics import simplex_least_squares
 from kfc_stacking.blending import BlendingCombiner, blend_of
 from kfc_stacking.classifier import StackingClassifierCombiner
-
-#: Huber's threshold in mean absolute residuals: two standard deviations of a normal error.
-_THRESHOLD = 2.5
-#: The prior variance of a free slope around the convex weight.
-_SLOPE_VARIANCE = 0.2
+from kfc_stacking.linear import RobustStack
 
 
 class HedgedStackingCombiner(BlendingCombiner):
@@ -18,8 +12,7 @@ class HedgedStackingCombiner(BlendingCombiner):
 
     Convex weights vary little with the sample, but cannot correct what all members get wrong. A
     free linear stack can, and is noisy on small tables. For classes the stack is a logistic
-    regression on the probabilities. For values it is a Huber regression whose slopes are shrunk
-    toward the convex weights, so neither wild rows nor members that nearly agree throw it.
+    regression on the probabilities. For values it is a `RobustStack`.
 
     Parameters
     ----------
@@ -51,15 +44,15 @@ class HedgedStackingCombiner(BlendingCombiner):
         self.task = task
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
-        self.weights_ = simplex_least_squares(P, self._target(y), sample_weight)
-        if self.task_ == "classification":
+        if self.task_ == "regression":
+            line = RobustStack().fit(P, y, sample_weight)
+            self.weights_ = line.convex_weights_
+            self.coef_ = self.hedge * self.weights_ + (1 - self.hedge) * line.coef_
+            self.intercept_ = (1 - self.hedge) * line.intercept_
+        else:
+            self.weights_ = simplex_least_squares(P, self._target(y), sample_weight)
             stack = StackingClassifierCombiner(use="probabilities")
             self.stack_ = stack.fit(P, y, sample_weight, classes=self.classes_)
-            return
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        slopes, intercept = _huber_ridge(P, y - P @ self.weights_, weights)
-        self.coef_ = self.weights_ + (1 - self.hedge) * slopes
-        self.intercept_ = (1 - self.hedge) * intercept
 
     def _blend(self, P: Array) -> Array:
         if P.ndim == 2:
@@ -68,25 +61,3 @@ class HedgedStackingCombiner(BlendingCombiner):
 
     def _proba(self, P: Array) -> Array:
         return self._blend(P)
-
-
-def _huber_ridge(P: Array, y: Array, weights: Array) -> tuple[Array, float]:
-    """Return slopes and intercept under Huber's loss and a ridge, by reweighted least squares.
-
-    Threshold and ridge follow the residuals, so units do not matter. scikit-learn's
-    ``HuberRegressor`` converges poorly on columns that nearly agree.
-    """
-    centres = np.average(P, axis=0, weights=weights)
-    table = np.vstack([(P - centres).T, np.ones(len(y))])
-    solution = np.append(np.zeros(P.shape[1]), np.average(y, weights=weights))
-    for _ in range(8):
-        errors = np.abs(y - solution @ table)
-        if not (limit := _THRESHOLD * np.average(errors, weights=weights)):
-            break
-        trust = weights * limit / np.maximum(errors, limit)
-        ridge = np.average(errors**2, weights=trust) / _SLOPE_VARIANCE
-        weighted = table * trust
-        gram = weighted @ table.T + np.diag(np.append(np.full(P.shape[1], ridge), 0))
-        scale = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
-        solution = np.linalg.lstsq(gram / scale / scale[:, None], weighted @ y / scale)[0] / scale
-    return solution[:-1], float(solution[-1] - centres @ solution[:-1])

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LinearRegression
 
 from kfc_core import Array, BaseCombiner, fit_weighted
+from kfc_stacking.linear import RobustStack
 from kfc_stacking.meta import fresh_meta_model
 
 
@@ -15,8 +15,7 @@ class StackingRegressorCombiner(BaseCombiner):
     Parameters
     ----------
     meta_model : regressor, optional
-        By default ``LinearRegression(positive=True)``, as in Breiman's stacked regressions. Free
-        slopes on members that nearly agree grow large, with opposite signs, and amplify noise.
+        By default `RobustStack`, a linear model that is safe on members that nearly agree.
 
     Attributes
     ----------
@@ -26,9 +25,9 @@ class StackingRegressorCombiner(BaseCombiner):
     Examples
     --------
     >>> from kfc_stacking import StackingRegressorCombiner
-    >>> combiner = StackingRegressorCombiner().fit([[0, 5], [1, 3], [2, 4]], [1, 3, 5])
-    >>> combiner.predict([[3, 0]]).round(6)
-    array([7.])
+    >>> combiner = StackingRegressorCombiner().fit([[0, 9], [1, 0], [2, 8], [3, 0]], [1, 3, 5, 7])
+    >>> combiner.predict([[4, 0]]).round(2)
+    array([9.])
     """
 
     reads = "values"
@@ -37,7 +36,7 @@ class StackingRegressorCombiner(BaseCombiner):
         self.meta_model = meta_model
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
-        given = LinearRegression(positive=True) if self.meta_model is None else self.meta_model
+        given = RobustStack() if self.meta_model is None else self.meta_model
         model = fresh_meta_model(given, "regression")
         self.meta_model_ = fit_weighted(model, P, y, sample_weight)
 

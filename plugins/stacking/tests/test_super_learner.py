@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from kfc_stacking import SuperLearner, SuperLearnerCombiner, WeightedMeanCombiner
+from kfc_stacking import RobustStack, SuperLearner, SuperLearnerCombiner, WeightedMeanCombiner
 from sklearn.base import is_classifier, is_regressor
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 @parametrize_with_checks(
     [
+        RobustStack(),
         SuperLearner([Ridge(), DecisionTreeRegressor(random_state=0)], cv=2),
         SuperLearner([LogisticRegression(), DecisionTreeClassifier(random_state=0)], cv=2),
     ],
