@@ -16,6 +16,8 @@ from kfc_core.numerics import row_blocks
 SIZE = 64
 #: The most neighbours that can be asked for.
 WIDEST = SIZE // 4
+#: With fewer points or queries than this, a tree is as quick.
+FEWEST = 1500
 # Points are scaled into [-1, 1]; what must not be found is moved out to here.
 _FAR = 8
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kfc_core import Array
 from kfc_core.numerics import row_blocks
+from kfc_subspace.merging import distinct
 from kfc_subspace.proposals import EXPONENTS, MetricSearch, MinkowskiSearch
 
 
@@ -27,24 +27,6 @@ class Rule:
     def exponent(self) -> float | None:
         """The Minkowski exponent, if the metric has one."""
         return EXPONENTS.get(self.metric) if isinstance(self.metric, str) else None
-
-
-def distinct(X: Array) -> tuple[Array, Array]:
-    """Return the distinct rows of ``X``, and each row's index among them."""
-    index, values = pd.factorize(X[:, 0])
-    for column in X.T[1:]:
-        if len(values) == len(X):
-            break
-        codes, levels = pd.factorize(column)
-        index, values = pd.factorize(index * len(levels) + codes)
-    return one_of_each(X, index, len(values)), index
-
-
-def one_of_each(X: Array, index: Array, count: int) -> Array:
-    """Return a row of ``X`` for each of the ``count`` values in ``index``."""
-    source = np.empty(count, dtype=np.intp)
-    source[index] = np.arange(len(X))
-    return X.take(source, axis=0)
 
 
 class Cells:

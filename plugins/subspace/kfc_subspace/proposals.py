@@ -44,7 +44,7 @@ class MinkowskiSearch:
     def at_once(self, queries: Array, own: Array | None, width: int) -> Proposal | None:
         """Propose for all queries by bands, if they beat the tree. ``own`` are their indices."""
         count, size = self._points.shape
-        many = min(count, len(queries)) > max(count // 4, 8 * bands.SIZE)
+        many = min(count, len(queries)) > max(count // 4, bands.FEWEST)
         if not (many and size == 2 and self._exponent == 2 and width <= bands.WIDEST):
             return None
         if own is not None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kfc_core import Array, run_jobs
 from kfc_core.numerics import GreedyPath, SquaredLoss, greedy_weights, row_blocks
-from kfc_subspace.cells import as_cast, one_of_each
+from kfc_subspace.cells import as_cast
+from kfc_subspace.merging import distinct
 from kfc_subspace.scoring import score_votes
 from kfc_subspace.training import Subspace, Training
 
@@ -31,13 +31,7 @@ class Packed:
 
     @classmethod
     def of(cls, votes: Array) -> "Packed":
-        flat = votes.reshape(-1, votes.shape[2])
-        # Any irregular mix of a vote's shares serves as its hash; a collision only costs memory.
-        mix = np.einsum("nc,c->n", flat, np.sin(np.arange(flat.shape[1]) + 1))
-        index, hashes = pd.factorize(mix, size_hint=256)
-        table = one_of_each(flat, index, len(hashes))
-        if not np.array_equal(table.take(index, axis=0), flat):
-            table, index = flat, np.arange(len(flat))
+        table, index = distinct(votes.reshape(-1, votes.shape[2]))
         small, filled = index.astype(np.min_scalar_type(len(table))), table > 0
         return cls(small.reshape(votes.shape[:2]), table.shape, np.packbits(filled), table[filled])
 

@@ -138,8 +138,6 @@ def test_votes_pack_small_and_exactly(n_classes):
     packed = search.Packed.of(votes)
     assert_array_equal(packed.unpack(), votes)
     assert packed.nbytes < votes.nbytes / 14
-    colliding = np.array([[[1, 0], [1, 1e-30]]])
-    assert_array_equal(search.Packed.of(colliding).unpack(), colliding)
 
 
 def test_workers_and_a_lack_of_memory_change_nothing(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kfc_subspace import bands
+from kfc_subspace import bands, merging
 from kfc_subspace.cells import Cells, Rule
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
@@ -68,6 +68,16 @@ def test_copies_beyond_k_all_share():
     assert_array_equal(cells.votes(np.ones((1, 1))), [[0.6, 0.2, 0.2]])
 
 
+@pytest.mark.parametrize("collide", [False, True])
+def test_identical_rows_merge(collide, monkeypatch):
+    if collide:
+        monkeypatch.setattr(merging, "_hashes", lambda X: np.zeros(len(X), dtype=np.uint64))
+    X = np.random.default_rng(0).choice([0.0, -0.0, 1, 1 + 2**-52], (200, 2))
+    rows, index = merging.distinct(X)
+    assert len(rows) == 9
+    assert_array_equal(rows[index], X)
+
+
 SHAPES = {
     "normal": lambda Z: Z,
     "grid": lambda Z: np.round(Z * 12) * 0.1,
@@ -83,7 +93,8 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_many_points_in_a_plane(shape):
+def test_many_points_in_a_plane(shape, monkeypatch):
+    monkeypatch.setattr(bands, "FEWEST", 200)
     rng = np.random.default_rng(0)
     X, queries = (SHAPES[shape](rng.normal(size=(900, 2))) for _ in range(2))
     weights = rng.choice([0.5, 1, 2], 900) if shape == "grid" else np.ones(900)
