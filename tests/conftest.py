@@ -96,7 +96,8 @@ class Environment:
             return _uv_pip(self.python, *args, cwd=self.folder).stdout
         start = {"kfc": ["-m", "kfc_core"], "pytest": ["-m", "pytest"], "python": []}[program]
         command = [self.python, *start, *args]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

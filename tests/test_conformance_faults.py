@@ -11,7 +11,7 @@ FAULTS = [
     ("kfc-absent", "entry_point", "No plugin 'kfc-absent'"),
     ("kfc-crashing", "declaration_loads", "ZeroDivisionError"),
     ("kfc-silent", "declaration_loads", "declares nothing"),
-    ("kfc-faulty", "light_declaration", "imports numpy"),
+    ("kfc-silent", "light_declaration", "imports numpy"),
     ("NoTarget", "target", "does not import"),
     ("NoBase", "target", "is no BaseCombiner"),
     ("MisspeltCategory", "category", "Did you mean 'regression'"),
@@ -45,7 +45,7 @@ FAULTS = [
     ("WrongGradient", "bregman", "derivative"),
     ("Concave", "bregman", "convex"),
 ]
-SILENT = "from kfc_core import hookimpl\n@hookimpl\ndef kfc_combiners(): pass"
+SILENT = "import numpy\nfrom kfc_core import hookimpl\n@hookimpl\ndef kfc_combiners(): pass"
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from kfc_core.registry import catalog
-from kfc_core.registry.discovery import normalise
+from kfc_core.registry.discovery import CORE, normalise
 from kfc_core.registry.specs import (
     TASKS,
     CheckSpec,
@@ -104,6 +104,9 @@ def _functions(trial: trials.Trial) -> Iterator[Function]:
     kind = type(trial.spec)
     yield from _WITHOUT_DATA
     if trial.category not in TASKS:
+        return
+    if kind is LocalModelSpec and trial.spec.distribution == CORE:
+        yield behaviour.works_in_estimator  # these fit all clusters at once, and never work alone
         return
     yield from _OF_ONE_KIND[kind]
     yield from _OF_EVERY_KIND

@@ -1,6 +1,6 @@
 """A plugin with one fault per class, and a few unusual but sound ones.
 
-test_conformance_faults.py installs it. Declaring beside the code is a fault too.
+test_conformance_faults.py installs it.
 """
 
 import numpy as np

@@ -1,0 +1,37 @@
+"""What an author does, in a real environment: new packages, the tutorial and the example."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_new_packages_and_the_example_install_and_pass_unchanged(environment):
+    example = ROOT / "examples" / "kfc-robust"
+    environment.run("kfc new kfc-one")
+    environment.run("kfc new Two.rule --category regression")
+    environment.run("pip install ./kfc-one ./Two.rule", example)
+    (environment.folder / "test_example.py").write_text(
+        (example / "tests" / "test_conformance.py").read_text()
+    )
+    report = environment.run("pytest -v -W error --import-mode=importlib")
+    for subject in ("one-classification", "two_rule-regression", "rarest", "log_cosh", "clipped"):
+        assert re.search(rf"\[{subject}.*worker_process\] PASSED", report)
+    assert "A tie goes to: fraud" in environment.run("python -W error", example / "use.py")
+
+
+def test_the_tutorial(environment):
+    """It installs in editable mode, and then changes both the code and the declaration."""
+    page = (ROOT / "docs" / "writing-a-plugin.md").read_text(encoding="utf-8")
+    script, printed = "", ""
+    for language, file, block in re.findall(r'```(\w+)(?: title="(.*?)")?\n(.*?)```', page, re.S):
+        if file:
+            (environment.folder / file).write_text(block)
+        elif language == "bash":
+            printed += "".join(map(environment.run, block.splitlines()))
+        else:
+            script += block
+    assert "ok     cautious-regression-2" in printed
+    assert re.match(
+        r"{'combiner__q': 0\.\d} 0\.[45]", environment.run("python -W error -c", script)
+    )

@@ -1,0 +1,119 @@
+"""The command line, and the reference that shares its code."""
+
+import json
+import runpy
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from kfc_core import BaseCombiner, CombinerSpec, Param
+from kfc_core.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+class Quantile(BaseCombiner):
+    """Some <b>quantile</b> | *any*."""
+
+    def __init__(self, q=0.25):
+        self.q = q
+
+    def combine(self, P):
+        return P[:3, 0]
+
+
+@pytest.fixture
+def quantile(core_only, add_plugin):
+    params = {"q": Param("Which one.", float, low=0, high=1)}
+    add_plugin(
+        CombinerSpec(name="q", target=Quantile, categories="regression", params=params, api=1)
+    )
+
+
+def output(capsys, *argv, status=0):
+    assert main(argv) == status
+    return "".join(capsys.readouterr())
+
+
+def test_the_listing(quantile, capsys):
+    rows = [line.split() for line in output(capsys, "plugins").splitlines()]
+    assert ["q", "throwaway", "regression", "q"] in rows
+    listed = json.loads(output(capsys, "plugins", "--json"))
+    assert [one["name"] for one in listed["combiners"]] == ["mean", "q", "soft_vote"]
+    assert listed["combiners"][1]["params"]["q"]["accepted"] == "float in [0, 1]"
+
+
+def test_the_help_of_one_name(quantile, capsys):
+    text = " ".join(output(capsys, "plugins", "q").split())
+    assert "Some <b>quantile</b> | *any*. Categories: regression Reads: values" in text
+    assert "q: float in [0, 1] (default: 0.25) Which one." in text
+    assert json.loads(output(capsys, "plugins", "q", "--json"))[0]["reads"] == ["values"]
+    assert "Did you mean 'mean'" in output(capsys, "plugins", "maen", status=1)
+
+
+def test_every_installed_name_has_a_whole_help(capsys):
+    listed = json.loads(output(capsys, "plugins", "--json"))
+    for record in (one for records in listed.values() for one in records):
+        assert record["summary"] in output(capsys, "plugins", record["name"])
+        assert record["summary"], record["name"]
+
+
+def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quantile):
+    hook = runpy.run_path(str(ROOT / "docs" / "combiner_reference.py"))["on_page_markdown"]
+    page = hook("# Title\n<!-- combiners -->\n", page=None)
+    assert "## soft_vote (kfc-core)" in page
+    assert "| q | 0.25 | float in &#91;0, 1&#93; | Which one. |" in page
+    assert not any(raw in page for raw in ("<b>", "*any*", "<!--"))
+
+
+def test_the_demo_scores_each_combiner_and_survives_a_faulty_one(quantile, capsys):
+    lines = output(capsys, "demo", status=1).splitlines()
+    rows = {line[:36].strip(): line[36:].split() for line in lines}
+    assert float(rows["KFC + soft_vote"][0]) > 0.9
+    assert all(
+        float(rows[name][0]) > 0.3 for name in ("KFC + mean", "linear model", "random forest")
+    )
+    assert rows["KFC + q"][:2] == ["failed:", "PluginError:"]
+
+
+def test_check_gives_a_remedy_for_each_failure(quantile, capsys):
+    text = output(capsys, "check", "kfc-cor", status=1)
+    assert "Did you mean 'kfc-core'?\nFix: " in text
+    assert "0 of 1 checks passed" in text
+
+
+@pytest.mark.parametrize("name", ["", "a b", "../up", "a/b", "a-", "é", "a\n", 'a"', "KFC_core"])
+def test_new_refuses_a_bad_name(tmp_path, monkeypatch, capsys, name):
+    monkeypatch.chdir(tmp_path)
+    assert repr(name) in output(capsys, "new", name, status=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_new_overwrites_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("mine").mkdir()
+    Path("mine/README.md").write_text("kept")
+    assert "exists already" in output(capsys, "new", "mine", status=1)
+    assert [path.read_text() for path in Path("mine").iterdir()] == ["kept"]
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "combiner"),
+    [
+        ("My.Rule", "my_rule", "my_rule"),
+        ("3d", "kfc_3d", "my_3d"),
+        ("class", "kfc_class", "class"),
+        ("json", "kfc_json", "json"),
+        ("kfc-mean", "kfc_mean", "my_mean"),
+        ("kfc-base", "kfc_base", "my_base"),
+    ],
+)
+def test_new_derives_names_that_work(core_only, tmp_path, monkeypatch, name, module, combiner):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", name]) == 0
+    project = tomllib.loads(Path(name, "pyproject.toml").read_text())["project"]
+    assert project["entry-points"]["kfc"] == {combiner: module}
+    (spec,) = runpy.run_path(f"{name}/{module}/__init__.py")["kfc_combiners"]()
+    assert spec.name == combiner
+    assert spec.target.partition(":")[2] in runpy.run_path(f"{name}/{module}/combiner.py")
