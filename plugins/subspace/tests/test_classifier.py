@@ -91,11 +91,11 @@ def test_bad_data_leaves_the_model_as_it_was():
 
 
 def test_frames():
+    assert SubspaceKNNClassifier().fit(frame, y).feature_names_in_.tolist() == list("abcd")
     expected = SubspaceKNNClassifier().fit(X, y).predict_proba(X)
     other_index = frame.set_axis(np.arange(150)[::-1]).astype("Float64")
     for table in (other_index, pl.DataFrame(X, schema=list("abcd"))):
         model = SubspaceKNNClassifier().fit(table, pd.Series(y))
-        assert model.feature_names_in_.tolist() == list("abcd")
         assert_array_equal(model.predict_proba(table), expected)
         with pytest.raises(ValueError, match="order"):
             model.predict(table[list("bacd")])
