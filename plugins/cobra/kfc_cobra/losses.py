@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -61,21 +62,40 @@ class Loss:
             raise ValueError(f"loss_params needs delta > 0 and 0 < tau < 1, got {params!r}.")
         return cls(name, params)
 
-    def against(self, y: Array, weights: Array) -> Callable[[Array], float]:
-        """Return the function that gives the mean loss of predictions for ``y``."""
+    def against(
+        self, y: Array, weights: Array, rival: Array | None = None
+    ) -> Callable[[Array], float]:
+        """Return the function that gives the mean loss of predictions for ``y``.
+
+        With a ``rival``'s predictions, it adds two standard errors of the gap to the rival's loss.
+        A search then leaves the rival only for a gain that rests on more than a few rows.
+        """
         if self.name == "weighted_mse":
             weights = weights * _rarity(y)
-        shares = weights / weights.sum()
-        if isinstance(self.name, str):
-            return lambda f: float(_LOSSES[self.name](y, f, **self.params) @ shares)
+        shares, losses = weights / weights.sum(), self._bound(y, weights)
+        rivals = None if rival is None else losses(rival)
 
+        def mean(f: Array) -> float:
+            found = losses(f)
+            if not found.ndim:
+                return float(found)
+            if rivals is None:
+                return float(found @ shares)
+            gaps = found - rivals
+            return float(found @ shares + 2 * np.linalg.norm((gaps - gaps @ shares) * shares))
+
+        return mean
+
+    def _bound(self, y: Array, weights: Array) -> Callable[[Array], Array]:
+        if isinstance(self.name, str):
+            return partial(_LOSSES[self.name], y, **self.params)
         takes_weights = "sample_weight" in inspect.signature(self.name).parameters
         options = self.params | ({"sample_weight": weights} if takes_weights else {})
 
-        def users(f: Array) -> float:
-            found = self.name(y, f, **options)
-            if np.shape(found) not in ((), y.shape) or not np.isfinite(found).all():
+        def users(f: Array) -> Array:
+            found = np.asarray(self.name(y, f, **options), dtype=np.float64)
+            if found.shape not in ((), y.shape) or not np.isfinite(found).all():
                 raise ValueError("The loss must return a finite number, or one for each row.")
-            return float(found @ shares if np.ndim(found) else found)
+            return found
 
         return users

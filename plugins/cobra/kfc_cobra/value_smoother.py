@@ -5,19 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from kfc_cobra.blend import linear_blend
 from kfc_cobra.distances import Metric
 from kfc_cobra.merging import merge_neighbours
 from kfc_cobra.profiles import Fold, make_profile
 from kfc_cobra.search import Choice, Settings, best_of, sample, sample_sizes, search
 from kfc_cobra.window import Window, average
 from kfc_core import Array
-from kfc_core.numerics import simplex_least_squares
 
 
-def linear_start(P: Array, y: Array, weights: Array) -> tuple[Array, float]:
-    """Return the coefficients and intercept of the blend of members that the kernel corrects."""
-    return simplex_least_squares(P, y, weights), 0.0
+def _copies(rows: Array, y: Array) -> Array | None:
+    """Return groups that keep the copies of a row in one fold, or None if there is no need.
+
+    Copies that were held out together share their predictions and their error, which no new row
+    does. They would draw the search to a tiny window. Where most rows repeat, new ones will too.
+    """
+    mixed = np.einsum("ij,j->i", rows, np.sqrt(np.arange(rows.shape[1]) + np.pi))
+    groups, seen = pd.factorize(mixed + 1j * y)
+    return groups if len(y) / 2 < len(seen) < len(y) else None
 
 
 class ValueSmoother:
@@ -45,7 +52,7 @@ class ValueSmoother:
         mean = np.average(y, weights=weights)
         self.coef, self.intercept = np.zeros(members), float(mean)
         if settings.anchored:
-            coef, shift = linear_start(rows[:, :members], (y - origin) / scale, weights)
+            coef, shift = linear_blend(rows[:, :members], (y - origin) / scale, weights)
             self.coef, self.intercept = coef * scale, origin + shift * scale
         residuals = y - self._start(rows)
         self.choice, self.interval_window = self._tune(
@@ -91,6 +98,7 @@ class ValueSmoother:
         settings: Settings,
     ) -> tuple[Choice, Window]:
         """Return the choice for predictions, and the window for quantiles."""
+        groups = _copies(rows, y) if groups is None and isinstance(settings.n_cv, int) else groups
         if not (splits := settings.splits(metrics, y, groups)):
             choice = settings.untuned(metrics[0])
             return choice, choice.window
@@ -107,7 +115,9 @@ class ValueSmoother:
             for test, train in zip(tests, trains, strict=True)
         ]
         held = np.concatenate(tests)
-        start, mean_loss = self._start(rows[held]), settings.loss.against(y[held], weights[held])
+        start = self._start(rows[held])
+        rival = start if settings.anchored else None
+        mean_loss = settings.loss.against(y[held], weights[held], rival)
 
         def loss(sums: Array, anchor: float) -> float:
             return mean_loss(np.clip(start + average(sums[:, :2], anchor, 0)[:, 0], *self.range))

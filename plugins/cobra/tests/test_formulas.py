@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import LinearRegression
 
 from kfc_cobra import (
     CobraClassifierCombiner,
@@ -12,7 +13,9 @@ from kfc_cobra import (
     GradientCobraCombiner,
     MixCobraCombiner,
 )
+from kfc_cobra.blend import linear_blend
 from kfc_cobra.names import DISTANCES, KERNELS
+from kfc_core.numerics import simplex_least_squares
 
 SHAPES = {
     "gaussian": lambda t: np.exp(-t),
@@ -132,10 +135,10 @@ def test_combined_classifier(seed, members, classes, bandwidth):
 @pytest.mark.parametrize("kernel", ["rbf", "naive", "cauchy", "epanechnikov", "uniform"])
 def test_combined_classifier_with_many_patterns_of_few_members(kernel):
     P, y, weights, Q = votes(rows=2500, members=3, classes=30, queries=2500)
-    H = differing(Q, P)
+    H = differing(Q[:200], P)
     W = H == 0 if kernel == "naive" else SHAPES[KERNELS[kernel]](0.7 * H)
     rule = CobraClassifierCombiner(kernel=kernel, bandwidth=0.7, anchor=None).fit(P, y, weights)
-    expected = weighted_mean(W[:200], weights, np.eye(30)[y])
+    expected = weighted_mean(W, weights, np.eye(30)[y])
     np.testing.assert_allclose(rule.predict_proba(Q)[:200], expected, atol=1e-11)
 
 
@@ -198,9 +201,13 @@ def test_a_far_query_gets_its_nearest_rows_although_weights_underflow(kernel):
     np.testing.assert_allclose(rule.predict_proba([[1, 1, 0]]), [[0, 1]], atol=1e-12)
 
 
-@pytest.mark.parametrize("anchor", [None, 2])
 @pytest.mark.parametrize(
-    ("kind", "data"), [(CobraClassifierCombiner, votes), (GradientCobraCombiner, values)]
+    ("kind", "data", "anchor"),
+    [
+        (CobraClassifierCombiner, votes, None),
+        (CobraClassifierCombiner, votes, 2),
+        (GradientCobraCombiner, values, None),  # its anchored blend holds out single rows
+    ],
 )
 def test_integer_weights_equal_repeated_rows_in_any_order(kind, data, anchor):
     P, y, _, Q = data()
@@ -210,3 +217,20 @@ def test_integer_weights_equal_repeated_rows_in_any_order(kind, data, anchor):
     repeated = kind(bandwidth=1, anchor=anchor).fit(P[rows], y[rows])
     method = "predict_proba" if data is votes else "predict"
     np.testing.assert_allclose(getattr(weighted, method)(Q), getattr(repeated, method)(Q))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_blend_goes_toward_least_squares_as_far_as_left_out_rows_agree(seed):
+    P, y, weights, Q = values(seed, rows=30)
+    convex = simplex_least_squares(P, y, weights)
+    errors = y - P @ convex
+    left_out = np.array(
+        [
+            LinearRegression().fit(P[keep], errors[keep], weights[keep]).predict(P[~keep])[0]
+            for keep in ~np.eye(30, dtype=bool)
+        ]
+    )
+    share = np.clip((weights * left_out) @ errors / (weights @ left_out**2), 0, 1)
+    expected = Q @ convex + share * LinearRegression().fit(P, errors, weights).predict(Q)
+    coef, intercept = linear_blend(P, y, weights)
+    np.testing.assert_allclose(Q @ coef + intercept, expected)

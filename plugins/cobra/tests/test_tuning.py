@@ -143,6 +143,25 @@ def test_groups_keep_copies_of_a_row_out_of_its_neighbours(n_cv):
     assert honest.optimization_outputs_["score"] > 0.9 * noise.var()
 
 
+def test_some_repeated_rows_do_not_narrow_the_window():
+    rows = np.append(np.arange(300), np.arange(150))
+    noise = np.random.default_rng(1).normal(size=300)[rows]
+    rule = GradientCobraCombiner(anchor=None).fit(P[rows], noise)
+    assert rule.optimization_outputs_["score"] > 0.9 * noise.var()
+
+
+def test_the_anchored_score_adds_two_standard_errors_of_the_gain():
+    y = Y + np.sin(3 * Y)
+    rule = GradientCobraCombiner(n_cv=CV).fit(P, y)
+    start = GradientCobraCombiner(bandwidth=1, anchor=1e15).fit(P, y).predict(P)
+    squares = ((P[:, None] - P) ** 2).sum(axis=2) / rule.scale_**2
+    fold = np.arange(300) // 100
+    W = np.exp(-rule.bandwidth_ * squares) * (fold[:, None] != fold)
+    losses = (y - start - W @ (y - start) / (W.sum(axis=1) + rule.anchor_)) ** 2
+    expected = losses.mean() + 2 * stats.sem(losses - (y - start) ** 2, ddof=0)
+    assert rule.optimization_outputs_["score"] == pytest.approx(expected, rel=0.005)
+
+
 def test_time_order_predicts_only_from_the_past():
     rule = GradientCobraCombiner(n_cv=TimeSeriesSplit(3), anchor=None)
     rule.fit(np.zeros((4, 2)), [0.0, 2.0, 4.0, 6.0])
