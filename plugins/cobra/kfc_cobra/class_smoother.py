@@ -116,5 +116,6 @@ class ClassSmoother:
             return mean_loss(average(sums, anchor, start))
 
         return best_of(
-            [search(one, make_profile(one, folds, n_classes), settings, loss) for one in metrics]
+            [search(one, make_profile(one, folds, n_classes), settings, loss) for one in metrics],
+            settings,
         )

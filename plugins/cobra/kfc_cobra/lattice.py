@@ -17,7 +17,7 @@ from kfc_core.numerics import gaussian_sums, row_blocks
 # each face of the box. The first layout that is small enough is taken.
 _LAYOUTS = ((0.5, 1e-4), (0.5, 1e-3), (0.6, 1e-3), (0.7, 1e-3), (0.7, 1e-2))
 _MAIN_STEP = 0.4  # the target changes fastest along the main axis
-_MOST_DIMENSIONS, _MOST_NODES, _NODES_PER_ROW = 5, 2**22, 40
+_MOST_DIMENSIONS = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Lattice:
         """Return the lattice for Σ exp(-gamma·‖q - point‖²)·value, or None if it is too large."""
         if points.shape[1] > _MOST_DIMENSIONS:
             return None
+        most_nodes = np.clip(2**22, 8 * len(points), 40 * len(points))
         directions = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))[1]
         for step, trim in _LAYOUTS:
             steps = np.append(np.full(points.shape[1] - 1, step), _MAIN_STEP)
@@ -45,7 +46,7 @@ class Lattice:
             places = points @ axes
             low, high = np.quantile(places, [trim, 1 - trim], axis=0)
             shape = np.ceil(high - low) + 5
-            if shape.prod() <= min(_MOST_NODES, _NODES_PER_ROW * len(points)):
+            if shape.prod() <= most_nodes:
                 break
         else:
             return None
@@ -85,7 +86,7 @@ class Lattice:
 
 
 def _inside(places: Array, shape: Array) -> Array:
-    return ((places >= 1) & (places < shape - 2)).all(axis=1)
+    return np.logical_and.reduce((places >= 1) & (places < shape - 2), axis=1)
 
 
 def _splines(places: Array, shape: Array) -> sparse.csr_array:
@@ -94,7 +95,7 @@ def _splines(places: Array, shape: Array) -> sparse.csr_array:
     t = (places - cells).astype(np.float32)
     u = 1 - t
     cubics = np.stack([u**3, 4 - 6 * t**2 + 3 * t**3, 4 - 6 * u**2 + 3 * u**3, t**3], axis=2) / 6
-    weights = np.ones((len(places), 1), dtype=np.float32)
+    weights: Array = np.ones((len(places), 1), dtype=np.float32)
     for axis in reversed(range(len(shape))):
         weights = (cubics[:, axis, :, None] * weights[:, None, :]).reshape(len(places), -1)
     around = np.ravel_multi_index(tuple(np.indices([4] * len(shape))), tuple(shape)).ravel()

@@ -15,6 +15,7 @@ from kfc_cobra.window import Window
 from kfc_core import Array, make_folds
 
 _GRID_SIZES = {"auto": 24, "grid": 100, "gradient": 5}
+_ROUNDING = 1e-9
 _MOST_QUERIES, _MOST_WORK, _MOST_CELLS = 2000, 1.3e8, 2**23
 
 
@@ -33,6 +34,15 @@ class Settings:
     @property
     def anchored(self) -> bool:
         return self.anchors[0] > 0
+
+    @property
+    def slack(self) -> float:
+        """The share of the loss that a narrower window, or a later metric, must save.
+
+        Where an anchor leaves little to correct, all windows do about alike, and a wide one is
+        the steadiest and merges best.
+        """
+        return 1e-3 if self.anchored and self.bandwidths is None else _ROUNDING
 
     def splits(self, metrics: Sequence[Metric], y: Array, groups: Any) -> list[tuple[Array, Array]]:
         """Return the inner folds, or none if there is nothing to choose or nothing to hold out."""
@@ -72,8 +82,9 @@ def sample(rows: Array, size: float, rng: np.random.Generator) -> Array:
     return rows if len(rows) <= size else rng.choice(rows, int(np.ceil(size)), replace=False)
 
 
-def best_of(choices: Sequence[Choice]) -> Choice:
-    return choices[_first_least([choice.score for choice in choices])]
+def best_of(choices: Sequence[Choice], settings: Settings) -> Choice:
+    """Return the first choice that no other clearly beats."""
+    return choices[_first_least([choice.score for choice in choices], settings.slack)]
 
 
 def search(
@@ -96,14 +107,15 @@ def search(
     grid = settings.bandwidths
     if grid is None:
         grid = np.geomspace(*profile.span(), _GRID_SIZES[settings.optimizer])
-    best = _first_least([score(bandwidth) for bandwidth in grid])
+    best = _first_least([score(bandwidth) for bandwidth in grid], settings.slack)
     bandwidth, unit = grid[best], abs(score(grid[best]))
     if settings.bandwidths is None and settings.optimizer != "grid" and unit and np.ptp(grid):
         logs = np.log(grid)
         found = _refine(lambda log: score(np.exp(log)) / unit, logs, best, settings.optimizer)
         # Rounded, so that the last digits of a loss cannot move the answer.
         refined = np.exp(np.round(found, 2))
-        bandwidth = (bandwidth, refined)[_first_least([score(bandwidth), score(refined)])]
+        if _first_least([score(bandwidth), score(refined)], settings.slack):
+            bandwidth = refined
     least, anchor = tried[bandwidth]
     order = sorted(tried)
     window = Window(metric, settings.kernel, float(bandwidth), anchor)
@@ -121,7 +133,7 @@ def _refine(loss: Callable[[float], float], logs: Array, best: int, optimizer: s
     return optimize.minimize_scalar(loss, bounds=around, options={"xatol": 0.03}).x
 
 
-def _first_least(losses: Sequence[float]) -> int:
-    """Return the first of the losses that only rounding sets apart from the least."""
+def _first_least(losses: Sequence[float], slack: float = _ROUNDING) -> int:
+    """Return the first of the losses that is within a share ``slack`` of the least."""
     least = min(losses)
-    return next(i for i, loss in enumerate(losses) if loss <= least + 1e-9 * abs(least))
+    return next(i for i, loss in enumerate(losses) if loss <= least + slack * abs(least))

@@ -123,7 +123,9 @@ class ValueSmoother:
             return mean_loss(np.clip(start + average(sums[:, :2], anchor, 0)[:, 0], *self.range))
 
         profiles = {id(one): make_profile(one, folds, targets.shape[1]) for one in metrics}
-        choice = best_of([search(one, profiles[id(one)], settings, loss) for one in metrics])
+        choice = best_of(
+            [search(one, profiles[id(one)], settings, loss) for one in metrics], settings
+        )
         if not settings.anchored:
             return choice, choice.window
 

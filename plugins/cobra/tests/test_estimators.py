@@ -4,6 +4,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from kfc_cobra import (
+    BandwidthDisplay,
+    CobraClassifierCombiner,
+    CombinedClassifier,
+    GradientCOBRA,
+    MixCOBRARegressor,
+)
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_iris, load_wine
 from sklearn.exceptions import NotFittedError
@@ -14,13 +21,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kfc_core
-from kfc_cobra import (
-    BandwidthDisplay,
-    CobraClassifierCombiner,
-    CombinedClassifier,
-    GradientCOBRA,
-    MixCOBRARegressor,
-)
 
 CLASSIFIERS = [RidgeClassifier(), DecisionTreeClassifier(random_state=0)]
 REGRESSORS = [Ridge(), DecisionTreeRegressor(random_state=0)]

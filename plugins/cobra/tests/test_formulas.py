@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
-from sklearn.linear_model import LinearRegression
-
 from kfc_cobra import (
     CobraClassifierCombiner,
     CobraCombiner,
@@ -15,6 +12,9 @@ from kfc_cobra import (
 )
 from kfc_cobra.blend import linear_blend
 from kfc_cobra.names import DISTANCES, KERNELS
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import LinearRegression
+
 from kfc_core.numerics import simplex_least_squares
 
 SHAPES = {

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-
 from kfc_cobra import (
     CobraClassifierCombiner,
     CobraCombiner,
     GradientCobraCombiner,
     MixCobraCombiner,
 )
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
 from kfc_core import CombinerFactory, CStep
 
 rng = np.random.default_rng(0)

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
-
 from kfc_cobra import CobraClassifierCombiner, CobraCombiner, GradientCobraCombiner
 from kfc_cobra.lattice import Lattice
 from kfc_cobra.merging import Landmarks
+from scipy.spatial.distance import cdist
 
 
 def table(rows, members, seed):

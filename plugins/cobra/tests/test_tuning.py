@@ -2,17 +2,16 @@
 
 import numpy as np
 import pytest
-from scipy import stats
-from sklearn import metrics
-from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
-
 from kfc_cobra import (
     CobraClassifierCombiner,
     CobraCombiner,
     GradientCobraCombiner,
     MixCobraCombiner,
 )
+from scipy import stats
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 rng = np.random.default_rng(0)
 Y = 8 + rng.normal(size=300)
