@@ -19,13 +19,11 @@ def factorize(flat: Array) -> tuple[Array, Array]:
             return _integers(flat)
         if flat.dtype.kind in "US":
             return _text(np.ascontiguousarray(flat))
-        if flat.dtype == object:
-            # Predictions mostly repeat the same few objects, and addresses are quick to hash.
-            addresses = np.frombuffer(flat.tobytes(), dtype=np.intp)
-            if len(np.unique(addresses[:SAMPLE])) < SAMPLE // 2:
-                found, examples = group(addresses)
-                inner, seen = _plain(flat[examples])
-                return relabel(found, inner), seen
+        # Predictions mostly repeat the same few objects, and addresses are quick to hash.
+        if flat.dtype == object and len(np.unique(_addresses(flat[:SAMPLE]))) < SAMPLE // 2:
+            found, examples = group(_addresses(flat))
+            inner, seen = _plain(flat[examples])
+            return relabel(found, inner), seen
     return _plain(flat)
 
 
@@ -45,6 +43,10 @@ def relabel(found: Array, table: Array) -> Array:
     if np.array_equal(table, np.arange(len(table))):
         return found.astype(dtype, copy=False)
     return np.append(table, -1).astype(dtype).take(found)
+
+
+def _addresses(objects: Array) -> Array:
+    return np.frombuffer(objects.tobytes(), dtype=np.intp)
 
 
 def _plain(flat: Array) -> tuple[Array, Array]:

@@ -43,11 +43,12 @@ def as_labels(labels: Rows) -> Array:
 
 
 def _needs_columns(labels: Rows) -> bool:
-    """Whether this is a data frame, other than one that holds a single numpy dtype."""
+    """Whether this is a data frame, other than one of a single numpy dtype of numbers."""
     if not hasattr(labels, "columns") or not labels.shape[1]:
         return False
-    dtypes = list(labels.dtypes)
-    return not all(isinstance(dtype, np.dtype) and dtype == dtypes[0] for dtype in dtypes)
+    first, *others = labels.dtypes
+    plain = isinstance(first, np.dtype) and first.kind != "O"
+    return not (plain and all(isinstance(dtype, np.dtype) and dtype == first for dtype in others))
 
 
 def _is_text(dtype: Any) -> bool:

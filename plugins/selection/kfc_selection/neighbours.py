@@ -51,9 +51,10 @@ class Neighbours:
         # The score ‖x‖² - 2q·x ranks the points as their distance does, and is one product.
         self._unit = float(abs(points).max()) or 1.0
         unit = points / self._unit
-        self._right = _with_column(-2 * unit, _squares(unit)).T.astype(np.float32)
-        self._right = self._right.tocsr() if sparse.issparse(points) else self._right.copy("C")
-        self._largest = _dense(abs(self._right).max(axis=1)).ravel()
+        self._terms = _with_column(-2 * unit, _squares(unit)).astype(np.float32)
+        self._largest = _dense(abs(self._terms).max(axis=0)).ravel()
+        if sparse.issparse(points):
+            self._terms = self._terms.tocsc()  # so that a product visits only the queries' columns
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.points, self.counts, self.k)  # the rest is quickly rebuilt
@@ -88,21 +89,22 @@ class Neighbours:
         shrink = 1 / _dense(abs(left).max(axis=1)).reshape(-1, 1)  # keeps far queries in range
         left = left * shrink if not sparse.issparse(left) else left.multiply(shrink).tocsr()
         slack = (left.shape[1] + 4) * np.finfo(np.float32).eps * (abs(left) @ self._largest)
-        depth = max(1, int(np.sqrt(n_points / self._few) / 2))
+        depth = max(1, int(np.sqrt(n_points / self._few)))
         n_groups = -(-n_points // depth)
-        scores = np.empty((n_queries, depth * n_groups), dtype=np.float32)
-        scores[:, n_points:] = np.inf
+        # With the queries last, the groups' minima are a few passes over long runs of memory.
+        scores = np.empty((depth * n_groups, n_queries), dtype=np.float32)
+        scores[n_points:] = np.inf
         if sparse.issparse(left):
-            scores[:, :n_points] = (left.astype(np.float32) @ self._right).toarray()
+            scores[:n_points] = (self._terms @ left.T.astype(np.float32)).toarray()
         else:
-            np.matmul(left.astype(np.float32), self._right, out=scores[:, :n_points])
-        grouped = scores.reshape(n_queries, depth, n_groups)
-        least = grouped.min(axis=1)
+            np.matmul(self._terms, left.T.astype(np.float32), out=scores[:n_points])
+        grouped = scores.reshape(depth, -1)
+        least = grouped.min(axis=0).reshape(n_groups, n_queries).T.copy()
         bound = np.partition(least, self._few - 1, axis=1)[:, self._few - 1] + slack
         bound = np.nextafter(bound.astype(np.float32), np.float32(np.inf))
         owners, groups = np.divmod(np.flatnonzero(least <= bound[:, None]), n_groups)
-        near = grouped[owners, :, groups] <= bound[owners, None]
-        pairs, levels = np.divmod(np.flatnonzero(near), depth)
+        near = grouped.take(groups * n_queries + owners, axis=1) <= bound[owners]
+        pairs, levels = np.divmod(np.flatnonzero(near.T), depth)
         return owners[pairs], levels * n_groups + groups[pairs]
 
     def _nearest(self, queries: Rows, owners: Array, points: Array) -> Regions:
