@@ -40,6 +40,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
             summary=summary,
             categories={"quantification"},
             params=params,
+            examples=[{}, {"aggregate": "median"}] if params else [{}],
             api=1,
         )
 

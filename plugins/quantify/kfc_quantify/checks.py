@@ -11,7 +11,7 @@ from sklearn.base import clone
 from kfc_core import Array
 from kfc_quantify.counting import PACC
 from kfc_quantify.ensemble import EoQ
-from kfc_quantify.policy import N_BINS, apply_policy, fit_policy, needs_of, selected_members
+from kfc_quantify.policy import N_BINS, apply_policy, class_limit, fit_policy, selected_members
 
 
 def _require(holds: Any, advice: str) -> None:
@@ -45,8 +45,7 @@ class _Trial:
     def __init__(
         self, policy: Any, n_members: int = 7, n_classes: int = 3, flip: bool = False
     ) -> None:
-        if "histograms" in needs_of(policy) or policy.needs_inputs:
-            n_classes = 2
+        n_classes = min(n_classes, class_limit(policy) or n_classes)
         rng, order = np.random.default_rng(0), slice(None, None, -1 if flip else 1)
 
         def shares(*shape: int, width: int = n_classes) -> Array:

@@ -30,8 +30,10 @@ from kfc_quantify.policy import (
     N_BINS,
     VALIDATED,
     apply_policy,
+    class_limit,
     fit_policy,
     needs_of,
+    reads_scores,
     selected_members,
 )
 from kfc_quantify.pools import Pool
@@ -158,11 +160,10 @@ class EoQ(BaseQuantifier):
         ).tolist()
         self.policy_ = self._make_policy(policy_seed)
         needs = needs_of(self.policy_)
-        scored = "histograms" in needs or self.policy_.needs_inputs
-        if scored and self.n_classes_ > 2:
+        if self.n_classes_ > (limit := class_limit(self.policy_) or self.n_classes_):
             raise ValueError(
-                f"The policy {self.selection_policy!r} compares histograms of binary scores, for "
-                f"two classes, but y has {self.n_classes_}. Use 'ptr'."
+                f"The policy {self.selection_policy!r} handles at most {limit} classes, but y has "
+                f"{self.n_classes_}. Use another, such as 'ptr'."
             )
         groups = np.arange(len(y)) if groups is None else groups
         pool = Pool(X, encode_votes(y)[0], groups, self.classes_)
@@ -185,7 +186,7 @@ class EoQ(BaseQuantifier):
         if "confusions" in needs:
             each = [(one, pool, rows) for one, rows in zip(self.estimators_, bags, strict=True)]
             facts["confusions"] = np.array(self._run(_confusion, each, "Rating members"))
-        if scored:
+        if reads_scores(self.policy_):
             facts["histograms"] = self._fit_scorer(pool, bags, score_seed)
         fit_policy(self.policy_, facts)
         self.selected_indices_ = selected_members(self.policy_, self.n_estimators)

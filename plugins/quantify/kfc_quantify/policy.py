@@ -124,6 +124,16 @@ def needs_of(policy: Any) -> set[str]:
     return set(_named_facts(method).values())
 
 
+def reads_scores(policy: Any) -> bool:
+    """Whether a policy looks at histograms of scores, and so needs the shared classifier."""
+    return "histograms" in needs_of(policy) or policy.needs_inputs
+
+
+def class_limit(policy: Any) -> int | None:
+    """Return the most classes that a policy handles, or None. The histograms are binary."""
+    return 2 if reads_scores(policy) else policy.max_classes
+
+
 def fit_policy(policy: Any, facts: Mapping[str, Array]) -> None:
     """Fit a policy in place, on those facts that it asks for."""
     if type(policy).fit is BasePolicy.fit:

@@ -77,7 +77,7 @@ def test_ds():
     own = roots(GaussianNB().fit(X, y).predict_proba(BAG))
     nearest = np.argsort([np.sum((roots(scores[rows]) - own) ** 2) for rows in drawn])
     assert_allclose(model.predict(BAG), members(model)[nearest[:3]].mean(axis=0))
-    with pytest.raises(ValueError, match=r"'ds'.*two classes"):
+    with pytest.raises(ValueError, match=r"'ds' handles at most 2 classes"):
         model.fit(*load_iris(return_X_y=True))
 
 
