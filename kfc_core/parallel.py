@@ -7,6 +7,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 T = TypeVar("T")
+#: From this many rows on, a step's own work is worth spreading over jobs.
+LONG_TABLE = 50_000
 
 
 def run_jobs(

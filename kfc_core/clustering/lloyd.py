@@ -31,7 +31,7 @@ def lifted(X: Array, origin: Array, dtype: type = np.float64) -> Array:
 
 
 def planes(centres: Array, origin: Array, divergence: BaseDivergence) -> Array:
-    """Return (centres, columns + 1), whose product with ``lifted`` rows is D(x, origin) - D(x, c)."""
+    """Return (centres, columns + 1); times ``lifted`` rows, that is D(x, origin) - D(x, c)."""
     centres = inside(centres, divergence)
     result = np.empty((len(centres), len(origin) + 1))
     result[:, :-1] = divergence.gradient(centres) - divergence.gradient(origin)
@@ -113,7 +113,7 @@ class Lloyd:
         rng: np.random.RandomState,
         n_rows: int | None = None,
     ) -> tuple[Array, float, int]:
-        """Return the centres, their summed distortion and the rounds taken, on the first ``n_rows``.
+        """Return the centres, their summed distortion and the rounds, on the first ``n_rows``.
 
         With ``quick``, the distortion is known only up to a constant.
         """

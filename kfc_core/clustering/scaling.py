@@ -14,7 +14,6 @@ from kfc_core.features.scaler import spread_rows
 from kfc_core.features.space import Space
 from kfc_core.numerics.blocks import row_blocks
 from kfc_core.numerics.cluster_ridge import cluster_ridge
-from kfc_core.tune import T
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,14 @@ class Coordinates:
     def learn(cls, X: Rows, Y: Array | None, weights: Array, rng: np.random.RandomState) -> Self:
         """Learn from a table. Without the (rows, outputs) target, all columns weigh the same."""
         space = Space.learn(X, Y)
-        rows = spread_rows(X.shape[0], T["wrows"])
+        rows = spread_rows(X.shape[0], 4000)
         Z = space.core(X[rows])
         width = Z.shape[1]
         # A skewed or heavy-tailed column moves toward its rank, or its tail takes all the centres.
         cubes = Z * Z * Z
         oddness = np.abs(cubes.mean(axis=0)) + np.maximum((cubes * Z).mean(axis=0) - 3, 0) / 10
-        share = np.clip(T["tr0"] + T["tr1"] * oddness, 0, T["trmax"]) * (Y is not None)
-        ramps = Ramps.learn(Z * (share > 0.1), 6)
+        share = np.minimum(0.2 + 0.4 * oddness, 0.7) * (Y is not None)
+        ramps = Ramps.learn(Z * (share > 0.3), 6)
         rises = np.sqrt(12) * share[ramps.columns] * ramps.rank
         cells = rises, (ramps.columns, np.arange(len(rises)))
         bends = sparse.csr_array(cells, shape=(width, len(rises)), dtype=np.float32)
@@ -69,16 +68,19 @@ def _relevance(U: Array, Y: Array, weights: Array, rng: np.random.RandomState) -
     X = np.ascontiguousarray(U / np.float32(np.sqrt(width)))
     w = weights.astype(np.float32)
     Y = Y - Y.mean(axis=0)
-    overall, fitted = cluster_ridge(X, w[:, None] * Y, w, np.zeros(n_rows, int), 1, 0.5 / width, 1)
+    overall, fitted = cluster_ridge(
+        X, w[:, None] * Y, w, np.zeros(n_rows, int), 1, slope_penalty=0.5 / width, floor=1
+    )
     pull = w[:, None] * (Y - fitted)
     count = int(np.clip(n_rows / (3 * width + 10), 2, 16))
     relevance = np.ones(width, dtype=np.float32)
-    for _ in range(T["wit"]):
+    for _ in range(2):
         lloyd = Lloyd((U * relevance).astype(np.float64), Euclidean(), weights, quick=True)
         centres = lloyd.run(lloyd.X[rng.randint(n_rows, size=count)], 4, 0, rng)[0]
         labels = nearest(lloyd.A, planes(centres, lloyd.origin, Euclidean()).astype(np.float32))
-        slopes = (cluster_ridge(X, pull, w, labels, count, 2 / width, 1)[0] + overall)[:, :-1]
+        local, _ = cluster_ridge(X, pull, w, labels, count, slope_penalty=2 / width, floor=1)
+        slopes = (local + overall)[:, :-1]
         energy = np.bincount(labels, w, count) @ (slopes * slopes).sum(axis=2)
         if energy.max() > 0:
-            relevance = ((energy / energy.max()) ** T["pw"]).astype(np.float32)
+            relevance = ((energy / energy.max()) ** 0.2).astype(np.float32)
     return relevance

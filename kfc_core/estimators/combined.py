@@ -1,7 +1,7 @@
 """What KFC and the ensembles share: members predict out of fold, and a C-step learns from that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -128,9 +128,16 @@ class CombinedEstimator(Estimator, ABC):
 
     def _combine(self, method: str, X: Rows, *args: Any) -> Array:
         self._check_new(X)
-        level = self._predict_members(X, self._needs_)
-        (P,) = level.predictions.values()
-        return call_with(getattr(self.cstep_, method), P, *args, inputs=level.inputs)
+        answer = getattr(self.cstep_, method)
+        parts = [
+            call_with(answer, *level.predictions.values(), *args, inputs=level.inputs)
+            for level in self._levels(X)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _levels(self, X: Rows) -> Iterator[Level]:
+        """Yield what the C-step reads for new rows, whole or in consecutive blocks."""
+        yield self._predict_members(X, self._needs_)
 
     def _keep(self, level: Level) -> None:
         """Store what the subclass shows of the C-step's training data."""

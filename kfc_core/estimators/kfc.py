@@ -1,7 +1,7 @@
 """The KFC estimators."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,24 +11,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.clustering.kstep import DIVERGENCES, KStep, check_domains, rung_sizes
+from kfc_core.clustering.kstep import DIVERGENCES, KStep, check_domains
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
 from kfc_core.estimators.copies import find_copies, with_copies
 from kfc_core.estimators.folds import Folds
-from kfc_core.estimators.kfc_rounds import Round, fit_round, pools
+from kfc_core.estimators.kfc_rounds import Round, fit_rounds, pools
 from kfc_core.estimators.limits import check_size
+from kfc_core.estimators.members import take_rows
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.inspection import explanation, summary
 from kfc_core.local_models.choice import is_batched
 from kfc_core.local_models.fstep import FStep
-from kfc_core.parallel import run_jobs
+from kfc_core.numerics.blocks import row_blocks
 from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: With this many rows in a fold, one fold is enough for the blend.
-_PLENTY = 20_000
 
 
 class _KFC(CombinedEstimator):
@@ -106,49 +104,42 @@ class _KFC(CombinedEstimator):
         kstep, fstep = self._make_steps(data, seed)
         check_size(data.X, classes)
         self.encoder_ = TableEncoder().fit(data.X)
-        X = self._encode(data.X, kstep)
-        folds = self._plan(replace(data, X=X), needs, pools(fstep), seed)
-
-        weights = data.sample_weight
-        n_rows = len(data.y) if weights is None else np.count_nonzero(weights)
-        splits = [(None, None), *folds.splits] if folds.refit else folds.splits
-        ladder_rows = n_rows if folds.refit else len(splits[0][0])
-        jobs = [
-            (kstep, fstep, X, data.y, weights, classes, ladder_rows, *split) for split in splits
-        ]
-        title = "Fitting KFC" if self.verbose else None
-        rounds = run_jobs(fit_round, jobs, n_jobs=self.n_jobs, progress=title)
-        self._round_, tested = replace(rounds[0], held_out=None), rounds[folds.refit :]
+        data = replace(data, X=self._encode(data.X, kstep))
+        folds = self._folds(data, needs, pools(fstep), seed)
+        final, tested = fit_rounds(
+            kstep, fstep, data, classes, folds, needs.out_of_fold, self.n_jobs, self.verbose
+        )
+        self._round_ = replace(final, held_out=None)
         self.member_names_ = list(self.fstep_.models_)
-
-        self.oof_scores_ = None
-        if pools(fstep):
-            held_out = [one.held_out for one in tested if one.held_out is not None]
-            shares = self.fstep_.learn_blend(held_out)
-            for one in rounds if needs.out_of_fold else rounds[:1]:
-                one.fstep.set_blend(shares)
-            self.oof_scores_ = summary.held_out_scores(self.fstep_, held_out)
-        self._importances_ = explanation.importances(self, X, data.y, weights)
+        self._importances_ = explanation.importances(self, data.X, data.y, data.sample_weight)
+        held_out = [one.held_out for one in tested if one.held_out is not None]
+        self.oof_scores_ = summary.held_out_scores(self.fstep_, held_out)
 
         if not needs.out_of_fold and folds.refit:
             rows = layout_rows(data)
-            predictions = self._round_.read(X[rows], needs.reads, classes)
+            predictions = final.read(data.X[rows], needs.reads, classes)
         else:
-            rows = folds.rows
-            parts = [
-                one.read(X[test], needs.reads, classes)
-                for one, (_, test) in zip(tested, folds.splits, strict=True)
-            ]
+            rows, pairs = folds.rows, zip(tested, folds.splits, strict=True)
+            parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]
             predictions = {
                 kind: folds.gather([part[kind] for part in parts]) for kind in needs.reads
             }
             if self.oof_scores_ is None:
-                P, w = next(iter(predictions.values())), None if weights is None else weights[rows]
-                self.oof_scores_ = summary.member_scores(P, data.y[rows], w, classes)
-        return Level(predictions, X[rows] if needs.inputs else None, rows)
+                P, weights = next(iter(predictions.values())), take_rows(data.sample_weight, rows)
+                self.oof_scores_ = summary.member_scores(P, data.y[rows], weights, classes)
+        return Level(predictions, data.X[rows] if needs.inputs else None, rows)
 
     def _predict_members(self, X: Rows, needs: Needs) -> Level:
-        X = self._encode(X, self.kstep_)
+        return self._level(self._encode(X, self.kstep_), needs)
+
+    def _levels(self, X: Rows) -> Iterator[Level]:
+        """Predict in blocks, so that memory does not hold rows times members times classes."""
+        X, width = self._encode(X, self.kstep_), len(getattr(self, "classes_", ()))
+        step = X.shape[0] if self.cstep is not None else 2**14 if width <= 100 else 2**12
+        for rows in row_blocks(X.shape[0], 1, step):
+            yield self._level(X[rows], self._needs_)
+
+    def _level(self, X: Rows, needs: Needs) -> Level:
         predictions = self._round_.read(X, needs.reads, getattr(self, "classes_", None))
         return Level(predictions, X if needs.inputs else None)
 
@@ -172,8 +163,7 @@ class _KFC(CombinedEstimator):
             check_domains(divergences, X, self.encoder_.get_feature_names_out())
         return X
 
-    def _plan(self, data: Training, needs: Needs, pooling: bool, seed: int | None) -> Folds:
-        """Return the folds that the blend and the combiner need."""
+    def _folds(self, data: Training, needs: Needs, pooling: bool, seed: int | None) -> Folds:
         copies = None
         if isinstance(self.cv, numbers.Integral) and data.groups is None:
             copies = find_copies(data.X) if pooling or needs.out_of_fold else None
@@ -183,15 +173,9 @@ class _KFC(CombinedEstimator):
             first = np.unique(copies, return_index=True)[1]
             distinct = Training(first, data.y[first], None, None)
             folds = with_copies(self._make_folds(distinct, needs, seed), copies)
-        if not folds.refit:
+        if data.sample_weight is None or not folds.refit:
             return folds
-        weights = data.sample_weight
-        splits = [split for split in folds.splits if weights is None or weights[split[0]].any()]
-        if needs.out_of_fold:
-            return Folds(splits)
-        if not pooling:
-            return Folds([])
-        return Folds(splits[-1:] if splits and len(splits[-1][1]) >= _PLENTY else splits)
+        return Folds([split for split in folds.splits if data.sample_weight[split[0]].any()])
 
     def _make_steps(self, data: Training, seed: int | None) -> tuple[Any, Any]:
         """Return the unfitted K and F steps, with their parameters checked."""
@@ -211,7 +195,7 @@ class _KFC(CombinedEstimator):
             ladder = is_batched(model) and fstep.pooling
         if isinstance(n_clusters, str) and n_clusters == "auto" and not ladder:
             # Models that stand alone need many rows each: one short rung.
-            n_clusters = rung_sizes(int(np.clip(len(data.y) // 150, 2, 8)), len(data.y))
+            n_clusters = int(np.clip(len(data.y) // 150, 2, 8))
         kstep = self._own_step("kstep", KStepProtocol)
         if kstep is None:
             kstep = KStep(
@@ -280,7 +264,8 @@ class KFCClassifier(ClassifierMixin, _KFC):
     kstep, fstep, cstep : object, optional
         Your own step, which replaces that step and its parameters; see ``kfc_core.protocols``.
     n_jobs : int, optional
-        Folds fitted at once, through joblib. It never changes the model.
+        Folds, or on a long table divergences, fitted at once through joblib.
+        It never changes the model.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int or RandomState, optional

@@ -1,4 +1,4 @@
-"""One round of KFC: fit the K and F steps on some rows, and read their predictions for others."""
+"""The rounds of a KFC fit: the K and F steps, on all rows and on each fold that is needed."""
 
 import functools
 from collections.abc import Collection
@@ -11,9 +11,13 @@ from threadpoolctl import ThreadpoolController
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
+from kfc_core.clustering.kstep import KStep
+from kfc_core.estimators.combined import Training
+from kfc_core.estimators.folds import Folds
 from kfc_core.estimators.members import take_rows
 from kfc_core.inputs.labels import classes_of, encode_votes
 from kfc_core.local_models.fstep import FStep, HeldOut
+from kfc_core.parallel import LONG_TABLE, run_jobs
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -55,7 +59,59 @@ class Round:
         return proba
 
 
-def fit_round(
+def fit_rounds(
+    kstep: Any,
+    fstep: Any,
+    data: Training,
+    classes: Array | None,
+    folds: Folds,
+    every_fold: bool,
+    n_jobs: int | None,
+    verbose: bool,
+) -> tuple[Round, list[Round]]:
+    """Return the final round and those of the folds: all, or only those that the blend needs.
+
+    The K-step is refitted in each fold too, because learned scaling has seen the target.
+    """
+    y, weights = data.y, data.sample_weight
+    first = _first_for_blend(folds, y, classes) if pools(fstep) else len(folds.splits)
+    splits: list[tuple[Array | None, Array | None]] = [(None, None)] if folds.refit else []
+    for index, (train, test) in enumerate(folds.splits):
+        if index >= first or every_fold or not folds.refit:
+            splits.append((train, test if index >= first else None))
+    n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
+    ladder_rows = n_rows if folds.refit else len(folds.splits[0][0])
+    # Two rounds of unequal length share out badly; their divergences share out well.
+    inner = len(splits) <= 2 and n_rows >= LONG_TABLE
+    for step in (kstep, fstep):
+        if isinstance(step, KStep | FStep) and step.n_jobs is None:
+            step.set_params(n_jobs=n_jobs if inner else 1)
+    jobs = [(kstep, fstep, data.X, y, weights, classes, ladder_rows, *split) for split in splits]
+    title = "Fitting KFC" if verbose else None
+    rounds = run_jobs(_fit_round, jobs, n_jobs=1 if inner else n_jobs, progress=title)
+    if pools(fstep):
+        shares = rounds[0].fstep.learn_blend([one.held_out for one in rounds if one.held_out])
+        for one in rounds if every_fold else rounds[:1]:
+            one.fstep.set_blend(shares)
+    return rounds[0], rounds[folds.refit :]
+
+
+def _first_for_blend(folds: Folds, y: Array, classes: Array | None) -> int:
+    """Return the first of the last folds that hold enough rows to learn a blend's few weights.
+
+    Enough is 2,500 rows, with 1,000 outside the commonest class. In time order the last folds have
+    the most history. The choice ignores the combiner, so all combiners get the same members.
+    """
+    codes = np.zeros(len(y), dtype=np.int8) if classes is None else encode_votes(y, classes)[0]
+    counts = np.zeros(1 if classes is None else len(classes), dtype=int)
+    for index in reversed(range(len(folds.splits))):
+        counts += np.bincount(codes[folds.splits[index][1]], minlength=len(counts))
+        if counts.sum() >= 2500 and (classes is None or counts.sum() - counts.max() >= 1000):
+            return index
+    return 0
+
+
+def _fit_round(
     kstep: Any,
     fstep: Any,
     X: Rows,
@@ -76,7 +132,7 @@ def fit_round(
         call_with(fit, X_own, y_own, kstep.predict(X_own), sample_weight=w_own, classes=classes)
         held_out = None
         if test is not None and pools(fstep):
-            test = test[fstep.blend_rows(len(test))]
+            test = test[fstep.blend_rows(y[test])]
             held_out = fstep.hold_out(
                 X[test], y[test], kstep.predict(X[test]), take_rows(weights, test)
             )

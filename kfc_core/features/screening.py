@@ -36,10 +36,18 @@ def _whitened(R: Array) -> Array:
     return (R @ (vectors[:, keep] / np.sqrt(values[keep]))).astype(R.dtype)
 
 
+def _interaction_chance(X: Array, r: Array) -> Array:
+    """Return for each column the chance of its best product with another, by a robust score test."""
+    X, r = np.clip(X[:5000], -3, 3), r[:5000, None]
+    pulled = X * r
+    scores = (pulled.T @ X) ** 2 / ((pulled * pulled).T @ (X * X) + 1e-12)
+    return np.minimum(X.shape[1] * chdtrc(1, scores.max(axis=1).astype(np.float64)), 1)
+
+
 def screen(X: Rows, Y: Array, most: int) -> tuple[Array | None, float]:
     """Return the columns to keep, or None for all, and a ridge penalty that suits the others.
 
-    Each round gives every column a score test, for a straight and a bent effect, against what the
+    Each round gives every column a score test, for a straight effect, a bent one and a product, against what the
     kept columns leave unexplained, and keeps those that pass Benjamini and Hochberg's rule. The
     penalty is the ratio of noise to the others' mean squared effect, by the method of moments.
 
@@ -61,7 +69,9 @@ def screen(X: Rows, Y: Array, most: int) -> tuple[Array | None, float]:
         chance = 1 - (1 - chdtrc(degrees, best)) ** len(bases)
         if step == 0 and n_columns <= most and 2 * (chance[useful] > 0.5).sum() < _TOLERATED_NOISE:
             return None, 1.0
-        order = np.argsort(-best, kind="stable")
+        if n_columns <= most and R.shape[1]:
+            chance = np.minimum(chance, 2 * _interaction_chance(X, R[:, -1]))
+        order = np.lexsort((-best, chance))
         order = order[(useful & ~kept)[order]]
         passing = chance[order] <= 0.1 * np.arange(1, len(order) + 1) / max(len(order), 1)
         count = np.flatnonzero(passing).max(initial=-1) + 1

@@ -1,12 +1,12 @@
 """The target as numbers: standardised values, or class indicators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.features.scaler import tame_range, widen
+from kfc_core.features.scaler import Bounds
 from kfc_core.inputs.labels import encode_votes
 
 
@@ -15,8 +15,8 @@ class Target:
     """Encodes ``y`` as (rows, outputs) in float32. Two classes make one output, for the second."""
 
     classes: Array | None
-    low: float = -np.inf
-    high: float = np.inf
+    seen: tuple[float, float] = (-np.inf, np.inf)
+    allowed: tuple[float, float] = (-np.inf, np.inf)
     mean: float = 0.0
     scale: float = 1.0
 
@@ -25,19 +25,24 @@ class Target:
         """Learn the encoding. ``classes`` is None for regression; ``bounded`` tames wild values."""
         if classes is not None:
             return cls(classes)
-        low, high = (end.item() for end in tame_range(y[:, None])) if bounded else (-np.inf, np.inf)
-        tame = np.clip(y, low, high)
-        return cls(None, low, high, float(tame.mean()), float(tame.std()) or 1.0)
+        target = cls(None)
+        if bounded:
+            bounds = Bounds.learn(y[:, None])
+            target = cls(None, tuple(bounds.seen[:, 0]), tuple(bounds.far[:, 0]))
+        tame = target.tame(y)
+        return replace(target, mean=float(tame.mean()), scale=float(tame.std()) or 1.0)
 
     def __call__(self, y: Array) -> Array:
         if self.classes is None:
-            standard = (np.clip(y, self.low, self.high) - self.mean) / self.scale
-            return standard[:, None].astype(np.float32)
+            return ((self.tame(y) - self.mean) / self.scale)[:, None].astype(np.float32)
         outputs = [1] if len(self.classes) == 2 else np.arange(len(self.classes))
         return (encode_votes(y, self.classes)[0][:, None] == outputs).astype(np.float32)
 
+    def tame(self, y: Array) -> Array:
+        """Replace wild targets by the nearest tame one seen in training."""
+        low, high = self.allowed
+        return np.where((y < low) | (y > high), np.clip(y, *self.seen), y)
+
     def clip(self, values: Array) -> Array:
-        """Hold predictions near the range of the training targets."""
-        if np.isinf(self.low):
-            return values
-        return np.clip(values, *widen(np.array(self.low), np.array(self.high)))
+        """Hold predictions within the range that the training targets make likely."""
+        return values if np.isinf(self.allowed[0]) else np.clip(values, *self.allowed)

@@ -139,7 +139,7 @@ def explain(model: Any, table: Rows, label: Any) -> Explanations:
 
 
 def importances(model: Any, X: Rows, y: Array, weights: Array | None) -> Array | None:
-    """Return each column's share of the absolute contributions, on a sample of the training rows."""
+    """Return each column's share of the absolute contributions, on a sample of training rows."""
     if not isinstance(model.fstep_, FStep):
         return None
     rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)

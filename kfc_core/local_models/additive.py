@@ -7,11 +7,11 @@ import numpy as np
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.features.ramps import Ramps
+from kfc_core.features.scaler import spread_rows
 from kfc_core.features.space import Space
 from kfc_core.local_models.glm import fit_glm
 from kfc_core.local_models.links import Link
 from kfc_core.numerics.blocks import row_blocks
-from kfc_core.tune import T
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def fit_globals(
     """
     n_rows, width = Z.shape
     logistic = type(link) is not Link
-    pieces = int(np.clip(n_rows ** (1 / 3) / T["kn"] + 1, 4, np.clip(400 // width, 4, 11)))
+    pieces = int(np.clip(n_rows ** (1 / 3) / 1.5 + 1, 4, np.clip(400 // width, 4, 11)))
     ramps = Ramps.learn(Z[:, : space.n_plain], pieces)
     X = np.empty((1 + width + len(ramps.columns), n_rows), dtype=np.float32)
     X[0], X[1 : 1 + width], X[1 + width :] = 1, Z.T, ramps(Z)
@@ -63,13 +63,13 @@ def fit_globals(
     X[1 + width :] *= factor[:, None].astype(np.float32)
 
     n_wide = 0 if wide is None else wide.shape[1]
-    bend_penalty = (T["cglam"] / (2 if Y.shape[1] == 1 else 1)) if logistic else T["glam"]
+    bend_penalty = 20 if not logistic else 0.3 if Y.shape[1] == 1 else 0.6
     penalty = strength * np.repeat([0, 1, bend_penalty, 1], [1, width, len(factor), n_wide]) + 1e-6
     models = np.zeros((3, len(penalty), Y.shape[1]))
     models[:, 0] = link.start(Y, weights)
     flat = np.r_[: 1 + width, len(X) : len(penalty)]
-    limits = (T["it"], T["it2"]) if wide is None else (60, 40)
-    tol = T["tol"] * (0.1 if logistic else 1e-4)
+    # The rungs go on from here, so these two need not converge fully.
+    limits, tol = (12, 8) if wide is None else (60, 40), 1e-4 if logistic else 1e-7
     models[1, flat] = fit_glm(
         link, X[: 1 + width].T, Y, weights, penalty[flat], models[0, flat], wide,
         max_iter=limits[0], tol=tol,
@@ -87,3 +87,14 @@ def fit_globals(
     models[:, 1 + width : len(X)] *= factor[:, None]
     models[:, 0] -= means @ models[:, 1 + width : len(X)]
     return Additive(ramps, np.hstack(list(models))), np.maximum(effects, 0)
+
+
+def global_sample(Y: Array, dense_width: int, link: Link) -> tuple[Array | slice, Array | float]:
+    """Return rows enough for the global models, rare classes whole, and a weight for each."""
+    most = int(np.clip(4e7 // max(dense_width, 1), 5000, 60_000 if dense_width > 1 else 500_000))
+    if len(Y) <= most or type(link) is Link:
+        return spread_rows(len(Y), most), 1.0
+    codes = (Y @ np.arange(1, Y.shape[1] + 1)).astype(np.intp)
+    chance = np.clip(1000 / np.bincount(codes)[codes], most / len(Y), 1)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(Y)) < chance)
+    return rows, most / len(Y) / chance[rows]

@@ -16,7 +16,7 @@ from kfc_core.registry.specs import LocalModelSpec, PluginError
 
 @functools.cache
 def _scikit_learn(kind: str) -> dict[str, type]:
-    """Return scikit-learn's classifiers or regressors by lower-case name, with and without suffix."""
+    """Return scikit-learn's classifiers or regressors by lower-case name, suffix optional."""
     found = {name.lower(): cls for name, cls in all_estimators(kind)}
     return {name.removesuffix(kind): cls for name, cls in found.items()} | found
 

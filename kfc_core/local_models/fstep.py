@@ -15,7 +15,7 @@ from kfc_core.estimators.folds import make_folds
 from kfc_core.estimators.members import take_rows, weight_keyword
 from kfc_core.features.scaler import spread_rows
 from kfc_core.inputs.checks import check_sample_weight, check_target
-from kfc_core.inputs.labels import as_labels, classes_of
+from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
 from kfc_core.inputs.numeric import check_numeric, weighted_rows
 from kfc_core.local_models.choice import is_batched, resolve_local_model
 from kfc_core.local_models.linear import LinearModels
@@ -52,6 +52,8 @@ class FStep(Estimator):
         the rungs are averaged.
     cv : int, splitter or list of splits, default=3
         The folds for the blend.
+    n_jobs : int, optional
+        Threads for a long table, through joblib. It never changes the result.
     random_state : int or RandomState, optional
 
     Attributes
@@ -72,6 +74,7 @@ class FStep(Estimator):
         *,
         pooling: bool = True,
         cv: Any = 3,
+        n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.local_model = local_model
@@ -79,6 +82,7 @@ class FStep(Estimator):
         self.task = task
         self.pooling = pooling
         self.cv = cv
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     @atomic_fit
@@ -106,7 +110,7 @@ class FStep(Estimator):
         held_out = []
         for train, test in folds.splits:
             fold = clone(self).fit_unblended(*part(train), classes=classes)
-            held_out.append(fold.hold_out(*part(test[fold.blend_rows(len(test))])))
+            held_out.append(fold.hold_out(*part(test[fold.blend_rows(y[test])])))
         self.set_blend(self.learn_blend(held_out))
         return self
 
@@ -141,24 +145,23 @@ class FStep(Estimator):
         if self.task_ == "classification":
             self.classes_ = classes = classes_of(y) if classes is None else classes
         X, y, weights, rows = weighted_rows(X, y, sample_weight, labels=classes is not None)
-        self.fitted_: LinearModels | ClusterModels
-        if is_batched(model):
-            self.fitted_ = LinearModels.fit(
-                model, X, y, labels[..., rows], weights, classes, self.pooling
-            )
-        else:
-            given = None if sample_weight is None else np.asarray(sample_weight, dtype=float)[rows]
-            self.fitted_ = ClusterModels.fit(
-                model, X, y, labels[..., rows], given, classes, self.pooling
-            )
+        kind: Any = LinearModels if is_batched(model) else ClusterModels
+        if kind is ClusterModels:  # other estimators get the weights as the user gave them
+            weights = None if sample_weight is None else np.asarray(sample_weight, float)[rows]
+        self.fitted_: LinearModels | ClusterModels = kind.fit(
+            model, X, y, labels[..., rows], weights, classes, self.pooling, self.n_jobs
+        )
         self.blend_ = dict.fromkeys(self._rung_names(), 1 / len(labels))
         self.temperature_ = 1.0
         return self
 
-    def blend_rows(self, n_rows: int) -> Array | slice:
-        """Return which of a fold's test rows to use: a blend has few weights to learn."""
-        outputs = len(self.classes_) if self._classifies() else 1
-        return spread_rows(n_rows, max(1000, 40_000 // outputs))
+    def blend_rows(self, y: Array) -> Array | slice:
+        """Return which of a fold's test rows, with these targets, are enough for a blend."""
+        if not self._classifies():
+            return spread_rows(len(y), 20_000)
+        counts = np.bincount(encode_votes(y, self.classes_)[0])
+        rarity = len(y) / max(len(y) - counts.max(), 1)
+        return spread_rows(len(y), int(max(2500, 60_000 / len(self.classes_), 1000 * rarity)))
 
     def hold_out(self, X: Rows, y: Array, clusters: Clusters, weights: Array | None) -> HeldOut:
         """Return the stages' scores for rows that this step did not see."""
@@ -184,7 +187,7 @@ class FStep(Estimator):
         self.blend_ = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
 
     def blend_held_out(self, part: HeldOut) -> Array:
-        """Return the members' values or probabilities for held-out rows, (members, rows, outputs)."""
+        """Return the held-out rows' values or probabilities, (members, rows, outputs)."""
         shares = np.array(list(self.blend_.values())) * self.temperature_
         scores = np.tensordot(
             shares.astype(part.stages.dtype), _padded(part.stages, len(shares)), 1
@@ -233,7 +236,7 @@ class FStep(Estimator):
         labels = self.stack(clusters, X.shape[0], self.fitted_.depth)
         shape = X.shape[0], labels.shape[1], len(self.classes_) if self._classifies() else 1
         outputs = np.empty(shape)
-        for rows in row_blocks(X.shape[0], 1, cells=2**15):
+        for rows in row_blocks(X.shape[0], 1, cells=2**14):
             scores = self.fitted_.scores(X[rows], labels[..., rows])
             outputs[rows] = self.fitted_.finish(scores).transpose(1, 0, 2)
         return outputs

@@ -5,22 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator
 from kfc_core.features.ramps import Ramps
-from kfc_core.features.scaler import spread_rows
 from kfc_core.features.screening import dense
 from kfc_core.features.space import Space
 from kfc_core.features.target import Target
-from kfc_core.local_models.additive import Additive, fit_globals
-from kfc_core.local_models.glm import fit_glm
-from kfc_core.local_models.links import Link, link_for, probabilities
-from kfc_core.local_models.rungs import Rungs, stacked
-from kfc_core.numerics.cluster_ridge import cluster_ridge
-from kfc_core.numerics.simplex import simplex_least_squares
-from kfc_core.tune import T
+from kfc_core.local_models.additive import Additive, fit_globals, global_sample
+from kfc_core.local_models.blend import blend_scores, blend_values
+from kfc_core.local_models.fitting import pooled_rungs, separate_rungs
+from kfc_core.local_models.links import link_for, probabilities
+from kfc_core.local_models.rungs import Rungs
 
 GLOBAL_STAGES = ("constant", "linear", "additive")
 
@@ -72,6 +68,7 @@ class LinearModels:
         weights: Array,
         classes: Array | None,
         pooling: bool,
+        n_jobs: int | None,
     ) -> Self:
         """Fit on cluster labels of shape (rungs, members, rows)."""
         target = Target.learn(y, classes, bounded=pooling)
@@ -82,28 +79,27 @@ class LinearModels:
             ramps = Ramps.learn(Z[:, :0], 1)
             n_wide = 0 if space.wide is None else X.shape[1]
             nothing = Additive(ramps, np.zeros((1 + Z.shape[1] + n_wide, Y.shape[1])))
-            rungs = _separate_rungs(link, Z, Y, weights, labels, model.strength)
+            rungs = separate_rungs(link, Z, Y, weights, labels, model.strength)
             return cls(target, space, nothing, Rungs([rung / len(rungs) for rung in rungs]))
 
-        rows, odds = _global_sample(Y, X.shape[1] if isinstance(X, np.ndarray) else 1, link)
+        rows, odds = global_sample(Y, X.shape[1] if isinstance(X, np.ndarray) else 1, link)
         wide = None if space.wide is None else space(X[rows])[1].astype(np.float32)
         overall, effects = fit_globals(
             link, space, Z[rows], wide, Y[rows], weights[rows] * odds, model.strength
         )
         # The global models fit their own rows too well; damped, they leave the rungs work to do.
-        damping = T["base"] if wide is None else 1.0
-        mix = T["gmix"] if wide is None else 1.0
-        base = np.array([1 - damping, damping * (1 - mix), damping * mix])
+        # The rungs cannot see the columns outside the core, so a wide table gets no damping.
+        base = np.array([0.5, 0.25, 0.25] if wide is None else [0.0, 0.0, 1.0])
         start = overall.mixed(base)
         if wide is None:
             scores = start(Z, None)
         else:
             scores = np.vstack([start(*space(X[part])) for part in space.blocks(X, 2**18)])
         # Slopes are freer along the columns that matter.
-        scale = (effects / (effects.mean() or 1) + 0.05) ** T["sw"]
+        scale = (effects / (effects.mean() or 1) + 0.05) ** 0.25
         scale = (scale / np.linalg.norm(scale)).astype(np.float32)
         Z = np.multiply(Z, scale, order="C")
-        rungs = _pooled_rungs(link, Z, Y, weights, labels, scores, model.strength)
+        rungs = pooled_rungs(link, Z, Y, weights, labels, scores, model.strength, n_jobs)
         for rung in rungs:
             rung[:, :, :-1] *= scale[:, None]
         return cls(target, space, overall, Rungs(rungs), base)
@@ -129,16 +125,16 @@ class LinearModels:
         stages = np.empty((len(overall) + self.depth, *running.shape), dtype=np.float32)
         stages[: len(overall)] = overall[:, None]
         for rung in range(self.depth):
-            self.rungs.add_scores(Z, labels, [rung], running)
+            self.rungs.add_scores(self.space.scaler.near(Z), labels, [rung], running)
             stages[len(overall) + rung] = running
         return self._in_units(stages.astype(np.float64)) if self.target.classes is None else stages
 
     def learn_blend(self, stages: Array, y: Array, weights: Array) -> Array:
         """Return the stages' weights with the least loss, for the members' mean of ``stages``."""
-        if self.target.classes is None:
-            tame = np.clip(y, self.target.low, self.target.high)
-            return simplex_least_squares(self.target.clip(stages[..., 0].T), tame, weights)
-        return _log_loss_blend(stages, self.target(y), weights)
+        target, n_global = self.target, len(self.global_stages)
+        if target.classes is None:
+            return blend_values(target.clip(stages[..., 0].T), target.tame(y), weights, n_global)
+        return blend_scores(stages, target(y), weights, n_global)
 
     def blended(self, shares: Array) -> Self:
         """Return the models with these weights of the stages multiplied in."""
@@ -156,6 +152,7 @@ class LinearModels:
         for rows in self.space.blocks(X, 2**17 if scores.shape[2] < 4 else 2**19):
             Z, wide = self.space(X[rows])
             scores[:, rows] = self.overall(Z, wide)
+            Z = self.space.scaler.near(Z)
             self.rungs.add_scores(Z, labels[..., rows], range(self.depth), scores[:, rows])
         return scores if self.target.classes is not None else self._in_units(scores)
 
@@ -166,7 +163,7 @@ class LinearModels:
         return probabilities(scores, len(self.target.classes))
 
     def contributions(self, X: Rows, labels: Array, outputs: Array) -> tuple[Array, Array]:
-        """Split one score per row into (members, rows, columns) terms and (members, rows) intercepts.
+        """Split a score per row into terms (members, rows, columns) and intercepts.
 
         ``outputs`` holds each row's class index. A term is measured from the column's mean.
         """
@@ -178,16 +175,17 @@ class LinearModels:
         local = np.zeros((labels.shape[1], len(Z), Z.shape[1] + 1))
         for places in np.moveaxis(self.rungs.places(labels, range(self.depth)), 2, 0):
             local += self.rungs.table[places, :, outputs]
-        slopes = slopes + local[..., :-1]
         ramps = self.overall.ramps
         at_mean = ramps(np.zeros((1, Z.shape[1])))[:, 0]
         owners = sparse.eye_array(Z.shape[1], format="csr")[ramps.columns]
-        terms = slopes * Z + (bends * (ramps(Z).T - at_mean)) @ owners
+        terms = local[..., :-1] * space.scaler.near(Z)
+        terms += slopes * Z + (bends * (ramps(Z).T - at_mean)) @ owners
         intercepts = level + local[..., -1] + bends @ at_mean
         if wide is not None:
             plain, wide = space.n_plain, dense(wide)
             # A component is linear in the columns, and what its bounds cut goes to the intercept.
-            through = (slopes * space.scaler.factor)[..., plain:] @ space.components.T * wide
+            slopes = (slopes + local[..., :-1]) * space.scaler.factor
+            through = slopes[..., plain:] @ space.components.T * wide
             intercepts += terms[..., plain:].sum(axis=2) - through.sum(axis=2)
             through[..., space.columns] += terms[..., :plain]
             terms = through + others * wide
@@ -197,109 +195,3 @@ class LinearModels:
         scores *= self.target.scale
         scores += self.target.mean
         return scores
-
-
-def _global_sample(Y: Array, dense_width: int, link: Link) -> tuple[Array | slice, Array | float]:
-    """Choose rows enough for the global models, rare classes whole, and the weight that each gains."""
-    most = int(np.clip(4e7 // max(dense_width, 1), 5000, 60_000 if dense_width > 1 else 500_000))
-    if len(Y) <= most or type(link) is Link:
-        return spread_rows(len(Y), most), 1.0
-    codes = (Y @ np.arange(1, Y.shape[1] + 1)).astype(np.intp)
-    chance = np.clip(1000 / np.bincount(codes)[codes], most / len(Y), 1)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(Y)) < chance)
-    return rows, most / len(Y) / chance[rows]
-
-
-def _pooled_rungs(
-    link: Link, Z: Array, Y: Array, weights: Array, labels: Array, start: Array, strength: float
-) -> list[Array]:
-    """Fit each rung to what the rungs before it left: one penalised Newton step in each cluster."""
-    n_members, n_rows = labels.shape[1:]
-    w = weights.astype(np.float32)
-    linear = type(link) is Link
-    penalty = strength * (T["rlam"] if linear else T["lam"] / (2 if Y.shape[1] == 1 else 1))
-    penalty *= (10 / Z.shape[1]) ** T["norm"]
-    counts = [int(rung.max()) + 1 for rung in labels]
-    rungs = [np.empty((n_members, k + 1, Z.shape[1] + 1, Y.shape[1]), np.float32) for k in counts]
-    together = n_members if Y.size < 30_000 else 1  # small tables: fewer, larger numpy calls
-    for first in range(0, n_members, together):
-        members = slice(first, first + together)
-        scores = np.tile(start.astype(np.float32), (together, 1, 1))
-        for own, count, rung in zip(labels[:, members], counts, rungs, strict=True):
-            mean = link.mean(scores)
-            pull = (Y - mean) * w[:, None]
-            # The floor keeps a step short where the model is sure, and wrong.
-            h = np.maximum(link.curvature(mean), T["hfl"]) * w
-            coefficients, change = cluster_ridge(
-                Z, pull.reshape(together * n_rows, -1), h.ravel(), stacked(own, count).ravel(),
-                together * (count + 1), penalty, T["floor"], strength * T["icr" if linear else "ic"],
-            )  # fmt: skip
-            rung[members] = coefficients.reshape(rung[members].shape) * T["lr"]
-            rung[members, -1] = 0
-            scores += change.reshape(scores.shape) * (own >= 0)[..., None] * np.float32(T["lr"])
-    return rungs
-
-
-def _separate_rungs(
-    link: Link, Z: Array, Y: Array, weights: Array, labels: Array, strength: float
-) -> list[Array]:
-    """Fit a model of its own in each cluster; one with too few rows gets the model of all rows."""
-    X = np.ones((len(Z), Z.shape[1] + 1), dtype=np.float32)
-    X[:, :-1] = Z
-    penalty = np.append(np.full(Z.shape[1], strength), 1e-6)
-
-    def solve(rows: Array | slice) -> Array:
-        part, start = X[rows].copy(), np.zeros((X.shape[1], Y.shape[1]))
-        start[-1] = link.start(Y[rows], weights[rows])
-        centre = np.append(part[:, :-1].mean(axis=0), np.float32(0))
-        part -= centre
-        B = fit_glm(link, part, Y[rows], weights[rows], penalty, start, max_iter=100, tol=1e-7)
-        B[-1] -= centre @ B
-        return B
-
-    everyone = solve(slice(None))
-    rungs = []
-    for members in labels:
-        rung = np.tile(everyone, (len(members), int(members.max()) + 2, 1, 1))
-        for member, own in enumerate(members):
-            for cluster in np.unique(own[own >= 0]):
-                rows = np.flatnonzero(own == cluster)
-                pure = type(link) is not Link and (Y[rows] == Y[rows[0]]).all()
-                if pure or len(rows) >= fewest_rows(Z.shape[1]):
-                    rung[member, cluster] = solve(rows)
-        rungs.append(rung)
-    return rungs
-
-
-def fewest_rows(n_columns: int) -> int:
-    """Return the size below which a cluster gets no unpooled model of its own."""
-    return int(np.clip(n_columns + 2, 8, 30))
-
-
-def _log_loss_blend(stages: Array, Y: Array, weights: Array) -> Array:
-    """Return non-negative weights of (stages, rows, outputs) scores with the least log loss.
-
-    Their sum is free: it is the temperature that calibrates the probabilities. A light penalty
-    keeps it near 1, and the weights near equal, where few rows are wrong.
-    """
-    count, n_classes = len(stages), max(Y.shape[1], 2)
-    flat = stages.reshape(count, -1)
-    w = weights.astype(np.float32)
-    agreement = flat @ (Y * w[:, None]).ravel().astype(np.float64)
-
-    def loss(shares: Array) -> tuple[float, Array]:
-        scores = (shares @ flat).reshape(Y.shape)
-        if n_classes == 2:
-            normaliser = np.logaddexp(0, scores[:, 0])
-        else:
-            normaliser = np.log(np.einsum("nc->n", np.exp(np.clip(scores, -600, 600))))
-        mean = np.exp(np.minimum(scores - normaliser[:, None], 0)) * w[:, None]
-        offset = shares - 1 / count
-        value = w @ normaliser - shares @ agreement + T["shr"] * offset @ offset / 2
-        return value, flat @ mean.ravel() - agreement + T["shr"] * offset
-
-    flat = flat.astype(np.float64)
-    start, bounds = np.full(count, 1 / count), [(0, None)] * count
-    options = {"maxiter": 30, "ftol": 1e-5}
-    shares = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    return shares if shares.any() else np.eye(count)[0]

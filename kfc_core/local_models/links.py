@@ -3,7 +3,6 @@
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.tune import T
 
 
 class Link:
@@ -33,7 +32,7 @@ class Sigmoid(Link):
         return 0.5 + 0.5 * np.tanh(0.5 * scores)
 
     def curvature(self, mean: Array) -> Array:
-        return T["hb"] * mean[..., 0] * (1 - mean[..., 0])
+        return mean[..., 0] * (1 - mean[..., 0])
 
     def bend(self, mean: Array, direction: Array) -> Array:
         return (mean * (1 - mean) * direction**2)[..., 0]
@@ -53,7 +52,7 @@ class Softmax(Link):
 
     def curvature(self, mean: Array) -> Array:
         likeliest = np.einsum("...c,...c->...", mean, mean)  # about the largest probability
-        return T["hc"] * likeliest * (1 - likeliest)
+        return likeliest * (1 - likeliest)
 
     def bend(self, mean: Array, direction: Array) -> Array:
         moved = mean * direction

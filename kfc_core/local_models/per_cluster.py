@@ -13,8 +13,9 @@ from kfc_core.estimators.members import aligned_proba, fit_weighted
 from kfc_core.features.screening import dense
 from kfc_core.features.target import Target
 from kfc_core.inputs.labels import encode_votes
-from kfc_core.local_models.linear import fewest_rows
+from kfc_core.local_models.fitting import fewest_rows
 from kfc_core.numerics.simplex import simplex_least_squares
+from kfc_core.parallel import run_jobs
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class ClusterModels:
         weights: Array | None,
         classes: Array | None,
         pooling: bool,
+        n_jobs: int | None,
     ) -> Self:
         """Fit on cluster labels of shape (rungs, members, rows)."""
 
@@ -61,7 +63,9 @@ class ClusterModels:
                     yield int(cluster), fitted
 
         overall = fit_on(slice(None))
-        local = [[dict(fit_clusters(own)) for own in members] for members in labels]
+        jobs = [(own,) for members in labels for own in members]
+        done = iter(run_jobs(lambda own: dict(fit_clusters(own)), jobs, n_jobs=n_jobs))
+        local = [[next(done) for _ in members] for members in labels]
         shares = np.append(0, np.full(len(labels), 1 / len(labels)))
         target = Target.learn(y, classes, bounded=pooling)
         return cls(target, overall, local, shares, np.asarray(X.mean(axis=0)).ravel())
@@ -91,7 +95,9 @@ class ClusterModels:
         """Return the stages' weights with the least squared error, for the members' mean."""
         classes = self.target.classes
         if classes is None:
-            return simplex_least_squares(self.target.clip(stages[..., 0].T), y, weights)
+            return simplex_least_squares(
+                self.target.clip(stages[..., 0].T), self.target.tame(y), weights
+            )
         Y = np.eye(len(classes))[encode_votes(y, classes)[0]]
         return simplex_least_squares(stages.transpose(1, 0, 2), Y, weights)
 

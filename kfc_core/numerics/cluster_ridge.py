@@ -34,14 +34,15 @@ def cluster_ridge(
     weights: Array,
     labels: Array,
     count: int,
-    penalty: float,
-    floor: float,
+    *,
+    slope_penalty: float,
     level_penalty: float = 0.0,
+    floor: float = 0.02,
 ) -> tuple[Array, Array]:
     """Fit ``pull / weights`` in each cluster by weighted ridge regression, centred in the cluster.
 
-    The level costs ``penalty``·level². The slopes cost that times (``floor`` + the cluster's mean
-    squared distance from its centre): small clusters may have steep slopes.
+    The slopes' penalty is ``slope_penalty`` times (``floor`` + the cluster's mean squared distance
+    from its centre), so that tight clusters may have steep slopes.
 
     Parameters
     ----------
@@ -58,7 +59,7 @@ def cluster_ridge(
     coefficients = np.zeros((count, width + 1, pull.shape[1]), dtype=X.dtype)
     fitted = np.empty_like(pull)
     for batch, rows, real in cluster_batches(labels, count, width + pull.shape[1]):
-        S, w = X.take(rows % n_rows, axis=0), weights.take(rows)
+        S, w = X.take(rows if len(pull) == n_rows else rows % n_rows, axis=0), weights.take(rows)
         root = np.sqrt(w)[..., None]
         target = pull.take(rows, axis=0)
         w *= real
@@ -74,7 +75,7 @@ def cluster_ridge(
         gram = S @ St if dual else St @ S
         diagonal = np.einsum("bii->bi", gram)
         spread = diagonal.sum(axis=1, keepdims=True)
-        diagonal += penalty * (floor + spread / mass[:, 0]) + 1e-6 * spread
+        diagonal += slope_penalty * (floor + spread / mass[:, 0]) + 1e-6 * spread
         if dual:
             slopes = St @ _solve(gram, target - root * real[..., None] * total / mass)
         else:
