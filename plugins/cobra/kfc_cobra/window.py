@@ -75,14 +75,20 @@ class Window:
         """Return the first point at which a query's weight reaches each level, (queries, levels).
 
         The anchor's weight is spread over all points, as is that of a query with no neighbour.
+        With an anchor, a level counts the query as one more typical neighbour: n of them cut the
+        line into n + 1 parts, and intervals from few would otherwise be too short.
         """
         found = np.empty((len(queries), len(levels)), dtype=np.intp)
+        outward = levels - 0.5 if self.anchor else 0
         levels, points = levels * (1 - 1e-12), np.asfortranarray(points)
         for rows in row_blocks(len(queries), len(points), max(2**17, min(8 * len(points), 2**22))):
             block = self.weights(queries[rows], points, relative=not self.anchor)
             block += self.anchor / weights.sum()
             block[~block.any(axis=1)] = 1
             block *= weights
-            for row, below in enumerate(np.cumsum(block, axis=1, out=block), rows.start):
-                found[row] = below.searchsorted(np.maximum(levels * below[-1], 1e-300))
+            for row, own in enumerate(block, rows.start):
+                below = np.cumsum(own)
+                typical = own @ own / below[-1]
+                wanted = np.clip(levels * below[-1] + outward * typical, 1e-300, below[-1])
+                found[row] = below.searchsorted(wanted)
         return found
