@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -22,9 +23,18 @@ def run_jobs(
     """Return ``[function(*job) for job in jobs]``, computed by joblib.
 
     ``progress`` is the title of a progress bar, or None for silence. ``options`` go to
-    ``joblib.Parallel``. Pass large arrays inside the jobs, as the same object each time: joblib
-    then sends them to the workers once.
+    ``joblib.Parallel``. Pass large arrays inside the jobs, as the same object each time: they are
+    then sent to the workers once.
     """
+    jobs = list(jobs)
+    client = None if options.get("backend") else getattr(get_active_backend()[0], "client", None)
+    if client is not None and (n_jobs == 1 or len(jobs) < 2):
+        options["backend"] = "sequential"  # joblib's Dask backend ignores n_jobs
+    elif client is not None:
+        from kfc_core import dask_jobs
+
+        parcel = dask_jobs.send(client, function, jobs)
+        function, jobs = dask_jobs.run, [(parcel, index) for index in range(len(jobs))]
     calls = [delayed(function)(*job) for job in jobs]
     if progress is None:
         return Parallel(n_jobs, **options)(calls)

@@ -1,0 +1,236 @@
+"""Properties that every registered combiner has, on seeded samples."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score
+
+from kfc_core import CombinerFactory, CombinerSpec, call_with
+from kfc_core.registry import catalog
+from kfc_core.testing.samples import draw
+
+#: These tune on inner folds, which follow the order of the rows.
+INNER_FOLDS = {"cobra", "gradientcobra", "mixcobra", "combined_classifier"}
+seeds = given(seed=st.integers(1, 10_000))
+few = settings(max_examples=3)
+
+
+def every(*categories, skip=()):
+    made = [
+        pytest.param(
+            CombinerFactory.create(spec.name, category=category, random_state=0, **example),
+            category,
+            id=f"{spec.name}-{category}-{number}",
+        )
+        for category in categories
+        for spec in catalog.specs(CombinerSpec, category)
+        for number, example in enumerate(spec.examples)
+        if spec.name not in skip
+    ]
+    return pytest.mark.parametrize(("combiner", "task"), made)
+
+
+classifiers, regressors = every("classification"), every("regression")
+both = every("classification", "regression")
+without_folds = every("classification", "regression", skip=INNER_FOLDS)
+
+
+def samples(task, seed):
+    n_classes = 3 if task == "classification" else 0
+    return draw(90, n_classes, seed), draw(40, n_classes, seed + 1)
+
+
+def read(combiner, sample):
+    return sample.proba if combiner.reads == "probabilities" else sample.P
+
+
+def fit(combiner, sample, **more):
+    return clone(combiner).fit(read(combiner, sample), sample.y, inputs=sample.X, **more)
+
+
+def labels(fitted, sample):
+    return fitted.predict(read(fitted, sample), inputs=sample.X)
+
+
+def numbers(fitted, sample):
+    """Return the probabilities, or else the values."""
+    method = getattr(fitted, "predict_proba", fitted.predict)
+    return method(read(fitted, sample), inputs=sample.X)
+
+
+def reordered(sample, names):
+    """Rename the classes; probabilities follow the sorted order of the new names."""
+    renamed = sample.renamed(names)
+    return type(sample)(sample.X, renamed.y, renamed.P, sample.proba[..., names.argsort()], names)
+
+
+@classifiers
+@few
+@seeds
+def test_renaming_classes_only_renames_the_answers(combiner, task, seed):
+    train, test = samples(task, seed)
+    plain = fit(combiner, train)
+    shares = numbers(plain, test)
+    clear = np.diff(np.sort(shares)[:, -2:])[:, 0] > 1e-2
+    for names in (np.array([0, 100, 1]), np.array(["oak", "ash", "fir"])):
+        renamed, rows = fit(combiner, reordered(train, names)), reordered(test, names)
+        assert_allclose(numbers(renamed, rows), shares[:, names.argsort()], atol=1e-6)
+        assert_array_equal(labels(renamed, rows)[clear], names[labels(plain, test)][clear])
+        assert getattr(renamed, "bandwidth_", 0) == pytest.approx(getattr(plain, "bandwidth_", 0))
+
+
+@both
+@few
+@seeds
+def test_splitting_the_batch_changes_nothing(combiner, task, seed):
+    train, test = samples(task, seed)
+    fitted, cut = fit(combiner, train), 2 + seed % 37
+    parts = [test[:1], test[1:cut], test[cut:]]
+    for ask in (labels, numbers):
+        pieces = np.concatenate([ask(fitted, part) for part in parts])
+        assert_allclose(pieces, ask(fitted, test), rtol=1e-9, atol=1e-12)
+
+
+@both
+@few
+@seeds
+def test_copies_of_one_member_stay_close_to_it(combiner, task, seed):
+    train, test = (sample.members([0, 0, 0]) for sample in samples(task, seed))
+    answer, own = labels(fit(combiner, train), test), test.P[:, 0]
+    if task == "classification":
+        assert (answer == own).mean() >= 0.7
+    else:
+        assert np.median(np.abs(answer - own)) < 0.15 * own.std()
+
+
+@both
+@few
+@seeds
+def test_doubling_every_member_changes_little(combiner, task, seed):
+    """A rule that learns nothing gives the same labels or values; a penalty may shift another."""
+    train, test = samples(task, seed)
+    twice = [0, 1, 2, 3] * 2
+    once = labels(fit(combiner, train), test)
+    doubled = labels(fit(combiner, train.members(twice)), test.members(twice))
+    if not combiner.requires_fit:
+        assert_allclose(doubled, once)
+    elif task == "classification":
+        assert (doubled == once).mean() >= 0.85
+    else:
+        assert np.abs(doubled - once).mean() < 0.1 * once.std()
+
+
+@without_folds
+@few
+@seeds
+def test_the_order_of_the_rows_does_not_matter(combiner, task, seed):
+    train, test = samples(task, seed)
+    shuffled = train[np.random.default_rng(seed).permutation(90)]
+    got, expected = (numbers(fit(combiner, rows), test) for rows in (shuffled, train))
+    assert_allclose(got, expected, atol=1e-6)
+
+
+@without_folds
+@few
+@seeds
+def test_integer_weights_equal_repeated_rows(combiner, task, seed):
+    train, test = samples(task, seed)
+    counts = np.random.default_rng(seed).integers(4, size=90)
+    weighted = fit(combiner, train, sample_weight=counts)
+    repeated = fit(combiner, train[np.repeat(np.arange(90), counts)])
+    assert_allclose(numbers(weighted, test), numbers(repeated, test), atol=1e-6)
+
+
+@regressors
+@pytest.mark.parametrize(("shift", "scale"), [(1e5, 1), (0, 1e3)])
+def test_values_follow_their_units(combiner, task, shift, scale):
+    def moved(one):
+        return type(one)(one.X, one.y * scale + shift, one.P * scale + shift, one.proba, ())
+
+    if getattr(combiner, "constraint", "convex") != "convex":
+        # Weights that need not sum to 1 can follow a shift only with an intercept.
+        combiner = clone(combiner).set_params(fit_intercept=True)
+    train, test = samples(task, 0)
+    got = labels(fit(combiner, moved(train)), moved(test))
+    assert_allclose((got - shift) / scale, labels(fit(combiner, train), test), atol=1e-4)
+
+
+@classifiers
+@pytest.mark.parametrize(
+    "names", [["ash", "oak"], ["01", "02"], [False, True], [2**53, 2**53 + 1]], ids=str
+)
+def test_labels_keep_their_dtype(combiner, task, names):
+    sample = draw(60, 2, 0).renamed(np.array(names))
+    fitted = fit(combiner, sample)
+    answer = labels(fitted, sample)
+    assert answer.dtype == sample.y.dtype
+    assert accuracy_score(sample.y, answer) > 0.8
+    assert_array_equal(fitted.classes_[numbers(fitted, sample).argmax(axis=1)], answer)
+
+
+@classifiers
+def test_odd_votes(combiner, task):
+    train, test = samples(task, 0)
+    fitted = fit(combiner, train)
+    if fitted.reads == "probabilities":
+        with pytest.raises(ValueError, match="NaN"):
+            fitted.predict(np.full((1, 4, 3), np.nan), inputs=test.X[:1])
+        return
+
+    def answer(*votes):
+        return fitted.predict([votes], inputs=test.X[:1])
+
+    assert answer(2.0, 2.0, 2.0, 2.0).tolist() == [2]
+    assert answer(2.0, 2.0, 2.0, 2.0).dtype == train.y.dtype
+    assert answer(np.nan, np.nan, 1, 1).tolist() == [1]
+    with pytest.raises(ValueError, match=r"0\.4"):
+        answer(0.4, 1, 1, 1)
+    try:
+        silent = fitted.predict_proba([[np.nan] * 4], inputs=test.X[:1])
+    except ValueError as error:
+        assert "row 0" in str(error)
+    else:  # the prior, unless the inputs say more
+        assert fitted.needs_inputs or np.allclose(silent, 1 / 3, atol=0.1)
+
+
+@both
+def test_a_bad_refit_keeps_the_fit_and_no_input_is_written_to(combiner, task):
+    train, test = samples(task, 0)
+    for array in [*train.parts.values(), *test.parts.values()]:
+        array.flags.writeable = False
+    fitted = fit(combiner, train)
+    before = numbers(fitted, test)
+    with pytest.raises(ValueError, match="negative"):
+        fitted.fit(read(fitted, test)[:, :2], test.y, -np.ones(40), inputs=test.X)
+    assert_array_equal(numbers(fitted, test), before)
+
+
+@every("quantification")
+@few
+@seeds
+def test_a_policy_ignores_the_batch_and_the_order_of_classes(combiner, task, seed):
+    rng = np.random.default_rng(seed)
+    P, trained = rng.dirichlet([1, 1], (20, 12)), rng.dirichlet([1, 1], 12)
+    inputs, histograms = rng.dirichlet(np.ones(8), 20), rng.dirichlet(np.ones(8), 12)
+    errors, confusions = rng.random(12), rng.dirichlet([1, 1], (12, 2)).mT / 2 + np.eye(2) / 2
+    policy = clone(combiner)
+    if "red_size" in policy.get_params():
+        policy.set_params(red_size=4)
+
+    def ask(step, rows=slice(None), members=slice(None)):
+        policy.fit(
+            errors=errors[members],
+            train_prevalences=trained[members, ::step],
+            confusions=confusions[members, ::step, ::step],
+            histograms=histograms[members, ::step],
+        )
+        bags = P[rows][:, members, ::step]
+        return call_with(policy.predict, bags, inputs=inputs[rows, ::step])[:, ::step]
+
+    whole = ask(1)
+    assert_allclose(ask(-1), whole)
+    assert_allclose(np.vstack([ask(1, slice(1)), ask(1, slice(1, None))]), whole)
+    assert_allclose(ask(1, members=[3] * 12), P[:, 3])
