@@ -35,9 +35,17 @@ def load_numeric(name: str) -> tuple[np.ndarray, np.ndarray]:
     return pd.get_dummies(X).to_numpy(float), y
 
 
+def split_rows(name: str, y: np.ndarray, count: int = 3) -> list[list[np.ndarray]]:
+    """Return training and test rows: 70/30, seeds 0, 1, 2, stratified for classes."""
+    rows, strata = np.arange(len(y)), None if name in REGRESSION else y
+    return [
+        train_test_split(rows, test_size=0.3, random_state=seed, stratify=strata)
+        for seed in range(count)
+    ]
+
+
 def splits(name: str, numeric: bool = True, count: int = 3) -> Iterator[list]:
-    """Yield X_train, X_test, y_train, y_test: 70/30, seeds 0, 1, 2, stratified for classes."""
+    """Yield X_train, X_test, y_train, y_test for each of ``split_rows``."""
     X, y = load_numeric(name) if numeric else load(name)
-    strata = None if name in REGRESSION else y
-    for seed in range(count):
-        yield train_test_split(X, y, test_size=0.3, random_state=seed, stratify=strata)
+    for train, test in split_rows(name, y, count):
+        yield [X.take(train, axis=0), X.take(test, axis=0), y[train], y[test]]

@@ -132,7 +132,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
 
     def _assign(self, X: Array) -> Array:
         origin, scorer = self._planes()
-        blocks = row_blocks(*X.shape, cells=2**15)
+        blocks = row_blocks(len(X), X.shape[1], cells=2**15)
         return np.concatenate([nearest(lifted(X[rows], origin), scorer) for rows in blocks])
 
     def _checked(self, X: Rows, *, reset: bool) -> Array:

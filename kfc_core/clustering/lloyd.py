@@ -25,7 +25,7 @@ def inside(centres: Array, divergence: BaseDivergence) -> Array:
 def lifted(X: Array, origin: Array, dtype: type = np.float64) -> Array:
     """Return ``X - origin`` transposed, above a row of ones: (columns + 1, rows)."""
     A = np.ones((X.shape[1] + 1, len(X)), dtype=dtype)
-    for rows in row_blocks(*X.shape, cells=2**15):
+    for rows in row_blocks(len(X), X.shape[1], cells=2**15):
         A[:-1, rows] = (X[rows] - origin).T
     return A
 
@@ -87,7 +87,7 @@ class Lloyd:
     """Runs of Bregman k-means on one float64 table, which share their set-up.
 
     ``quick`` scores in float32 throughout. Otherwise large tables do so only while its rounding
-    is far below the distortion. Centres are always exact means.
+    is far below the divergence between any two centres. Centres are always exact means.
     """
 
     def __init__(
@@ -102,8 +102,8 @@ class Lloyd:
         self.total = 0.0
         if not quick:
             self.reach = np.maximum(self.A.max(axis=1), -self.A.min(axis=1))
-            blocks = row_blocks(*X.shape, cells=2**15)
-            self.total = sum(weights[rows] @ divergence(X[rows], self.origin) for rows in blocks)
+            blocks = row_blocks(len(X), X.shape[1], cells=2**15)
+            self.total = sum(float(weights[at] @ divergence(X[at], self.origin)) for at in blocks)
 
     def run(
         self,
@@ -121,7 +121,7 @@ class Lloyd:
         labels, distortion, rounds = None, self.total, 0
         while rounds < max_iter:
             rounds += 1
-            new = nearest(*self._operands(centres, distortion, n_rows))
+            new = nearest(*self._operands(centres, n_rows))
             moved = np.arange(len(X)) if labels is None else np.flatnonzero(new != labels)
             if not len(moved):
                 break
@@ -139,18 +139,19 @@ class Lloyd:
             if self.quick:
                 continue
             explained = sizes @ self.divergence(inside(centres, self.divergence), self.origin)
-            before, distortion = distortion, self.total - explained
+            before, distortion = distortion, self.total - float(explained)
             if tol and rounds > 1 and not len(empty) and before - distortion <= tol * before:
                 break
         return inside(centres, self.divergence), distortion, rounds
 
-    def _operands(
-        self, centres: Array, distortion: float, n_rows: int | None
-    ) -> tuple[Array, Array]:
+    def _operands(self, centres: Array, n_rows: int | None) -> tuple[Array, Array]:
         scorer = planes(centres, self.origin, self.divergence)
         if not self.quick and self.A.dtype == np.float32:
+            at_centres = scorer @ lifted(centres, self.origin)
+            apart = np.diag(at_centres) - at_centres
             largest = (np.abs(scorer) @ self.reach).max()
-            if not (1e-25 < largest < 1e30 and 1e-7 * largest < 1e-3 * distortion / self.mass):
+            closest = apart[apart > 0].min(initial=np.inf)
+            if not (1e-25 < largest < 1e30 and 1e-7 * largest < 1e-3 * closest):
                 self.A = lifted(self.X, self.origin)
         return self.A[:, :n_rows], scorer.astype(self.A.dtype, copy=False)
 

@@ -104,6 +104,11 @@ class _KFC(CombinedEstimator):
         kstep, fstep = self._make_steps(data, seed)
         check_size(data.X, classes)
         self.encoder_ = TableEncoder().fit(data.X)
+        if not len(self.encoder_.sources_):
+            raise ValueError(
+                "No column can be learned from: each holds text in which no value occurs twice. "
+                "Turn free text into numbers first, for instance with TfidfVectorizer."
+            )
         data = replace(data, X=self._encode(data.X, kstep))
         folds = self._folds(data, needs, pools(fstep), seed)
         final, tested = fit_rounds(

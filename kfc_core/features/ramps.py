@@ -27,7 +27,7 @@ class Ramps:
         ordered = np.sort(Z[spread_rows(len(Z), 4096)].T)
         knots = ordered[:, np.linspace(0, ordered.shape[1] - 1, pieces + 1).round().astype(int)]
         rising = np.diff(knots) > 1e-4
-        rising &= ((ordered > ordered[:, :1]) & (ordered < ordered[:, -1:])).any(axis=1)[:, None]
+        rising &= ((ordered > ordered[:, :1]) & (ordered < ordered[:, -1:])).any(1, keepdims=True)
         columns, piece = np.nonzero(rising)
         start, end = knots[columns, piece].astype(float), knots[columns, piece + 1].astype(float)
         return cls(columns, start, end, 1 / (pieces * (end - start)))

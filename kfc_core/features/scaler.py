@@ -23,7 +23,7 @@ def spread_rows(n_rows: int, most: int) -> Array | slice:
 class Bounds:
     """Per column, each as (low, high): the tame training values, and how far new ones may go.
 
-    ``near`` widens ``seen`` by the margin. ``far`` is the same, except that it lies much farther out
+    ``near`` widens ``seen`` by the margin. ``far`` is the same, but lies much farther out
     on a heavy tail, where values beyond those seen are to be expected.
     """
 
@@ -99,7 +99,7 @@ class Scaler:
         return Z.T
 
     def near(self, Z: Array) -> Array:
-        """Hold standardised values near the training range, for models that must not extrapolate."""
+        """Hold standardised values near the training range, for the local models."""
         if self.bounds is None or np.array_equal(self.bounds.near, self.bounds.far):
             return Z
         return np.clip(Z, *(self.bounds.near - self.mean) * self.factor)

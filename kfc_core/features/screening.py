@@ -6,9 +6,7 @@ from scipy.special import chdtrc
 
 from kfc_core.arrays import Array, Rows
 
-#: Fewer noise columns than this do little harm, and tests might miss a pure interaction.
-_TOLERATED_NOISE = 15
-_FEWEST = 8
+_FEWEST = 6
 _ROUNDS = 4
 
 
@@ -37,7 +35,7 @@ def _whitened(R: Array) -> Array:
 
 
 def _interaction_chance(X: Array, r: Array) -> Array:
-    """Return for each column the chance of its best product with another, by a robust score test."""
+    """Return the chance of each column's best product with another, by a robust score test."""
     X, r = np.clip(X[:5000], -3, 3), r[:5000, None]
     pulled = X * r
     scores = (pulled.T @ X) ** 2 / ((pulled * pulled).T @ (X * X) + 1e-12)
@@ -47,14 +45,17 @@ def _interaction_chance(X: Array, r: Array) -> Array:
 def screen(X: Rows, Y: Array, most: int) -> tuple[Array | None, float]:
     """Return the columns to keep, or None for all, and a ridge penalty that suits the others.
 
-    Each round gives every column a score test, for a straight effect, a bent one and a product, against what the
-    kept columns leave unexplained, and keeps those that pass Benjamini and Hochberg's rule. The
-    penalty is the ratio of noise to the others' mean squared effect, by the method of moments.
+    Each round gives every column a score test, for a straight effect, a bent one and a product,
+    against what the kept columns leave unexplained, and keeps those that pass Benjamini and
+    Hochberg's rule. The penalty is the ratio of noise to the others' mean squared effect, by the
+    method of moments.
 
     ``X`` is (rows, columns), dense or sparse, on a common scale; ``Y`` is (rows, outputs).
     """
     n_rows, n_columns = X.shape
-    if n_columns < _TOLERATED_NOISE + _FEWEST:
+    # A few noise columns do little harm, and on few rows the tests would miss weak effects.
+    tolerated = np.clip(4500 / n_rows, 6, 15)
+    if n_columns < tolerated + _FEWEST:
         return None, 1.0
     bases = [X] if sparse.issparse(X) else [X, np.minimum(X * X, 9)]
     scatters = [_scatter(basis) for basis in bases]
@@ -67,7 +68,7 @@ def screen(X: Rows, Y: Array, most: int) -> tuple[Array | None, float]:
         degrees = max(R.shape[1], 1)
         best = np.max(scores, axis=0).astype(np.float64)
         chance = 1 - (1 - chdtrc(degrees, best)) ** len(bases)
-        if step == 0 and n_columns <= most and 2 * (chance[useful] > 0.5).sum() < _TOLERATED_NOISE:
+        if step == 0 and n_columns <= most and 2 * (chance[useful] > 0.5).sum() < tolerated:
             return None, 1.0
         if n_columns <= most and R.shape[1]:
             chance = np.minimum(chance, 2 * _interaction_chance(X, R[:, -1]))

@@ -1,7 +1,7 @@
 """The features of a table: a narrow dense core, and for a wide table all its other columns."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -58,7 +58,7 @@ class Space:
     scaler: Scaler
     columns: Array | None = None
     wide: Scaler | SparseScaler | None = None
-    components: Array | None = None
+    components: Array = field(default_factory=lambda: np.empty((0, 0)))
     penalty: float = 1.0
 
     @classmethod
@@ -69,8 +69,10 @@ class Space:
         if sparse.issparse(X) and not is_wide:
             rows = spread_rows(n_rows, 50_000)
             return cls.learn(X[rows].toarray(), None if Y is None else Y[rows], bounded=bounded)
-        wide = SparseScaler.learn(X) if sparse.issparse(X) else Scaler.learn(X, bounded=bounded)
-        if isinstance(wide, Scaler) and not is_wide and (Y is None or not bounded):
+        wide: Any = (
+            SparseScaler.learn(X) if sparse.issparse(X) else Scaler.learn(X, bounded=bounded)
+        )
+        if not is_wide and (Y is None or not bounded):
             return cls(wide)
         rows = spread_rows(n_rows, 100_000 if sparse.issparse(X) else max(2000, 10**7 // width))
         S = wide(X[rows]).astype(np.float32)
@@ -81,7 +83,7 @@ class Space:
         if Y is not None:
             chosen, penalty = screen(S, Y[rows], MOST_COLUMNS - components.shape[1])
             if chosen is None:
-                return cls(Scaler.learn(dense(X), bounded=bounded)) if is_wide else cls(wide)
+                return cls(wide)
             columns = chosen
             if is_wide:
                 useful, _ = screen(_unit(S @ components), Y[rows], _COMPONENTS)

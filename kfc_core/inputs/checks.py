@@ -8,14 +8,21 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.labels import as_labels, classes_of
+from kfc_core.inputs.labels import as_labels, is_series, labels_and_classes
 
 
 def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
     """Record the columns at fit (``reset``); later refuse others, or another order, by name."""
-    names = list(X.columns) if hasattr(X, "columns") else None
+    names = None
+    if (columns := getattr(X, "columns", None)) is not None:
+        names = columns.tolist() if isinstance(columns, pd.Index) else list(columns)
     if reset:
         estimator._columns_ = names
+        if names and len({name for name in names if type(name) is str}) == len(names):
+            # What validate_data records; it takes longer than many a combiner's whole fit.
+            estimator.feature_names_in_ = np.array(names, dtype=object)
+            estimator.n_features_in_ = len(names)
+            return
     known = getattr(estimator, "_columns_", None)
     if not reset and names == known:
         expected = getattr(estimator, "n_features_in_", None)
@@ -34,19 +41,27 @@ def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
 
 def check_target(y: Rows, n_rows: int, *, labels: bool) -> Array:
     """Return ``y`` as a 1-D array of ``n_rows`` labels or finite numbers."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = as_labels(y)
-    if y.ndim != 1 or y.dtype.kind == "c":
-        y = column_or_1d(y, warn=True)
-    if len(y) != n_rows:
-        raise ValueError(f"Found inconsistent numbers of samples: {n_rows} rows, {len(y)} targets.")
-    if not labels:
-        return _finite(y, "y")
-    classes = classes_of(y)
+    return check_labels(y, n_rows)[0] if labels else _finite(as_labels(_one_each(y, n_rows)), "y")
+
+
+def check_labels(y: Rows, n_rows: int) -> tuple[Array, Array]:
+    """Return ``y`` as a 1-D array of ``n_rows`` labels, and its sorted classes."""
+    y, classes = labels_and_classes(_one_each(y, n_rows))
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
         raise ValueError("Unknown label type: continuous. A classifier needs classes in y.")
-    return y.astype(classes.dtype, copy=False)
+    return y, classes
+
+
+def _one_each(y: Rows, n_rows: int) -> Rows:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not is_series(y) or isinstance(y.dtype, np.dtype):
+        y = as_labels(y)
+        if y.ndim != 1 or y.dtype.kind == "c":
+            y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"Found inconsistent numbers of samples: {n_rows} rows, {len(y)} targets.")
+    return y
 
 
 def check_sample_weight(sample_weight: Rows, n_rows: int) -> Array | None:

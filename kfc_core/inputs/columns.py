@@ -1,6 +1,7 @@
 """How one raw column becomes numbers: as a number, a date or a category."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 from kfc_core.arrays import Array
 
 _ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
+#: Numbers with separators, a currency or a percent sign, and dates with day and month in any order.
+_AMBIGUOUS = re.compile(r"(?=.*[,%$€£])[-+$€£ ]*\d[\d.,' ]*[%$€£]?$|\d\d?[/.-]\d\d?[/.-]\d{2,4}\b")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 #: Cycles that a date may follow, with their length in days.
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
@@ -83,18 +86,36 @@ def learn_column(column: pd.Series) -> Column:
     if kind == "date":
         return _date(_as_days(column))
     found, values = _factorize(column)
-    counts = np.bincount(found % len(values), minlength=len(values))
-    words = pd.Series(values[:-1], dtype=object)
-    if kind == "text" and words.map(_ISO_DATE.match).notna().all():
-        if pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce").notna().all():
-            return _date(_as_days(column))
-    elif kind == "text":
-        markers = tuple(words[pd.to_numeric(words, errors="coerce").isna()])
-        if not markers or (len(markers) <= 3 and len(words) >= 10 + len(markers)):
-            return _number(as_numbers(column, markers), markers)
+    counts = np.bincount(found, minlength=len(values))
+    words = pd.Series([value for value in values if value is not None], dtype=object)
+    if kind == "text":
+        probe = words[:100]
+        if len(probe) and probe.map(_ISO_DATE.match).notna().all():
+            if pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce").notna().all():
+                return _date(_as_days(column))
+        elif pd.to_numeric(probe, errors="coerce").isna().sum() <= 3:
+            markers = tuple(words[pd.to_numeric(words, errors="coerce").isna()])
+            plain = not any(map(_AMBIGUOUS.match, markers))
+            if not markers or (plain and len(markers) <= 3 and len(words) >= 10 + len(markers)):
+                return _number(as_numbers(column, markers), markers)
+        if len(words) >= 10 and (odd := _misread(probe)):
+            warnings.warn(
+                f"Column {column.name!r} looks like numbers or dates, such as {odd!r}, in a form "
+                "that could be read in several ways, so it is taken as categories. Convert it "
+                "first, or give it the dtype 'category' if that is meant.",
+                stacklevel=2,
+            )
     common = [value for value, count in zip(values, counts, strict=True) if count > 1]
     ordered = sorted(common, key=lambda value: (value is None, value))
     return Category({value: position for position, value in enumerate(ordered)})
+
+
+def _misread(words: pd.Series) -> str | None:
+    """Return an example, if nearly all the words are numbers or dates of some form."""
+    plain = pd.to_numeric(words, errors="coerce").notna() | words.map(_ISO_DATE.match).notna()
+    formatted = words.map(_AMBIGUOUS.match).notna()
+    odd = words[~plain]
+    return odd.iloc[0] if len(odd) and (plain | formatted).mean() >= 0.9 else None
 
 
 def as_numbers(column: pd.Series, markers: tuple[str, ...] = ()) -> Array:
@@ -104,12 +125,12 @@ def as_numbers(column: pd.Series, markers: tuple[str, ...] = ()) -> Array:
     try:
         if column.dtype.kind in "iufb":
             values = column.to_numpy(np.float64, na_value=np.nan)
+        elif _inferred(column) in _NUMBERS:
+            values = np.where(column.isna(), np.nan, column.to_numpy()).astype(np.float64)
         else:
-            cells = (
-                column.to_numpy(object, na_value=np.nan) if not markers else column.astype(object)
-            )
-            gaps = pd.isna(cells) | (column.isin(markers) if markers else False)
-            values = np.where(gaps, np.nan, cells).astype(np.float64)
+            found, words = _factorize(column)
+            parsed = [np.nan if word is None or word in markers else float(word) for word in words]
+            values = np.array(parsed)[found]
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {column.name!r} held numbers at fit, but: {error}.") from None
     if np.isinf(values).any():
@@ -163,16 +184,19 @@ def _as_days(column: pd.Series) -> Array:
 
 
 def _factorize(column: pd.Series) -> tuple[Array, list[Any]]:
-    """Return an index per row into the distinct values as text, where the last, None, is a gap."""
+    """Return an index per row into the distinct values as text, where None is a gap or a blank."""
     try:
         found, values = pd.factorize(column)
     except TypeError as error:
         raise TypeError(
             f"Column {column.name!r}: each argument must be a string, a number or a date ({error})."
         ) from None
-    return found, [*map(_as_text, values.tolist()), None]
+    texts = [*map(_as_text, values.tolist()), None]
+    merged = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+    return np.array([merged[text] for text in texts])[found], list(merged)
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any) -> str | None:
     """Spell 3.0 as 3: one gap turns a column of integers into floats."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    whole = isinstance(value, float) and value.is_integer()
+    return str(int(value) if whole else value).strip() or None

@@ -1,7 +1,7 @@
 """How a KFC model came to each prediction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -135,7 +135,9 @@ def explain(model: Any, table: Rows, label: Any) -> Explanations:
     if split is None:
         return found
     terms, intercepts = split
-    return Explanations(*[*vars(found).values()][:7], terms, intercepts, terms.sum(2) + intercepts)
+    return replace(
+        found, contributions=terms, intercepts=intercepts, scores=terms.sum(2) + intercepts
+    )
 
 
 def importances(model: Any, X: Rows, y: Array, weights: Array | None) -> Array | None:

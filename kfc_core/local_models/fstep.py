@@ -145,11 +145,18 @@ class FStep(Estimator):
         if self.task_ == "classification":
             self.classes_ = classes = classes_of(y) if classes is None else classes
         X, y, weights, rows = weighted_rows(X, y, sample_weight, labels=classes is not None)
+        # Other estimators than the core's get the weights as the user gave them.
+        given = None if sample_weight is None else np.asarray(sample_weight, float)[rows]
         kind: Any = LinearModels if is_batched(model) else ClusterModels
-        if kind is ClusterModels:  # other estimators get the weights as the user gave them
-            weights = None if sample_weight is None else np.asarray(sample_weight, float)[rows]
         self.fitted_: LinearModels | ClusterModels = kind.fit(
-            model, X, y, labels[..., rows], weights, classes, self.pooling, self.n_jobs
+            model,
+            X,
+            y,
+            labels[..., rows],
+            weights if is_batched(model) else given,
+            classes,
+            self.pooling,
+            self.n_jobs,
         )
         self.blend_ = dict.fromkeys(self._rung_names(), 1 / len(labels))
         self.temperature_ = 1.0

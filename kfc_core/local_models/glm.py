@@ -73,9 +73,10 @@ def fit_glm(
         old_step, old_progress = step, progress
         change = forward(direction)
         slope = float(np.vdot(gradient, direction))
-        length = slope / float(
-            w @ link.bend(mean, change) + np.vdot(penalty * direction, direction)
-        )
+        bend = float(w @ link.bend(mean, change) + np.vdot(penalty * direction, direction))
+        if not (bend > 0 and slope):  # the fit is exact, as far as the floats can tell
+            break
+        length = slope / bend
         if not linear:
             length = _safe_length(link, scores, change, Y, w, penalty, B, direction, length, slope)
         B += length * direction

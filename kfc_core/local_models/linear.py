@@ -56,7 +56,7 @@ class LinearModels:
     space: Space
     overall: Additive
     rungs: Rungs
-    base: Array | None = None
+    base: Array
 
     @classmethod
     def fit(
@@ -80,7 +80,9 @@ class LinearModels:
             n_wide = 0 if space.wide is None else X.shape[1]
             nothing = Additive(ramps, np.zeros((1 + Z.shape[1] + n_wide, Y.shape[1])))
             rungs = separate_rungs(link, Z, Y, weights, labels, model.strength)
-            return cls(target, space, nothing, Rungs([rung / len(rungs) for rung in rungs]))
+            return cls(
+                target, space, nothing, Rungs([rung / len(rungs) for rung in rungs]), np.empty(0)
+            )
 
         rows, odds = global_sample(Y, X.shape[1] if isinstance(X, np.ndarray) else 1, link)
         wide = None if space.wide is None else space(X[rows])[1].astype(np.float32)
@@ -144,7 +146,7 @@ class LinearModels:
             rung * share for rung, share in zip(self.rungs.split(), onward, strict=True) if share
         ]
         overall = self.overall.mixed(shares[:n_global] + onward[0] * self.base)
-        return replace(self, overall=overall, rungs=Rungs(rungs), base=None)
+        return replace(self, overall=overall, rungs=Rungs(rungs))
 
     def scores(self, X: Rows, labels: Array) -> Array:
         """Return values before clipping, or class scores: (members, rows, outputs)."""

@@ -80,7 +80,7 @@ class Rungs:
             if depth == 1 or len(index) < 200:
                 summed = flat.take(index, axis=0).reshape(-1, depth, flat.shape[1]).sum(axis=1)
             else:
-                picks = np.ones(len(index)), index, np.arange(0, len(index) + 1, depth, np.int32)
+                picks = np.ones(len(index)), index, np.arange(0, len(index) + 1, depth)
                 summed = sparse.csr_array(picks, shape=(len(index) // depth, len(flat))) @ flat
             summed = summed.reshape(n_members, -1, *self.table.shape[1:])
             if summed.shape[3] == 1:

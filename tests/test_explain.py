@@ -1,0 +1,111 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.datasets import make_friedman1
+from sklearn.utils import estimator_html_repr
+
+from kfc_core import KFCClassifier, KFCRegressor
+from kfc_core.plots import ExplanationDisplay, PartitionDisplay
+
+
+def table(kind):
+    X, y = make_friedman1(400, 6, noise=0.5, random_state=0)
+    rng = np.random.default_rng(0)
+    if kind == "frame":
+        town = rng.choice(["Oslo", "Rome", None], len(y))
+        frame = pd.DataFrame(X, columns=["$5_a$", *"bcdef"]).assign(town=town)
+        frame.loc[::9, "b"] = np.nan
+        return frame, y + 3 * (town == "Oslo")
+    extra = rng.normal(size=(len(y), 40 if kind == "noisy" else 200))
+    wide = np.column_stack([X, extra * (extra > 1)])
+    return sparse.csr_array(wide) if kind == "sparse" else wide, y
+
+
+@pytest.mark.parametrize("kind", ["frame", "noisy", "wide", "sparse"])
+@pytest.mark.parametrize("pooling", [True, False])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_contributions_add_up_to_each_member(kind, pooling, n_classes):
+    X, y = table(kind)
+    new = X[:30]
+    if not n_classes:
+        model = KFCRegressor(pooling=pooling, random_state=0).fit(X, y)
+        found = model.explain(new)
+        total = found.contributions.sum(axis=2) + found.intercepts
+        np.testing.assert_allclose(total, model.predict_members(new), rtol=1e-9)
+        assert found.contributions.shape == (30, 4, X.shape[1])
+        return
+    labels = np.array(list("abc"))[pd.qcut(y, n_classes, labels=False)]
+    model = KFCClassifier(pooling=pooling, random_state=0).fit(X, labels)
+    each = [model.explain(new, label=label) for label in model.classes_]
+    scores = np.stack([one.contributions.sum(axis=2) + one.intercepts for one in each], axis=2)
+    proba = expit(scores) if n_classes == 2 else softmax(scores, axis=2)
+    np.testing.assert_allclose(proba, model.predict_members(new, "probabilities"), atol=1e-9)
+
+
+def test_one_row():
+    X, y = table("frame")
+    model = KFCClassifier(random_state=0).fit(X, np.where(y > 15, "high", "low"))
+    row = model.explain(X[:5])[3]
+    assert row.prediction == row.label == model.predict(X[:5])[3]
+    assert row.agreement == (row.member_predictions == row.prediction).mean()
+    assert list(row.contributions.index) == list(X.columns)
+    assert list(row.clusters) == list(row.contributions.columns) == model.member_names_
+    assert row.clusters["gkl"] == tuple(model.kstep_.predict(model.encoder_.transform(X))["gkl"][3])
+    pd.testing.assert_series_equal(row.contributions.sum() + row.intercepts, row.scores)
+
+
+def test_contributions_of_a_linear_law_are_its_terms():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    for local in ("ridge", "linear_regression"):
+        model = KFCRegressor(local_model=local, random_state=0).fit(X, X @ [3, -1, 0] + 7)
+        expected = (X[:20] - X.mean(axis=0)) * [3, -1, 0]
+        np.testing.assert_allclose(model.explain(X[:20]).to_frame(), expected, atol=0.1)
+        np.testing.assert_allclose(model.feature_importances_, [0.75, 0.25, 0], atol=0.04)
+
+
+def test_other_local_models_give_all_but_contributions():
+    X, y = table("frame")
+    model = KFCRegressor(local_model="decision_tree", random_state=0).fit(X, y)
+    row = model.explain(X[:1])[0]
+    assert row.contributions is None
+    assert row.prediction == pytest.approx(row.member_predictions.mean())
+    assert not hasattr(model, "feature_importances_")
+
+
+def test_summary_and_importances():
+    X, y = table("frame")
+    model = KFCRegressor(random_state=0).fit(X, y)
+    summary = model.summary()
+    assert list(summary.index) == model.member_names_
+    assert summary["oof_score"].between(0.7, 0.97).all()
+    assert summary["rungs"].iloc[0] == tuple(model.kstep_.n_clusters_)
+    np.testing.assert_allclose(summary.filter(like="weight").sum(axis=1), 1)
+    importances = pd.Series(model.feature_importances_, X.columns)
+    assert (importances.idxmax(), importances.idxmin()) == ("d", "f")
+
+
+def test_plots_show_labels_as_typed():
+    X, y = table("frame")
+    model = KFCClassifier(random_state=0).fit(X, np.where(y > 15, "$1_$", "_low"))
+    bars = ExplanationDisplay.from_estimator(model, X[:1], max_columns=7)
+    assert r"\$5_a\$" in [label.get_text() for label in bars.ax_.get_yticklabels()]
+    widths = sorted(bar.get_width() for bar in bars.ax_.patches)
+    np.testing.assert_allclose(widths, sorted(model.explain(X[:1]).to_frame().iloc[0]))
+    for features in (None, ("$5_a$", "d")):
+        parts = PartitionDisplay.from_estimator(model, X, features=features)
+        assert len(parts.axes_) == 4
+        assert sum(len(dots.get_offsets()) for dots in parts.axes_[0].collections) == len(X)
+    for display in (bars, parts):
+        display.figure_.canvas.draw()
+    plt.close("all")
+
+
+def test_a_notebook_shows_the_model_and_escapes_names():
+    X, y = table("frame")
+    model = KFCRegressor(random_state=0).fit(X.rename(columns={"c": "<b>c</b>"}), y)
+    html = estimator_html_repr(model)
+    assert "KFCRegressor" in html
+    assert "<b>c</b>" not in html
