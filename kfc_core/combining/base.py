@@ -14,11 +14,12 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.inputs.checks import (
     check_columns,
+    check_labels,
     check_predictions,
     check_sample_weight,
     check_target,
 )
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.inputs.labels import as_labels, classes_of, encode_votes, index_votes
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import check_declared
 from kfc_core.registry.specs import CombinerSpec
@@ -49,8 +50,9 @@ class BaseCombiner(Estimator, ABC):
         it defines ``_fit`` or ``fit``.
     encodes_votes : bool
         Set it if ``combine`` calls ``encode_votes(P, self.classes_)``, which checks the labels:
-        the public methods then do not check them a second time. At predict, ``P`` may then be the
-        user's data frame, which ``encode_votes`` reads faster than an array of its labels.
+        the public methods then do not check them a second time. ``P`` then has a ``shape`` but
+        may be no array: it is in the form that ``encode_votes`` reads fastest, such as the user's
+        data frame. ``as_labels(P)`` makes the array.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
     task_ : str
@@ -112,16 +114,22 @@ class BaseCombiner(Estimator, ABC):
         """
         check_declared(CombinerSpec, self)
         self.task_ = self._task or self._declared_task() or infer_task(P, y, self)
-        given, P = P, check_predictions(P, self.reads)
+        given, P = P, P if self._keeps_frame(P) else check_predictions(P, self.reads)
         check_columns(self, given if hasattr(given, "columns") else P, reset=True)
-        classify = self.task_ == "classification"
+        if self.encodes_votes and self.reads == "labels":
+            P = index_votes(P)
+        classify, seen = self.task_ == "classification", None
         if y is not None or (self.requires_fit and self.__sklearn_tags__().target_tags.required):
-            y = check_target(y, len(P), labels=classify)
+            if classify:
+                y, seen = check_labels(y, len(P))
+            else:
+                y = check_target(y, len(P), labels=False)
         if classify:
-            self.classes_ = self._find_classes(P, y, classes)
+            self.classes_ = self._find_classes(P, seen, classes)
             P = self._against_classes(P, self.classes_)
         weights = check_sample_weight(sample_weight, len(P))
-        check_consistent_length(P, groups, inputs)
+        if groups is not None or inputs is not None:
+            check_consistent_length(P, groups, inputs)
         if hasattr(self, "_fit"):
             known = getattr(self, "classes_", None)
             call_with(
@@ -186,13 +194,14 @@ class BaseCombiner(Estimator, ABC):
         if self.requires_fit and (stated or not own_fit):
             check_is_fitted(self)
 
-    def _find_classes(self, P: Array, y: Array | None, classes: Rows) -> Array:
+    def _find_classes(self, P: Array, seen: Array | None, classes: Rows) -> Array:
+        """Return every class, given those ``seen`` in y."""
         if classes is not None:
             known = classes_of(as_labels(classes))
-            return known if y is None else encode_votes(y, known)[1]
+            return known if seen is None else encode_votes(seen, known)[1]
         if self.reads == "probabilities":
-            return np.arange(P.shape[2]) if y is None else classes_of(y)
-        return classes_of(y, P)
+            return np.arange(P.shape[2]) if seen is None else seen
+        return classes_of(seen, P)
 
     def _against_classes(self, P: Array, classes: Array) -> Array:
         """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""

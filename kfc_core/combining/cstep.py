@@ -116,7 +116,7 @@ class CStep(Estimator):
         elif classify and y is None and P.ndim == 3:
             self.classes_ = np.arange(P.shape[2])
         elif classify:
-            self.classes_ = classes_of(y, as_labels(P) if strategy.reads == "labels" else None)
+            self.classes_ = classes_of(y, P if strategy.reads == "labels" else None)
         call_with(
             strategy.fit,
             self._known(P, strategy, "fit"),

@@ -2,10 +2,12 @@
 
 import functools
 import numbers
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
@@ -30,7 +32,7 @@ def as_labels(labels: Rows) -> Array:
         if isinstance(labels, pd.DataFrame) and all(map(_is_text, labels.dtypes.tolist())):
             return labels.to_numpy(dtype=object)
         return stack_labels([as_labels(column) for column in _columns(labels)])
-    if isinstance(labels, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    if isinstance(labels, pd.Series | pd.Index | ExtensionArray):
         exact = isinstance(labels.dtype, np.dtype) or not pd.isna(labels).any()
         return np.asarray(labels) if exact else np.asarray(labels.astype(object))
     if hasattr(labels, "has_nulls") and labels.has_nulls():
@@ -43,10 +45,13 @@ def as_labels(labels: Rows) -> Array:
 
 
 def _needs_columns(labels: Rows) -> bool:
-    """Whether this is a data frame, other than one of a single numpy dtype of numbers."""
+    """Whether this is a data frame, other than one of a single dtype of plain numbers."""
     if not hasattr(labels, "columns") or not labels.shape[1]:
         return False
     first, *others = labels.dtypes
+    if hasattr(type(labels), "get_columns"):  # polars
+        plain = (first.is_integer() or first.is_float()) and all(first == one for one in others)
+        return not plain or any(column.has_nulls() for column in labels.get_columns())
     plain = isinstance(first, np.dtype) and first.kind != "O"
     return not (plain and all(isinstance(dtype, np.dtype) and dtype == first for dtype in others))
 
@@ -60,21 +65,31 @@ def _columns(frame: Rows) -> list[Rows]:
     return [one for _, one in frame.items()] if isinstance(frame, pd.DataFrame) else list(frame)
 
 
+def _values(column: Rows) -> Rows:
+    """Return the array inside a pandas column, whose own methods cost far less to call."""
+    if not isinstance(column, pd.Series):
+        return column
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
 def _long_columns(frame: Rows) -> list[Rows]:
     """Return a frame's columns; joined end to end if short and alike, as each has a fixed cost."""
-    first, *others = columns = _columns(frame)
+    columns = [_values(column) for column in _columns(frame)]
+    first, *others = columns
     dtype = first.dtype
     if len(frame) > 8 * SAMPLE:
         return columns
     if isinstance(dtype, pd.CategoricalDtype):
         if not all(_same_categories(column.dtype, dtype) for column in others):
             return columns
-        codes = np.concatenate([column.array.codes for column in columns])
-        return [pd.Series(pd.Categorical.from_codes(codes, dtype=dtype, validate=False))]
+        codes = np.concatenate([column.codes for column in columns])
+        return [pd.Categorical.from_codes(codes, dtype=dtype, validate=False)]
     if any(column.dtype != dtype for column in others):
         return columns
-    if isinstance(frame, pd.DataFrame):
-        return [pd.concat(columns, ignore_index=True)]
+    if isinstance(first, np.ndarray):
+        return [np.concatenate(columns)]
+    if isinstance(first, ExtensionArray):
+        return [first._concat_same_type(columns)]  # documented, despite the underscore
     return [functools.reduce(lambda joined, column: joined.append(column), others, first.clone())]
 
 
@@ -103,14 +118,8 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     codes : array of the smallest signed integer type that fits, shaped as ``votes``
     classes : array of shape (classes,)
     """
-    short = isinstance(votes, pd.DataFrame) and len(votes) < _FEW_ROWS
-    if not short and _needs_columns(votes) and len(votes):
-        shape, by_column = votes.shape, True
-        parts = [_factorize_column(column) for column in _long_columns(votes)]
-    else:
-        votes = as_labels(votes)
-        shape, by_column = votes.shape, votes.flags.fnc
-        parts = _factorize_blocks(votes.ravel("F" if by_column else "C"))
+    votes = index_votes(votes)
+    parts = votes.parts
     if classes is None:
         classes = _sorted(_union(parts))
     position = {label: code for code, label in enumerate(classes.tolist())}
@@ -124,7 +133,57 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
         [relabel(found, table) for (found, _), table in zip(parts, tables, strict=True)],
         dtype=np.min_scalar_type(-len(classes) - 1),
     )
-    return codes.reshape(shape, order="F" if by_column else "C"), classes
+    return codes.reshape(votes.shape, order="F" if votes.by_column else "C"), classes
+
+
+@dataclass(frozen=True)
+class IndexedVotes:
+    """Votes that have been read once: ``encode_votes`` need not look at their labels again.
+
+    Each of ``parts`` covers a run of the flattened votes, as indices and their distinct labels.
+    """
+
+    given: Rows
+    shape: tuple[int, ...]
+    by_column: bool
+    parts: list[tuple[Array, Array]]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(as_labels(self.given), dtype=dtype, copy=copy)
+
+
+def index_votes(votes: Rows) -> IndexedVotes:
+    """Find the distinct labels of votes in any container, by the quickest way for that one."""
+    if isinstance(votes, IndexedVotes):
+        return votes
+    if not isinstance(votes, np.ndarray):
+        if is_series(votes) and len(votes) > _FEW_ROWS:
+            return IndexedVotes(votes, (len(votes),), False, [_factorize_column(_values(votes))])
+        short = isinstance(votes, pd.DataFrame) and len(votes) < _FEW_ROWS
+        if not short and _needs_columns(votes) and len(votes):
+            parts = [_factorize_column(column) for column in _long_columns(votes)]
+            return IndexedVotes(votes, votes.shape, True, parts)
+    votes = as_labels(votes)
+    parts = _factorize_blocks(votes.ravel("F" if votes.flags.fnc else "C"))
+    return IndexedVotes(votes, votes.shape, votes.flags.fnc, parts)
+
+
+def is_series(labels: Rows) -> bool:
+    """Whether this is a pandas or a polars column."""
+    return isinstance(labels, pd.Series) or hasattr(labels, "to_physical")
+
+
+def labels_and_classes(y: Rows) -> tuple[Array, Array]:
+    """Return a 1-D truth in its classes' dtype, and the sorted classes. No label may be missing."""
+    indexed = index_votes(y)
+    codes, classes = encode_votes(indexed)
+    if codes.min(initial=0) < 0:
+        raise ValueError(f"y has a missing label (None or NaN) in row {codes.argmin()}.")
+    ready = isinstance(indexed.given, np.ndarray) and indexed.given.dtype == classes.dtype
+    return indexed.given if ready else classes.take(codes), classes
 
 
 def _factorize_blocks(flat: Array) -> list[tuple[Array, Array]]:
@@ -136,17 +195,19 @@ def _factorize_blocks(flat: Array) -> list[tuple[Array, Array]]:
 
 
 def _factorize_column(column: Rows) -> tuple[Array, Array]:
-    """Factorize a pandas or polars column, with no Python object made per entry."""
-    if isinstance(column, pd.Series):
-        if isinstance(column.dtype, np.dtype):
-            found, seen = factorize(column.to_numpy())
-            return relabel(found, np.arange(len(seen))), seen
-        coded = isinstance(column.dtype, pd.CategoricalDtype)
-        if not coded:
-            found, few = column.array.factorize()
-        else:
-            found, examples = group(column.array.codes)
-            few = column.array.take(examples)
+    """Factorize a pandas array or a polars column, with no Python object made per entry."""
+    if isinstance(column, np.ndarray):
+        found, seen = factorize(column)
+        return relabel(found, np.arange(len(seen))), seen
+    if isinstance(column, pd.Categorical):
+        found, used = factorize(column.codes)
+        present = used >= 0
+        table = np.where(present, present.cumsum() - 1, -1)
+        return relabel(found, table), np.asarray(column.categories)[used[present]]
+    if isinstance(column, ExtensionArray):
+        found, few = column.factorize()
+        if isinstance(column.dtype, pd.StringDtype):  # its gaps are -1 already
+            return relabel(found, np.arange(len(few))), np.asarray(few, dtype=object)
     elif len(column) <= _FEW_ROWS:
         return factorize(as_labels(column))
     else:
@@ -166,17 +227,15 @@ def _union(parts: list[tuple[Array, Array]]) -> Array:
     return factorize(np.concatenate(seen, dtype=None if same else object))[1]
 
 
-def classes_of(y: Array | None, votes: Array | None = None) -> Array:
+def classes_of(y: Array | None, votes: Rows = None) -> Array:
     """Return the sorted labels of ``y``, with those that only the votes hold, in ``y``'s dtype."""
     if y is None:
         return encode_votes(votes)[1]
-    codes, classes = encode_votes(y)
-    if codes.min(initial=0) < 0:
-        raise ValueError(f"y has a missing label (None or NaN) in row {codes.argmin()}.")
+    _, classes = labels_and_classes(y)
     if votes is None:
         return classes
     known = set(classes.tolist())
-    voted = _union(_factorize_blocks(votes.ravel("K")))
+    voted = _union(index_votes(votes).parts)
     extra = [label for label in voted.tolist() if label not in known]
     for label in extra:
         if not _same_kind(label, classes):

@@ -82,16 +82,16 @@ def leaders(codes: Array, n_classes: int, weights: Array | None = None) -> Array
     ``weights`` has shape (members,). Totals that differ only by rounding count as equal.
     """
     n_rows, n_members = codes.shape
-    marks = np.zeros((n_rows, n_classes), dtype=bool)
+    flat = np.zeros(n_rows * n_classes + 1, dtype=bool)
+    marks = flat[:-1].reshape(n_rows, n_classes)
     by_member = n_members < min(n_classes, _FEW_MEMBERS if weights is None else _FEW_MEMBERS // 4)
     for rows in row_blocks(n_rows, n_members if by_member else n_classes, 2**16):
         if by_member:  # the total of each vote's class: few classes get a vote
             votes = np.ascontiguousarray(codes[rows].T)
             totals = np.zeros(votes.shape, dtype=np.uint8 if weights is None else np.float64)
             for member, own in enumerate(votes):
-                totals += (
-                    (votes == own) * (own >= 0) * (True if weights is None else weights[member])
-                )
+                same = (votes == own) & (own >= 0)
+                totals += same.view(np.uint8) if weights is None else same * weights[member]
         else:
             totals = tally(codes[rows], n_classes, weights).T
             totals = np.ascontiguousarray(totals) if n_classes <= _FEW_CLASSES else totals
@@ -99,7 +99,8 @@ def leaders(codes: Array, n_classes: int, weights: Array | None = None) -> Array
         best = (totals >= (most if weights is None else most * (1 - _ROUNDING))) & (most > 0)
         if by_member:
             cells = votes + n_classes * np.arange(rows.start, rows.stop)
-            marks.ravel()[cells.ravel()[np.flatnonzero(best)]] = True
+            # A class's votes all agree; abstentions write False to a spare cell at the end.
+            flat[cells if votes.min() >= 0 else np.where(votes < 0, -1, cells)] = best
         else:
             marks[rows] = best.T
     return marks

@@ -2,13 +2,12 @@
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import rankdata
 
 from kfc_core import Array, ProbabilityCombiner
 from kfc_core.numerics import row_blocks
 
 #: Up to this many classes, comparing all pairs is faster than sorting.
-_FEW_CLASSES = 128
+_FEW_CLASSES = 24
 
 
 class ProductCombiner(ProbabilityCombiner):
@@ -72,11 +71,26 @@ class BordaCombiner(ProbabilityCombiner):
         return points
 
 
+def _points_by_sorting(P: Array) -> Array:
+    """Sort each member's classes; a run of equal probabilities shares the mean of its places."""
+    n_rows, n_members, n_classes = P.shape
+    ranked = np.sort(P, axis=2).ravel()  # quicker than a look-up through argsort
+    places = np.tile(np.arange(n_classes, dtype=float), n_rows * n_members)
+    opens = np.append(True, ranked[1:] != ranked[:-1])
+    opens[::n_classes] = True
+    if not opens.all():
+        starts = np.flatnonzero(opens)
+        lengths = np.diff(starts, append=len(opens))
+        places = np.repeat(places[starts] + (lengths - 1) / 2, lengths)
+    cells = P.argsort(axis=2) + n_classes * np.arange(n_rows)[:, None, None]
+    return np.bincount(cells.ravel(), places).reshape(n_rows, n_classes)
+
+
 def _points(P: Array) -> Array:
     """Return the Borda points, (rows, classes), of probabilities (rows, members, classes)."""
     _, n_members, n_classes = P.shape
     if n_classes > _FEW_CLASSES:
-        return rankdata(P, axis=2).sum(axis=1) - n_members
+        return _points_by_sorting(P)
     by_class = np.ascontiguousarray(P.T)
     lead = np.zeros(by_class.shape, dtype=np.int8)  # classes below, less classes above
     for index, own in enumerate(by_class[:-1]):

@@ -54,7 +54,8 @@ class _Vote(BaseCombiner):
     def _fit(self, P: Array, y: Array | None, sample_weight: Array | None = None) -> None:
         self.tie_break_ = rule = self._rule()
         if rule is not None:
-            call_with(rule.fit, P, y, sample_weight=sample_weight, classes=self.classes_)
+            votes = as_labels(P)
+            call_with(rule.fit, votes, y, sample_weight=sample_weight, classes=self.classes_)
             self.extra_labels_ = tuple(rule.extra_labels)
         encode_votes(P, self.classes_)
 
@@ -114,8 +115,8 @@ def _checked_choice(rule: BaseTieBreaker, answer: Array, marks: Array, labels: A
     n_rows, n_classes = marks.shape
     if chosen.shape != (n_rows,) or chosen.min() < 0:
         raise PluginError(fault)
-    plain = np.flatnonzero(chosen < n_classes)
-    if not marks[plain, chosen[plain]].all():
+    cells = np.arange(0, marks.size, n_classes) + chosen
+    if not (marks.take(cells, mode="clip") | (chosen >= n_classes)).all():
         raise PluginError(fault)
     return chosen
 
