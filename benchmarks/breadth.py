@@ -7,8 +7,8 @@ The base case also predicts one row. Predictions come from the model fitted on 1
 
 Times are processor time, the least of up to five runs, with one BLAS thread. Memory is the peak
 that tracemalloc sees at the largest size. One pass is a copy of the input, and of any
-probabilities returned. For another container, the excess is (time - one call of its own library to encode it) /
-time of the base case at that size; at most 3 is the aim.
+probabilities returned. For another container, the excess is (time - one call of its own library
+to encode it) / time of the base case at that size; at most 3 is the aim.
 
 Words on the command line choose subjects by name; the rows are then printed and not saved.
 """

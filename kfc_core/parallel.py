@@ -7,6 +7,9 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from kfc_core.arrays import Rows
+from kfc_core.numerics.blocks import row_blocks
+
 T = TypeVar("T")
 #: From this many rows on, a step's own work is worth spreading over jobs.
 LONG_TABLE = 50_000
@@ -40,3 +43,14 @@ def run_jobs(
         return Parallel(n_jobs, **options)(calls)
     results = Parallel(n_jobs, return_as="generator", **options)(calls)
     return list(tqdm(results, desc=progress, total=len(calls)))
+
+
+def map_rows(function: Callable[..., T], X: Rows, *args: Any, n_jobs: int | None) -> list[T]:
+    """Return ``function(part, *args)`` for consecutive parts of a table; in threads, if it is long.
+
+    The parts do not depend on ``n_jobs``, so neither does any result.
+    """
+    if X.shape[0] < LONG_TABLE:
+        return [function(X, *args)]
+    jobs = [(X[rows], *args) for rows in row_blocks(X.shape[0], 1, LONG_TABLE // 4)]
+    return run_jobs(function, jobs, n_jobs=n_jobs, prefer="threads")

@@ -17,7 +17,7 @@ from kfc_core.features.target import Target
 from kfc_core.inputs.labels import classes_of
 from kfc_core.inputs.numeric import check_numeric, weighted_rows
 from kfc_core.numerics.blocks import row_blocks
-from kfc_core.parallel import LONG_TABLE, run_jobs
+from kfc_core.parallel import map_rows
 from kfc_core.registry import catalog
 from kfc_core.registry.specs import DivergenceSpec
 
@@ -110,12 +110,7 @@ class KStep(Estimator):
         X = check_numeric(self, X, reset=False)
         self._check_domains(X)
         depth = len(self.n_clusters_[:depth])
-        if X.shape[0] < LONG_TABLE:
-            labels = self._assign(X, depth)
-        else:
-            jobs = [(X[rows], depth) for rows in row_blocks(X.shape[0], 1, LONG_TABLE // 4)]
-            parts = run_jobs(self._assign, jobs, n_jobs=self.n_jobs, prefer="threads")
-            labels = np.concatenate(parts, axis=2)
+        labels = np.concatenate(map_rows(self._assign, X, depth, n_jobs=self.n_jobs), axis=2)
         return {name: rungs.T for name, rungs in zip(self.ladders_, labels, strict=True)}
 
     def _assign(self, X: Rows, depth: int) -> Array:

@@ -74,7 +74,8 @@ class Space:
         )
         if not is_wide and (Y is None or not bounded):
             return cls(wide)
-        rows = spread_rows(n_rows, 100_000 if sparse.issparse(X) else max(2000, 10**7 // width))
+        most = 100_000 if sparse.issparse(X) else int(np.clip(10**7 // width, 2000, 100_000))
+        rows = spread_rows(n_rows, most)
         S = wide(X[rows]).astype(np.float32)
         components = np.empty((width, 0), dtype=np.float32)
         if is_wide:

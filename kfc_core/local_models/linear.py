@@ -17,6 +17,7 @@ from kfc_core.local_models.blend import blend_scores, blend_values
 from kfc_core.local_models.fitting import pooled_rungs, separate_rungs
 from kfc_core.local_models.links import link_for, probabilities
 from kfc_core.local_models.rungs import Rungs
+from kfc_core.parallel import map_rows
 
 GLOBAL_STAGES = ("constant", "linear", "additive")
 
@@ -74,8 +75,8 @@ class LinearModels:
         target = Target.learn(y, classes, bounded=pooling)
         Y, link = target(y), link_for(classes)
         space = Space.learn(X, Y, bounded=pooling)
-        Z = space.core(X)
         if not pooling:
+            Z = space.core(X)
             ramps = Ramps.learn(Z[:, :0], 1)
             n_wide = 0 if space.wide is None else X.shape[1]
             nothing = Additive(ramps, np.zeros((1 + Z.shape[1] + n_wide, Y.shape[1])))
@@ -85,22 +86,20 @@ class LinearModels:
             )
 
         rows, odds = global_sample(Y, X.shape[1] if isinstance(X, np.ndarray) else 1, link)
-        wide = None if space.wide is None else space(X[rows])[1].astype(np.float32)
+        sample = X[rows]
+        wide = None if space.wide is None else space(sample)[1].astype(np.float32)
         overall, effects = fit_globals(
-            link, space, Z[rows], wide, Y[rows], weights[rows] * odds, model.strength
+            link, space, space.core(sample), wide, Y[rows], weights[rows] * odds, model.strength
         )
         # The global models fit their own rows too well; damped, they leave the rungs work to do.
         # The rungs cannot see the columns outside the core, so a wide table gets no damping.
         base = np.array([0.5, 0.25, 0.25] if wide is None else [0.0, 0.0, 1.0])
-        start = overall.mixed(base)
-        if wide is None:
-            scores = start(Z, None)
-        else:
-            scores = np.vstack([start(*space(X[part])) for part in space.blocks(X, 2**18)])
         # Slopes are freer along the columns that matter.
         scale = (effects / (effects.mean() or 1) + 0.05) ** 0.25
         scale = (scale / np.linalg.norm(scale)).astype(np.float32)
-        Z = np.multiply(Z, scale, order="C")
+        parts = map_rows(_start, X, space, overall.mixed(base), scale, n_jobs=n_jobs)
+        Z, scores = (np.concatenate(part) for part in zip(*parts, strict=True))
+        del parts
         rungs = pooled_rungs(link, Z, Y, weights, labels, scores, model.strength, n_jobs)
         for rung in rungs:
             rung[:, :, :-1] *= scale[:, None]
@@ -197,3 +196,14 @@ class LinearModels:
         scores *= self.target.scale
         scores += self.target.mean
         return scores
+
+
+def _start(X: Rows, space: Space, start: Additive, scale: Array) -> tuple[Array, Array]:
+    """Return what the rungs start from: the scaled core in C order, and the global scores."""
+    Z = np.empty((X.shape[0], len(scale)), dtype=np.float32)
+    scores = np.empty((len(Z), start.coefficients.shape[1]), dtype=np.float32)
+    for rows in space.blocks(X, 2**17):
+        core, wide = space(X[rows])
+        core = core.astype(np.float32)
+        scores[rows], Z[rows] = start(core, wide), core * scale
+    return Z, scores

@@ -12,7 +12,7 @@ def pyplot() -> Any:
         import matplotlib.pyplot as plt
     except ImportError as error:
         raise ImportError(
-            "Plots need matplotlib, which comes with kfc-core's 'plot' extra: pip install matplotlib"
+            "Plots need matplotlib (kfc-core's 'plot' extra): pip install matplotlib"
         ) from error
     return plt
 
