@@ -1,10 +1,12 @@
 import datetime
+import io
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
 from kfc_core import TableEncoder
 
@@ -106,3 +108,107 @@ def test_errors_name_the_column(new, message):
     encoder = TableEncoder().fit(pd.DataFrame({"x": [1, 2], "t": ["2020-01-01", "2020-02-01"]}))
     with pytest.raises(ValueError, match=message):
         encoder.transform(pd.DataFrame(new))
+
+
+def frame_of(values):
+    return values if hasattr(values, "columns") else pd.DataFrame({"c": values})
+
+
+MOMENTS = pd.date_range("2020-01-01", periods=40, freq="31h")
+DAYS = pd.date_range("2020-01-01", periods=40)
+MONTHS = pd.period_range("2020-01", periods=30, freq="M")
+SPANS = pd.to_timedelta(np.arange(-3, 30) * 7, "h")
+TIMES = [datetime.time(hour, 30) for hour in range(24)]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["01", "02", "A1", "1.10"] * 2,
+        ["true", "false", "unknown"] * 2,
+        ["TRUE", "FALSE", None],
+        pd.Categorical(["007", "010", None] * 2),
+        pd.Categorical([*DAYS[:2]] * 2),
+        SPANS[:5],
+        MOMENTS[:5].tz_localize("Asia/Tokyo"),
+        MONTHS[:5],
+    ],
+)
+def test_a_row_read_alone_from_csv_is_encoded_as_in_the_whole_table(values):
+    frame = frame_of(values).assign(x=1)
+    encoder = TableEncoder().fit(frame)
+    for row, expected in enumerate(encoder.transform(frame)):
+        alone = pd.read_csv(io.StringIO(frame.iloc[[row]].to_csv(index=False)))
+        np.testing.assert_array_equal(encoder.transform(alone)[0], expected)
+
+
+def test_spellings_that_training_told_apart_stay_apart():
+    encoder = TableEncoder().fit(frame_of(["01", "1", "A"] * 2))
+    assert encoder.transform(frame_of(["01", "1", "2"])).tolist() == [[1, 0, 0], [0, 1, 0], [0] * 3]
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        (["true", "False", "TRUE"], [True, False, True]),
+        (SPANS.astype(str), SPANS),
+        (TIMES, pd.to_timedelta(np.arange(24) * 60 + 30, "min")),
+        ([f"{hour}:30" for hour in range(24)], TIMES),
+        (MONTHS, MONTHS.to_timestamp()),
+        (MONTHS.astype(str), MONTHS.to_timestamp()),
+        (DAYS.strftime("%Y/%m/%d"), DAYS),
+        (["unknown", " ", "0000-00-00", *MOMENTS.astype(str)], [None] * 3 + [*MOMENTS]),
+        ([*map(str, range(200)), "?", "n/a", "-", "none"], [*range(200), *[None] * 4]),
+        (
+            pl.DataFrame({"c": MOMENTS.to_numpy()}).with_columns(
+                pl.col("c").dt.replace_time_zone("Asia/Tokyo")
+            ),
+            MOMENTS.tz_localize("Asia/Tokyo"),
+        ),
+    ],
+)
+def test_times_and_numbers_in_other_forms_are_not_dropped_as_ids(raw, clean):
+    raw, clean = frame_of(raw), frame_of(clean)
+    assert np.ptp(encode(clean)[:, 0]) > 0
+    np.testing.assert_allclose(encode(raw), encode(clean))
+    np.testing.assert_allclose(TableEncoder().fit(raw).transform(clean), encode(clean))
+
+
+@pytest.mark.parametrize("form", ["Jan {}, 2020", "{}-Mar-21", "{}.5 kg"])
+def test_named_months_and_units_are_not_dropped_in_silence(form):
+    with pytest.warns(UserWarning, match="'c' looks like numbers or dates"):
+        encode(frame_of([form.format(value) for value in range(1, 20)]))
+
+
+@pytest.mark.parametrize("empty", [[np.nan] * 3, [None] * 3, [pd.NaT] * 3, ["", " ", None]])
+@pytest.mark.parametrize("later", [["a"], [7.0], DAYS[:1]])
+def test_a_column_that_was_empty_at_fit_is_ignored(empty, later):
+    assert TableEncoder().fit(frame_of(empty)).transform(frame_of(later)).tolist() == [[0]]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later", "message"),
+    [
+        (MOMENTS.tz_localize("Asia/Tokyo"), MOMENTS, "'c' had a time zone"),
+        (MOMENTS, MOMENTS.tz_localize("Asia/Tokyo").astype(str), "'c' had no time zone"),
+        (SPANS, [3600], "'c' held durations"),
+        ([1, 2], SPANS, "'c' held numbers"),
+    ],
+)
+def test_a_change_of_clock_or_unit_is_refused(fitted, later, message):
+    with pytest.raises(ValueError, match=message):
+        TableEncoder().fit(frame_of(fitted)).transform(frame_of(later))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [(pl.LazyFrame({"c": [1]}), "collect"), (pl.DataFrame({"c": [{"a": 1, "b": 2}]}), "'c' holds")],
+)
+def test_lazy_frames_and_nested_columns_are_named(table, message):
+    with pytest.raises(TypeError, match=message):
+        encode(table)
+
+
+def test_a_frame_comes_out_on_request():
+    encoder = clone(TableEncoder().set_output(transform="pandas"))
+    assert encoder.fit_transform(frame_of(list("aabb"))).columns.tolist() == ["c=a", "c=b"]

@@ -1,7 +1,7 @@
 """The one transformer that turns a raw table into numbers."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,14 +25,21 @@ class TableEncoder(TransformerMixin, Estimator):
 
     Numbers keep their values; a gap gets the median and a flag. Text and categories become one
     indicator per value seen at least twice, so an ID column vanishes and an unseen value is all
-    zeros. Dates become a trend and their place in the year, week and day. Text that holds only
-    numbers or ISO dates is read as such. The target is never looked at.
+    zeros. Dates become a trend and their place in the year, week and day. Durations and times of
+    day become days. Text that holds only numbers, truth values, durations or ISO dates is read as
+    such. A column with no value in training is 0. The target is never looked at.
+
+    The steps need arrays, so ``set_config(transform_output=...)`` does not reach this transformer.
+    For a frame, call its own ``set_output``.
 
     Attributes
     ----------
     sources_ : array of shape (output columns,)
         The input column that each output column comes from.
     """
+
+    def __init__(self) -> None:
+        self.set_output(transform="default")
 
     @atomic_fit
     def fit(self, X: Rows, y: Rows = None) -> Self:
@@ -89,8 +96,14 @@ class TableEncoder(TransformerMixin, Estimator):
 
 
 def _as_table(X: Rows) -> Rows:
-    if hasattr(X, "columns") and 0 not in X.shape:
-        return X
+    if hasattr(type(X), "columns"):
+        if not isinstance(X, pd.DataFrame) and not hasattr(X, "iter_columns"):
+            raise TypeError(
+                f"Expected a pandas or polars DataFrame, got {type(X).__name__}. Convert it "
+                "first, for instance with collect() or to_pandas()."
+            )
+        if 0 not in X.shape:
+            return X
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # keep numbers and gaps beside text as they are
     if isinstance(X, np.ma.MaskedArray):
@@ -120,13 +133,18 @@ def _columns(X: Rows) -> Iterator[pd.Series]:
     if isinstance(X, pd.DataFrame):
         yield from (column for _, column in X.items())
     elif hasattr(X, "columns"):
-        for column in X.iter_columns():
-            coded = str(column.dtype).startswith(("Categorical", "Enum"))
-            yield pd.Series(
-                column.to_numpy(), name=column.name, dtype="category" if coded else None
-            )
+        yield from map(_from_polars, X.iter_columns())
     else:
         yield from (pd.Series(column, name=index) for index, column in enumerate(X.T))
+
+
+def _from_polars(column: Any) -> pd.Series:
+    if column.dtype.is_nested():
+        raise TypeError(f"Column {column.name!r} holds {column.dtype}: give each cell one value.")
+    coded = str(column.dtype).startswith(("Categorical", "Enum"))
+    series = pd.Series(column.to_numpy(), name=column.name, dtype="category" if coded else None)
+    zone = getattr(column.dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
 def _encode(columns: list[Column], X: Rows) -> Rows:
