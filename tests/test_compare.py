@@ -5,7 +5,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -161,6 +161,7 @@ def test_an_int_keeps_groups_together():
     rng = np.random.default_rng(0)
     groups = np.arange(100).repeat(4)
     X, y = rng.normal(size=(100, 2))[groups], rng.integers(2, size=100)[groups]
+    X += 1e-6 * rng.normal(size=X.shape)  # exact copies would stay together without groups
     model = EnsembleClassifier([KNeighborsClassifier(1)], random_state=0)
     assert compare_combiners(model, X, y, ["soft_vote"])["score"].min() > 0.95
     assert compare_combiners(model, X, y, ["soft_vote"], groups=groups)["score"].max() < 0.7
@@ -246,3 +247,34 @@ def test_inputs_reach_the_combiners_that_look_at_them():
 def test_refusals(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compare_combiners(*arguments)
+
+
+def test_copies_of_rows_do_not_lift_noise_above_chance():
+    rows = np.repeat(np.arange(150), 3)
+    noise = np.random.default_rng(0).integers(2, size=150)[rows]
+    model = EnsembleClassifier([DecisionTreeClassifier(random_state=0)], random_state=0)
+    assert compare_combiners(model, X[rows], noise, ["soft_vote"])["score"].max() < 0.62
+
+
+def test_a_fold_of_weightless_rows_is_not_scored():
+    weights, splits = np.arange(150) >= 50, list(KFold(3).split(X))
+    found, expected = (
+        compare_combiners(REGRESSOR, X, Y, ["mean"], cv=cv, sample_weight=weights)["score"]
+        for cv in (splits, splits[1:])
+    )
+    assert found.to_dict() == expected.to_dict()
+
+
+def test_a_member_without_probabilities_is_ranked_by_its_scores():
+    y, member = np.median(Y) < Y, RidgeClassifier()
+    table = compare_combiners(EnsembleClassifier({"m": member}), X, y, ["soft_vote"], "roc_auc", CV)
+    expected = cross_val_score(member, X, y, scoring="roc_auc", cv=CV).mean()
+    assert table.loc["m", "score"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_a_global_transform_output_changes_no_score(output):
+    model = KFCRegressor(["euclidean", "gkl"], n_clusters=2, cv=2, random_state=0)
+    expected = compare_combiners(model, X, Y, cv=2)["score"]
+    with config_context(transform_output=output):
+        assert compare_combiners(model, X, Y, cv=2)["score"].to_dict() == expected.to_dict()

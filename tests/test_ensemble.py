@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier
@@ -317,3 +317,26 @@ def test_a_notebook_shows_the_members_with_their_names_as_text():
     assert '<b>"old"' not in page
     with config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.csr_array, np.ndarray.tolist]
+)
+def test_copies_of_a_row_stay_in_one_fold(form):
+    rows = np.repeat(np.arange(60), 3)
+    noise = np.random.default_rng(0).normal(size=60)[rows]
+    model = EnsembleRegressor([DecisionTreeRegressor(random_state=0)], "best_member", cv=3)
+    assert not np.isclose(model.fit(form(X[rows]), noise).oof_predictions_[:, 0], noise).any()
+
+
+def test_a_fold_that_trains_on_no_weight_is_left_out():
+    model = EnsembleRegressor([Ridge()], "best_member", cv=TimeSeriesSplit(3))
+    model.fit(X, Y, sample_weight=np.arange(120) >= 40)
+    assert_array_equal(model.oof_indices_, np.arange(60, 120))
+
+
+def test_weights_reach_a_pipeline_behind_a_transformed_target():
+    member = TransformedTargetRegressor(make_pipeline(StandardScaler(), Ridge()))
+    weights = np.arange(120) % 3
+    model = EnsembleRegressor([member]).fit(X, Y, sample_weight=weights)
+    assert_allclose(model.predict(X), member.fit(X, Y, ridge__sample_weight=weights).predict(X))

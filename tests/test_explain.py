@@ -109,3 +109,11 @@ def test_a_notebook_shows_the_model_and_escapes_names():
     html = estimator_html_repr(model)
     assert "KFCRegressor" in html
     assert "<b>c</b>" not in html
+
+
+def test_the_frame_of_contributions_keeps_the_index():
+    X, y = table("frame")
+    model = KFCClassifier(random_state=0).fit(X, y > 15)
+    assert model.explain(X.iloc[[9, 4, 7]]).to_frame().index.tolist() == [9, 4, 7]
+    with pytest.raises(ValueError, match="label must be one of"):
+        model.explain(X[:1], label=np.nan)

@@ -147,3 +147,12 @@ def test_copies_of_a_row_do_not_reward_memorising():
 def test_a_few_natural_patterns_are_learned_by_heart():
     X = np.random.default_rng(0).integers(2, size=(N + 200, 4))
     assert scores(X, X.sum(axis=1) % 2 + 0.01 * X[:, 0])[0] > 0.95
+
+
+@pytest.mark.parametrize(("n_values", "dtype"), [(20, int), (300, "category")])
+def test_the_repeats_of_a_lone_column_are_no_copies(n_values, dtype):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(n_values, size=2400)
+    y = rng.normal(size=n_values)[codes] + 0.3 * rng.normal(size=len(codes))
+    model = KFCRegressor(random_state=0).fit(pd.DataFrame({"c": codes}, dtype=dtype), y)
+    assert model.oof_scores_.min() > 0.7

@@ -1,10 +1,14 @@
 """Keep the copies of one row in one fold, or held-out scores would reward memorising them."""
 
+from numbers import Integral
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.estimators.folds import Folds
+from kfc_core.estimators.folds import Folds, make_folds
 from kfc_core.features.scaler import spread_rows
 
 
@@ -17,14 +21,50 @@ def find_copies(X: Rows) -> Array | None:
     mixer = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     is_dense = isinstance(X, np.ndarray)
     numbers, distinct = pd.factorize(np.einsum("ij,j->i", X, mixer) if is_dense else X @ mixer)
-    if not 10 <= len(distinct) <= 0.9 * len(numbers):
+    if not 10 <= len(distinct) <= 0.9 * len(numbers) or numbers.min() < 0:
         return None
-    if not is_dense:
-        return numbers
     sample = X[np.unique(numbers, return_index=True)[1][spread_rows(len(distinct), 2000)]]
-    counts = [np.unique(column, return_counts=True)[1] for column in sample.T[:200]]
-    agree = [(count * (count - 1.0)).sum() / (len(sample) * (len(sample) - 1)) for count in counts]
-    return numbers if len(numbers) * np.prod(agree) < 0.01 else None
+    agree = _agreement(sparse.coo_array(sample.astype(np.float64)))
+    # In a lone column, distinct rows never agree: that says nothing of how many values it has.
+    return numbers if (agree < 1).sum() > 1 and len(numbers) * np.prod(agree) < 0.01 else None
+
+
+def _agreement(sample: sparse.coo_array) -> Array:
+    """Return for each column the share of the pairs of rows that have the same value in it."""
+    n_rows, width = sample.shape
+    sample.eliminate_zeros()
+    cells, counts = np.unique(sample.col + 1j * sample.data, return_counts=True)
+    zeros = n_rows - np.bincount(sample.col, minlength=width)
+    pairs = np.bincount(cells.real.astype(int), counts * (counts - 1.0), width)
+    return (pairs + zeros * (zeros - 1.0)) / (n_rows * (n_rows - 1))
+
+
+def folds_of_copies(
+    cv: Any, table: Rows, y: Array, groups: Rows, *, stratify: bool, random_state: Any
+) -> Folds | None:
+    """Return folds that keep a raw table's copies together, if it has some and ``cv`` is an int."""
+    if groups is not None or not isinstance(cv, Integral):
+        return None
+    X = _comparable(table)
+    if X is None or (numbers := find_copies(X)) is None:
+        return None
+    first = np.unique(numbers, return_index=True)[1]
+    folds = make_folds(cv, first, y[first], stratify=stratify, random_state=random_state)
+    return with_copies(folds, numbers) if folds.splits else None
+
+
+def _comparable(table: Rows) -> Rows:
+    """Return numbers that are equal where the table's cells are, or None if it is no table."""
+    if sparse.issparse(table):
+        return table.tocsr()
+    if isinstance(table, np.ndarray) and table.dtype.kind in "iufb" and np.isfinite(table).all():
+        return np.asarray(table) if table.ndim == 2 else None
+    try:
+        cells = table.to_dict() if hasattr(table, "iter_columns") else table
+        columns = [pd.factorize(column)[0] for _, column in pd.DataFrame(cells).items()]
+        return np.column_stack(columns)
+    except (TypeError, ValueError):  # members may take anything, such as images or lists of words
+        return None
 
 
 def with_copies(folds: Folds, numbers: Array) -> Folds:

@@ -14,8 +14,9 @@ from sklearn.utils import Bunch, Tags, get_tags
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
+from kfc_core.estimators.copies import folds_of_copies
 from kfc_core.estimators.diagram import MemberDiagram
-from kfc_core.estimators.folds import Folds, is_share
+from kfc_core.estimators.folds import Folds, is_share, with_weight
 from kfc_core.estimators.members import fit_weighted, read_member, take_rows, weight_keyword
 from kfc_core.inputs.labels import classes_of, stack_labels
 from kfc_core.inputs.table import TableEncoder
@@ -139,7 +140,7 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
             for member in filter(_is_frozen, members.values()):
                 self.classes_ = classes_of(self.classes_, getattr(member, "classes_", None))
         held_out = is_share(self.cv) or needs.out_of_fold
-        folds = self._make_folds(data, needs, self._seed()) if held_out else Folds([])
+        folds = self._folds(data, needs) if held_out else Folds([])
         rounds: list[tuple[Array | None, Array | None]] = [*folds.splits]
         if folds.refit:
             rounds.append((None, None if held_out else layout_rows(data)))
@@ -169,6 +170,13 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
             return Level(predictions, None, rows)
         self.encoder_ = TableEncoder().fit(data.X)
         return Level(predictions, self.encoder_.transform(take_rows(data.X, rows)), rows)
+
+    def _folds(self, data: Training, needs: Needs) -> Folds:
+        seed = self._seed()
+        folds = folds_of_copies(
+            self.cv, data.X, data.y, data.groups, stratify=is_classifier(self), random_state=seed
+        ) or self._make_folds(data, needs, seed)
+        return Folds(with_weight(folds.splits, data.sample_weight), folds.refit)
 
     def _keep(self, level: Level) -> None:
         (P,) = level.predictions.values()
@@ -210,8 +218,9 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
         The members. They get the table untouched. ``"drop"`` leaves one out.
     combiner : str or BaseCombiner, default="soft_vote"
     cv : int, float, splitter or list of splits, default=5
-        An int gives shuffled folds, stratified for classes, and grouped if ``fit`` gets groups. A
-        share such as 0.5 fits the members on that part and the combiner on the rest, with no refit.
+        An int gives shuffled folds, stratified for classes, and grouped if ``fit`` gets groups or
+        many rows are copies. A share such as 0.5 fits the members on that part and the combiner on
+        the rest, with no refit.
     combiner_params : dict, optional
     n_jobs : int, optional
         Members and folds fitted at once, through joblib.

@@ -41,6 +41,16 @@ class Folds:
         return np.concatenate(parts)[np.argsort(self._tested, kind="stable")]
 
 
+def with_weight(splits: list[Split], weights: Array | None, *, tested: bool = False) -> list[Split]:
+    """Leave out the splits whose training rows, or if ``tested`` test rows, all weigh nothing."""
+    if weights is None:
+        return splits
+    kept = [one for one in splits if all(weights[part].any() for part in one[: 1 + tested])]
+    if splits and not kept:
+        raise ValueError("sample_weight is zero on a whole side of every split of cv.")
+    return kept
+
+
 def make_folds(
     cv: Any,
     X: Rows,

@@ -48,7 +48,7 @@ def weight_keyword(estimator: Any, name: str | None = None) -> str:
     if "sample_weight" in parameters:
         return "sample_weight"
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        inner = getattr(estimator, "estimator", None)
+        inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
         return "sample_weight" if inner is None else weight_keyword(inner, name)
     raise ValueError(
         f"sample_weight was given, but {name!r} ({type(estimator).__name__}) takes none in fit. "

@@ -23,7 +23,7 @@ from kfc_core.inspection.ready import split_pipeline
 
 #: Returns the members' predictions of one kind for some rows.
 Reader = Callable[[Rows, str], Level]
-#: A function named ``predict`` or ``predict_proba``.
+#: A function named ``predict``, ``predict_proba`` or ``decision_function``.
 Method = Callable[[Rows], Array]
 
 
@@ -104,10 +104,23 @@ def score_fold(
     def combiner(cstep: CStep) -> list[Method]:
         return _combiner_methods(model._fit_cstep(clone(cstep), _own(level, cstep), data), read)
 
+    def member(index: int) -> list[Method]:
+        methods = _member_methods(model, index, data.y, read)
+        fitted = model.estimators_[index] if hasattr(model, "estimators_") else None
+        if fitted is None or hasattr(fitted, "predict_proba"):
+            return methods
+        if not hasattr(fitted, "decision_function"):
+            return methods
+
+        def decision_function(rows: Rows) -> Array:  # ranks rows better than its one-hot votes
+            return fitted.decision_function(rows if head is None else head.transform(rows))
+
+        return [*methods, decision_function]
+
     shared = time.perf_counter() - start
     combiners = {name: outcome(functools.partial(combiner, one)) for name, one in csteps.items()}
     members = {
-        name: outcome(functools.partial(_member_methods, model, index, data.y, read), shared)
+        name: outcome(functools.partial(member, index), shared)
         for index, name in enumerate(model.member_names_)
     }
     return combiners, members

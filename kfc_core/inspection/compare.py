@@ -14,7 +14,8 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_
 from kfc_core.arrays import Rows
 from kfc_core.combining.cstep import CStep
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training
-from kfc_core.estimators.folds import make_splits
+from kfc_core.estimators.copies import folds_of_copies
+from kfc_core.estimators.folds import make_splits, with_weight
 from kfc_core.estimators.members import count_rows
 from kfc_core.inputs.checks import check_sample_weight, check_target
 from kfc_core.inputs.table import TableEncoder
@@ -59,7 +60,7 @@ def compare_combiners(
         One scikit-learn scorer, where greater is better. By default accuracy or R².
     cv : int, float, splitter or list of splits, default=5
         The outer splits. As for the models, an int gives shuffled folds: stratified for classes,
-        and grouped if ``groups`` is given.
+        and grouped if ``groups`` is given or many rows are copies.
     groups, sample_weight : array-like of shape (rows,), optional
         Groups reach the outer and the inner folds; weights reach fitting and scoring.
     n_jobs : int, optional
@@ -99,9 +100,13 @@ def compare_combiners(
         raise ValueError(f"scoring takes one scorer, got {scoring!r}.")
     scorer = get_scorer(scoring or ("accuracy" if classify else "r2"))
     y = check_target(y, count_rows(X), labels=classify)
-    table = X, y, check_sample_weight(sample_weight, len(y)), groups
+    weights = check_sample_weight(sample_weight, len(y))
+    table = X, y, weights, groups
     seed = last.random_state if random_state is None else random_state
-    splits = make_splits(cv, X, y, groups, stratify=classify, random_state=seed)
+    options = {"stratify": classify, "random_state": seed}
+    copies = None if isinstance(X, Ready) else folds_of_copies(cv, X, y, groups, **options)
+    splits = copies.splits if copies else make_splits(cv, X, y, groups, **options)
+    splits = with_weight(splits, weights, tested=True)
     if not splits:
         raise ValueError(f"n_samples={len(y)} leaves no rows to score: no class has two.")
 

@@ -57,7 +57,8 @@ class Explanations(Sequence[Explanation]):
     """A sequence with one `Explanation` per row, which also holds them all as arrays.
 
     ``contributions`` has shape (rows, members, columns); ``member_predictions``, ``intercepts``
-    and ``scores`` (rows, members); ``clusters`` maps each member to (rows, rungs).
+    and ``scores`` (rows, members); ``clusters`` maps each member to (rows, rungs). ``row_index``
+    is the index of a pandas table.
     """
 
     member_names: list[str]
@@ -67,6 +68,7 @@ class Explanations(Sequence[Explanation]):
     clusters: dict[str, Array]
     member_predictions: Array
     labels: Array | None
+    row_index: pd.Index | None = None
     contributions: Array | None = None
     intercepts: Array | None = None
     scores: Array | None = None
@@ -102,7 +104,7 @@ class Explanations(Sequence[Explanation]):
         """Return the contributions, averaged over the members, as (rows, the user's columns)."""
         if self.contributions is None:
             raise ValueError("Contributions need linear local models.")
-        return pd.DataFrame(self.contributions.mean(axis=1), columns=self.column_names)
+        return pd.DataFrame(self.contributions.mean(axis=1), self.row_index, self.column_names)
 
 
 def explain(model: Any, table: Rows, label: Any) -> Explanations:
@@ -127,10 +129,13 @@ def explain(model: Any, table: Rows, label: Any) -> Explanations:
         # Where the combiner abstains, the first member's label is explained.
         labels = np.where(np.isin(predictions, classes), predictions, members[:, 0])
         chosen = encode_votes(labels if label is None else [label], classes)[0]
+        if chosen.min() < 0:
+            raise ValueError(f"label must be one of {classes.tolist()}, got {label!r}.")
         outputs = np.broadcast_to(chosen, len(members)).astype(int)
         labels = classes[outputs]
     names = model.member_names_, model.encoder_.input_names()
-    found = Explanations(*names, predictions, agreement, clusters, members, labels)
+    index = table.index if isinstance(table, pd.DataFrame) else None
+    found = Explanations(*names, predictions, agreement, clusters, members, labels, index)
     split = _split(model, X, clusters, outputs)
     if split is None:
         return found
