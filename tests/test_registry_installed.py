@@ -104,6 +104,21 @@ def test_malformed_entry_points_cost_no_other_plugin(site, install, on_path, tex
     assert ("kfc-garbled" in broken) == ("[kfc]" in text)
 
 
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [("METADATA", None), ("METADATA", b"Version: 1.0"), ("entry_points.txt", b"[kfc]\n\xe9 = a")],
+)
+def test_unreadable_metadata_costs_no_other_plugin(site, install, on_path, file, content):
+    other = install({"kfc-torn": {"torn": declaring("lost")}})
+    path = next(other.glob(f"*/{file}"))
+    path.unlink() if content is None else path.write_bytes(content)
+    on_path(other, site)
+    assert "first" in CombinerFactory.available()
+    with pytest.raises(PluginError) as raised:
+        CombinerFactory.create("lost")
+    assert f"in {other}, cannot be read" in str(raised.value)
+
+
 def test_a_target_that_does_not_import_fails_only_on_use(site, on_path, capsys):
     on_path(site)
     assert CombinerFactory.spec("hollow").distribution == "kfc-hollow"

@@ -35,11 +35,7 @@ def normalise(distribution: str) -> str:
 
 def discover(allowed: Collection[str] | None = None) -> tuple[Plugin, ...]:
     """Load the core's declarations and those of every allowed distribution, sorted by name."""
-    # Not entry_points(group=...): one malformed entry point, in any package, makes that raise.
-    offering: dict[str, Any] = {}
-    for found in importlib_metadata.distributions():
-        if "[kfc]" in (found.read_text("entry_points.txt") or ""):
-            offering.setdefault(normalise(found.name), found)  # the first on the path, as in import
+    offering, unreadable = _distributions()
     plugins = [load_plugin(CORE, builtin.__name__, lambda: builtin)]
     for name in sorted(offering.keys() if allowed is None else offering.keys() & allowed):
         try:
@@ -48,7 +44,22 @@ def discover(allowed: Collection[str] | None = None) -> tuple[Plugin, ...]:
             plugins.append(Plugin(name, "", error=f"Its entry points are malformed: {error}"))
         else:
             plugins += [load_plugin(name, point.value, point.load) for point in points]
-    return tuple(plugins)
+    return (*plugins, *(unreadable if allowed is None else ()))
+
+
+def _distributions() -> tuple[dict[str, Any], list[Plugin]]:
+    """Return those with entry points of ours, by name, and those whose name cannot be read."""
+    # Not entry_points(group=...): one malformed entry point, in any package, makes that raise.
+    offering: dict[str, Any] = {}
+    unreadable = []
+    for found in importlib_metadata.distributions():
+        try:
+            if "[kfc]" in (found.read_text("entry_points.txt") or ""):
+                offering.setdefault(normalise(found.name), found)  # the first on the path wins
+        except Exception as error:  # an interrupted install leaves such a folder
+            cause = f"Its metadata, in {found.locate_file('')}, cannot be read: {error}"
+            unreadable.append(Plugin("(unnamed)", "", error=cause))
+    return offering, unreadable
 
 
 def load_plugin(distribution: str, entry_point: str, load: Callable[[], object]) -> Plugin:
@@ -62,7 +73,7 @@ def load_plugin(distribution: str, entry_point: str, load: Callable[[], object])
 
 def _declarations(plugin: object) -> Iterator[Spec]:
     if isinstance(plugin, ModuleType):
-        # pluggy reads every name in dir(), which would import all of a module's lazy exports.
+        # pluggy 1.5 and 1.6 fetch every name in dir(), and so would import all lazy exports.
         functions = {name: item for name, item in vars(plugin).items() if inspect.isroutine(item)}
         plugin = SimpleNamespace(**functions)
     manager = pluggy.PluginManager("kfc")
