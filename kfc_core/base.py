@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -48,19 +48,33 @@ class Estimator(BaseEstimator):
 
 
 def atomic_fit(fit: Method) -> Method:
-    """Decorate ``fit`` to start from no fitted state, and to restore the old one if it fails."""
+    """Decorate ``fit`` to start from no fitted state, and to restore the old one if it fails.
+
+    Where a subclass reaches it through ``super()``, it drops only what it had itself learned, so
+    that what the subclass has just set stays.
+    """
 
     @functools.wraps(fit)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = self.__dict__
-        self.__dict__ = {key: value for key, value in before.items() if not key.endswith("_")}
+        overridden = getattr(type(self), fit.__name__) is not guarded
+        stale = before.get("_learned_", ()) if overridden else _fitted_names(before)
+        kept = {key: value for key, value in before.items() if key not in stale}
+        self.__dict__ = dict(kept)
         try:
-            return fit(self, *args, **kwargs)
+            result = fit(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise
+        if overridden:
+            self._learned_ = _fitted_names(vars(self).keys() - kept.keys())
+        return result
 
     return cast(Method, guarded)
+
+
+def _fitted_names(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if name.endswith("_"))
 
 
 @functools.lru_cache(maxsize=1024)

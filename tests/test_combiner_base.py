@@ -198,3 +198,19 @@ def test_a_combiner_that_encodes_votes_gets_the_frame_itself():
 def test_clone_keeps_the_settings_and_drops_the_fit():
     copy = clone(MeanCombiner([1, 3]).fit([[1, 2]]))
     assert vars(copy) == {"weights": [1, 3]}
+
+
+def test_an_own_fit_keeps_what_it_set_before_calling_the_base():
+    class Column(BaseCombiner):
+        def fit(self, P, y=None):
+            self.column_ = np.shape(P)[1] - 1
+            return super().fit(P, y)
+
+        def combine(self, P):
+            return P[:, self.column_]
+
+    combiner = Column().fit(pd.DataFrame({"a": ["x"], "b": ["y"]}), ["x"])
+    assert combiner.column_ == 1
+    assert combiner.fit([[0.5, 1.5, 2.5]], [1.5]).predict([[1.0, 2.0, 3.0]]) == [3]
+    assert not hasattr(combiner, "classes_")
+    assert not hasattr(combiner, "feature_names_in_")
