@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
@@ -14,7 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from kfc_core import Array, BaseCombiner, Rows, aligned_proba, encode_votes, fit_weighted
-from kfc_core.numerics import row_blocks
+from kfc_core.numerics import distinct_patterns, row_blocks
 from kfc_stacking.meta import fresh_meta_model
 
 #: With more classes, one-hot votes are sparse for a meta-model that accepts that.
@@ -80,8 +79,8 @@ class StackingClassifierCombiner(BaseCombiner):
         P = self._encode(P)
         if self.meta_model is None and P.ndim == 2 and len(P) > 1000:
             # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
-            rows, sample_weight = _distinct_rows(np.column_stack([P, truth]), sample_weight)
-            P, y = P[rows], y[rows]
+            rows, pattern = distinct_patterns(np.column_stack([P, truth]))
+            P, y, sample_weight = P[rows], y[rows], np.bincount(pattern, sample_weight)
         with warnings.catch_warnings():  # merged rows can be as few as the classes
             warnings.filterwarnings("ignore", "The number of unique classes")
             self.meta_model_ = fit_weighted(model, self._features(P), y, sample_weight)
@@ -152,12 +151,3 @@ def _logistic_shares(model: LogisticRegression, P: Array) -> Array:
         for member in range(n_members):
             scores += coef[:, member] @ P[:, member, -coef.shape[2] :].T
     return softmax(scores, axis=0).T
-
-
-def _distinct_rows(table: Array, weights: Array | None) -> tuple[Array, Array]:
-    """Return one position for each distinct row, and the total weight of its copies."""
-    frame = pd.DataFrame(table)
-    ids = frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy()
-    rows = np.empty(ids.max() + 1, dtype=np.intp)
-    rows[ids] = np.arange(len(ids))
-    return rows, np.bincount(ids, weights)

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from kfc_core import Array, ProbabilityCombiner, encode_votes
-from kfc_core.numerics import row_blocks
+from kfc_core.numerics import distinct_patterns, row_blocks
 
 #: The most cells, voters × classes², that the confusion matrices may have together.
 MOST_CELLS = 50_000_000
@@ -156,10 +155,7 @@ def _training_blocks(
     weights = np.ones(len(codes)) if sample_weight is None else sample_weight
     weights = weights / min(1.0, weights[weights > 0].mean())  # or smoothing outweighs the rows
     if (n_classes + 1) ** n_voters < 2**63:  # rows with the same votes need one turn, not many
-        keys = np.einsum("nm,m->n", codes, (n_classes + 1) ** np.arange(n_voters), dtype=np.int64)
-        pattern, distinct = pd.factorize(keys)
-        example = np.empty(len(distinct), dtype=np.intp)
-        example[pattern] = np.arange(len(codes))
+        example, pattern = distinct_patterns(codes)
         codes, weights = codes.take(example, axis=0), np.bincount(pattern, weights)
     useful = (weights > 0) & (codes >= 0).any(axis=1)
     if not useful.any():

@@ -57,7 +57,7 @@ class _Vote(BaseCombiner):
             votes = as_labels(P)
             call_with(rule.fit, votes, y, sample_weight=sample_weight, classes=self.classes_)
             self.extra_labels_ = tuple(rule.extra_labels)
-        encode_votes(P, self.classes_)
+        encode_votes(P, self.classes_)  # refuses a vote that is no class
 
     def combine(self, P: Array) -> Array:
         codes, classes = encode_votes(P, getattr(self, "classes_", None))
