@@ -28,6 +28,7 @@ def _tuning(losses: Collection[str], optimizers: Collection[str] = OPTIMIZERS) -
         "loss": Param("What tuning minimises.", callable, choices=list(losses)),
         "loss_params": Param("The loss's arguments, such as delta or tau.", dict),
         "optimizer": Param("How the bandwidth is searched for.", choices=optimizers),
+        "verbose": Param("Whether to show a progress bar.", (bool, int)),
     }
 
 

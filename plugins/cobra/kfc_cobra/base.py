@@ -43,6 +43,7 @@ class KernelCombiner(BaseCombiner):
     n_cv: Any
     random_state: Any
     tolerance: float
+    verbose: bool
 
     def _rows(self, P: Array) -> Array:
         """Return votes as class codes, and values in standard units."""
@@ -113,7 +114,9 @@ class KernelCombiner(BaseCombiner):
         if not (hasattr(self.n_cv, "split") or isinstance(self.n_cv, int | np.integer)):
             raise ValueError(f"n_cv must be a number of folds or a splitter, got {self.n_cv!r}.")
         anchors = ANCHORS if self.anchor == "auto" else ((self.anchor or 0) / unit,)
-        return Settings(kernel, loss, bandwidths, anchors, self.optimizer, self.n_cv, self._seed())
+        return Settings(
+            kernel, loss, bandwidths, anchors, self.optimizer, self.n_cv, self._seed(), self.verbose
+        )
 
     def _seed(self) -> int:
         """Return the seed of the folds and samples. None is a fixed seed, so that fits repeat."""

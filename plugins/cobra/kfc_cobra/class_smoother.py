@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from kfc_cobra.distances import Metric, Votes
-from kfc_cobra.patterns import distinct_rows, pattern_sums
+from kfc_cobra.patterns import pattern_sums
 from kfc_cobra.profiles import Fold, make_profile
 from kfc_cobra.search import Choice, Settings, best_of, sample, sample_sizes, search
 from kfc_cobra.window import average
 from kfc_core import Array
-from kfc_core.numerics import row_blocks, tally
+from kfc_core.numerics import distinct_patterns, row_blocks, tally
 
 
 class ClassSmoother:
@@ -65,7 +65,9 @@ class ClassSmoother:
     def _distinct(self, rows: Array) -> tuple[Array, Array]:
         if rows.shape[1] > self.members:
             return rows, np.arange(len(rows))
-        return distinct_rows(rows.astype(np.min_scalar_type(-len(self.prior) - 1), copy=False))
+        codes = rows.astype(np.min_scalar_type(-len(self.prior) - 1), copy=False)
+        examples, index = distinct_patterns(codes)
+        return codes[examples], index
 
     def _start(self, queries: Array) -> Array:
         """Return what a query says without neighbours: its vote shares, or else the prior."""
@@ -91,10 +93,10 @@ class ClassSmoother:
         most_queries, most_points = sample_sizes(metrics, n_classes)
         # Rows with equal votes and class are one cell. A user's loss must see single rows.
         merge = isinstance(metrics[-1], Votes) and isinstance(settings.loss.name, str)
-        cell_of = distinct_rows(np.column_stack([index, y]))[1] if merge else np.arange(len(y))
-        n_cells = int(cell_of.max()) + 1
-        example = np.empty(n_cells, dtype=np.intp)
-        example[cell_of] = np.arange(len(y))
+        example = cell_of = np.arange(len(y))
+        if merge:
+            example, cell_of = distinct_patterns(np.column_stack([index, y]))
+        n_cells = len(example)
 
         def cells(rows: Array, most: float) -> tuple[Array, Array, Array]:
             mass = np.bincount(cell_of[rows], weights[rows], n_cells)
@@ -115,7 +117,8 @@ class ClassSmoother:
         def loss(sums: Array, anchor: float) -> float:
             return mean_loss(average(sums, anchor, start))
 
-        return best_of(
-            [search(one, make_profile(one, folds, n_classes), settings, loss) for one in metrics],
-            settings,
-        )
+        def tuned(metric: Metric) -> Choice:
+            profile = make_profile(metric, folds, n_classes, settings.verbose)
+            return search(metric, profile, settings, loss)
+
+        return best_of([tuned(metric) for metric in metrics], settings)

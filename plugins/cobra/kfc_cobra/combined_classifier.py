@@ -37,6 +37,8 @@ class CobraClassifierCombiner(KernelCombiner):
     loss : str or callable, default="brier"
     optimizer : {"auto", "grid", "gradient"}, default="auto"
     distance_params, kernel_params, loss_params : dict, optional
+    verbose : bool, default=False
+        Show a progress bar while tuning.
     random_state : int or RandomState, optional
         Seeds the folds. None is a fixed seed.
 
@@ -69,6 +71,7 @@ class CobraClassifierCombiner(KernelCombiner):
         distance_params: Mapping[str, Any] | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.distance = distance
@@ -81,6 +84,7 @@ class CobraClassifierCombiner(KernelCombiner):
         self.distance_params = distance_params
         self.kernel_params = kernel_params
         self.loss_params = loss_params
+        self.verbose = verbose
         self.random_state = random_state
 
     @property

@@ -34,7 +34,7 @@ class MixCobraCombiner(KernelCombiner):
         α / β. 1 is the one-parameter form, and 0 ignores the inputs.
     loss : str or callable, default="mse"
         For classes, ``"mse"`` is the Brier score.
-    distance, kernel, n_cv, anchor, optimizer, tolerance, random_state
+    distance, kernel, n_cv, anchor, optimizer, tolerance, verbose, random_state
         As in `GradientCobraCombiner` and `CobraClassifierCombiner`. Classes are never merged.
     distance_params, kernel_params, loss_params : dict, optional
     task : {"classification", "regression"}, optional
@@ -70,6 +70,7 @@ class MixCobraCombiner(KernelCombiner):
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
         task: str | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.distance = distance
@@ -85,6 +86,7 @@ class MixCobraCombiner(KernelCombiner):
         self.kernel_params = kernel_params
         self.loss_params = loss_params
         self.task = task
+        self.verbose = verbose
         self.random_state = random_state
 
     def _fit(
@@ -142,7 +144,7 @@ class MixCobraCombiner(KernelCombiner):
                 self.directions_ = (svd.fit(some).components_ / self.scaler_.scale_).T
 
     def _encoded(self, inputs: Rows) -> Rows:
-        X = self.encoder_.set_output(transform="default").transform(inputs)
+        X = self.encoder_.transform(inputs)
         if not X.shape[1]:  # only columns of IDs
             return np.zeros((X.shape[0], 1))
         return X.toarray() if sparse.issparse(X) and X.shape[1] <= _MOST_COLUMNS else X

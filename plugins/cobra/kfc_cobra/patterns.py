@@ -1,31 +1,14 @@
-"""Vote patterns: find the distinct ones, and sum over them without comparing every pair."""
+"""Sum over vote patterns without comparing every pair."""
 
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kfc_cobra.distances import Votes
 from kfc_cobra.window import FAINT, Window
 from kfc_core import Array
-
-
-def distinct_rows(codes: Array) -> tuple[Array, Array]:
-    """Return the distinct rows of class codes, in order of appearance, and each row's index."""
-    radix = int(codes.max(initial=0)) + 2  # codes start at -1
-    keys, bound = np.zeros(len(codes), dtype=np.int64), 1
-    for column in codes.T:
-        if bound * radix >= 2**62:
-            keys, seen = pd.factorize(keys)
-            bound = len(seen)
-        keys *= radix
-        keys += column
-        bound *= radix
-    index, seen = pd.factorize(keys)
-    example = np.empty(len(seen), dtype=np.intp)
-    example[index] = np.arange(len(codes))
-    return codes[example], index
+from kfc_core.numerics import distinct_patterns
 
 
 def pattern_sums(window: Window, queries: Array, patterns: Array, counts: Any) -> Array:
@@ -47,7 +30,7 @@ def pattern_sums(window: Window, queries: Array, patterns: Array, counts: Any) -
     sums = np.zeros((n_queries, counts.shape[1]))
     for size in np.flatnonzero(steps).tolist():
         for subset in combinations(range(metric.width), size):
-            seen, index = distinct_rows(both[:, list(subset)])
+            seen, index = distinct_patterns(both[:, list(subset)])
             cells = steps[size] * entries.data, (index[n_queries:][entries.row], entries.col)
             merged = type(counts)(cells, shape=(len(seen), counts.shape[1]))
             sums += merged[index[:n_queries]].toarray()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from tqdm import tqdm
 
 from kfc_cobra.distances import Metric, Votes
 from kfc_cobra.kernels import Kernel
@@ -64,7 +65,7 @@ def count_levels(metric: Metric) -> int:
     return metric.width + 1 if isinstance(metric, Votes) else _BELOW + _ABOVE
 
 
-def make_profile(metric: Metric, folds: Sequence[Fold], outputs: int) -> Profile:
+def make_profile(metric: Metric, folds: Sequence[Fold], outputs: int, verbose: bool) -> Profile:
     """Return the profile of all the folds' queries, in order."""
     size, width = count_levels(metric), metric.width
     if isinstance(metric, Votes):
@@ -77,7 +78,7 @@ def make_profile(metric: Metric, folds: Sequence[Fold], outputs: int) -> Profile
         levels[0] = 0
     totals = np.empty((sum(len(fold.queries) for fold in folds), 1 + outputs, size))
     done = 0
-    for fold in folds:
+    for fold in tqdm(folds, "Tuning") if verbose else folds:
         points = np.asfortranarray(fold.points[:, :width])
         blocks = list(row_blocks(len(fold.queries), max(len(points), size), 2**15))
         columns = [fold.weights]

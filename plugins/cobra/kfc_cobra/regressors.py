@@ -45,6 +45,8 @@ class GradientCobraCombiner(_ValueCombiner):
         Stored rows are merged while predictions move by less than this share of the target's
         standard deviation. 0 keeps every sum exact.
     distance_params, kernel_params, loss_params : dict, optional
+    verbose : bool, default=False
+        Show a progress bar while tuning.
     random_state : int or RandomState, optional
         Seeds the folds and samples. None is a fixed seed.
 
@@ -78,6 +80,7 @@ class GradientCobraCombiner(_ValueCombiner):
         distance_params: Mapping[str, Any] | None = None,
         kernel_params: Mapping[str, Any] | None = None,
         loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.distance = distance
@@ -91,6 +94,7 @@ class GradientCobraCombiner(_ValueCombiner):
         self.distance_params = distance_params
         self.kernel_params = kernel_params
         self.loss_params = loss_params
+        self.verbose = verbose
         self.random_state = random_state
 
     def _fit(
@@ -113,7 +117,7 @@ class CobraCombiner(_ValueCombiner):
     share : "auto" or float, default="auto"
         The share of members that must agree; 1 is unanimity. The search tries every count of up
         to five members, and five evenly spaced counts of more.
-    n_cv, anchor, loss, tolerance, loss_params, random_state
+    n_cv, anchor, loss, tolerance, loss_params, verbose, random_state
         As in `GradientCobraCombiner`.
     optimizer : {"auto", "grid"}, default="auto"
 
@@ -143,6 +147,7 @@ class CobraCombiner(_ValueCombiner):
         optimizer: str = "auto",
         tolerance: float = 0.001,
         loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.threshold = threshold
@@ -153,6 +158,7 @@ class CobraCombiner(_ValueCombiner):
         self.optimizer = optimizer
         self.tolerance = tolerance
         self.loss_params = loss_params
+        self.verbose = verbose
         self.random_state = random_state
 
     def _fit(

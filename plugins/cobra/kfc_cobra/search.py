@@ -30,6 +30,7 @@ class Settings:
     optimizer: str
     n_cv: Any
     seed: int
+    verbose: bool
 
     @property
     def anchored(self) -> bool:

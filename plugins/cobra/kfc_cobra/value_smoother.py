@@ -122,7 +122,9 @@ class ValueSmoother:
         def loss(sums: Array, anchor: float) -> float:
             return mean_loss(np.clip(start + average(sums[:, :2], anchor, 0)[:, 0], *self.range))
 
-        profiles = {id(one): make_profile(one, folds, targets.shape[1]) for one in metrics}
+        profiles = {
+            id(one): make_profile(one, folds, targets.shape[1], settings.verbose) for one in metrics
+        }
         choice = best_of(
             [search(one, profiles[id(one)], settings, loss) for one in metrics], settings
         )
