@@ -47,9 +47,10 @@ class Aggregative(BaseQuantifier, ABC):
 class Calibrated(Aggregative):
     """A method that learns, out of fold, how each class scores."""
 
-    def __init__(self, classifier: Any = None, *, cv: Any = 5) -> None:
+    def __init__(self, classifier: Any = None, *, cv: Any = 5, verbose: bool = False) -> None:
         self.classifier = classifier
         self.cv = cv
+        self.verbose = verbose
 
     @abstractmethod
     def _calibrate(self, scores: Array, classes: Bags) -> None:
@@ -58,7 +59,14 @@ class Calibrated(Aggregative):
     def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
         super()._fit(X, y)
         self.oof_scores_, self._codes_ = out_of_fold_scores(
-            self.classifier, self.classifier_, self.cv, X, y, groups, hard=self._hard
+            self.classifier,
+            self.classifier_,
+            self.cv,
+            X,
+            y,
+            groups,
+            hard=self._hard,
+            verbose=self.verbose,
         )
         self._learn(Bags.by_class(self._codes_, self.n_classes_))
 

@@ -1,11 +1,10 @@
 """Many bags as positions in one table, and the sums over them that every method needs."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from kfc_core import Array, Rows, take_rows
@@ -112,25 +111,3 @@ def _refuse_empty(sizes: Sequence[int]) -> None:
         raise ValueError("No bag was given: pass one or more.")
     if 0 in sizes:
         raise ValueError(f"Bag {sizes.index(0)} is empty: class shares need at least one row.")
-
-
-def stack_rows(tables: Sequence[Rows]) -> Rows:
-    """Return tables one below the other, in the container that they came in."""
-    if all(isinstance(table, pd.DataFrame | pd.Series) for table in tables):
-        return pd.concat(tables, ignore_index=True)
-    if any(sparse.issparse(table) for table in tables):
-        return sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
-    if all(isinstance(table, list | tuple) for table in tables):
-        return [row for table in tables for row in table]
-    if all(hasattr(table, "vstack") for table in tables):  # polars
-        return reduce(lambda top, bottom: top.vstack(bottom), tables)
-    return np.concatenate(tables)
-
-
-def distinct_rows(table: Rows) -> Array:
-    """Return a code per row, from 0, that is the same for equal rows."""
-    if sparse.issparse(table):
-        return pd.factorize(table @ np.random.default_rng(0).random(table.shape[1]))[0]
-    cells = np.asarray(table)
-    frame = pd.DataFrame(cells.reshape(len(cells), -1))
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]

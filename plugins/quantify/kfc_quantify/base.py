@@ -22,7 +22,9 @@ from kfc_core import (
     take_rows,
 )
 from kfc_core.numerics import row_blocks
-from kfc_quantify.bags import Bags, stack_rows
+from kfc_quantify.bags import Bags
+from kfc_quantify.shares import as_shares
+from kfc_quantify.tables import stack_rows
 
 
 class BaseQuantifier(Estimator):
@@ -180,22 +182,3 @@ def _one_by_one(quantifier: Any, predict: Any, X: Rows, bags: Bags) -> Array:
     answers = [predict(take_rows(X, rows)) for rows in bags]
     width = len(getattr(quantifier, "classes_", np.atleast_1d(answers[0])))
     return as_shares(answers, (len(bags), width), type(quantifier).__name__)
-
-
-def as_shares(answer: Any, shape: tuple[int, int], author: str) -> Array:
-    """Check what a third party's quantifier or policy returned, and make each row sum to 1."""
-    shares = np.asarray(answer, dtype=np.float64)
-    if shares.shape != shape:
-        raise ValueError(
-            f"{author} returned shape {shares.shape}; expected (bags, classes) = {shape}."
-        )
-    if not np.isfinite(shares).all() or shares.min() < -1e-9:
-        raise ValueError(f"{author} returned shares that are negative, NaN or infinite.")
-    return normalised(shares)
-
-
-def normalised(shares: Array) -> Array:
-    """Scale each row to sum to 1. A row of zeros says nothing, and becomes uniform."""
-    shares = np.maximum(shares, 0)
-    shares[~shares.any(axis=1)] = 1
-    return shares / shares.sum(axis=1, keepdims=True)

@@ -9,14 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from kfc_core import Array
+from kfc_core.testing import require
 from kfc_quantify.counting import PACC
 from kfc_quantify.ensemble import EoQ
 from kfc_quantify.policy import N_BINS, apply_policy, class_limit, fit_policy, selected_members
-
-
-def _require(holds: Any, advice: str) -> None:
-    if not holds:
-        raise AssertionError(advice)
 
 
 @contextmanager
@@ -85,7 +81,7 @@ def check_unanimity(policy: Any) -> None:
     """Where all members agree, it returns their estimate."""
     trial = _Trial(policy)
     trial.P[:] = trial.P[:, :1]
-    _require(
+    require(
         np.allclose(trial.answer(), trial.P[:, 0], atol=1e-6),
         "All members gave the same shares, and the policy returned others. Weight or select whole "
         "members; a correction of the estimate belongs in a quantifier.",
@@ -96,7 +92,7 @@ def check_bags_alone(policy: Any) -> None:
     """A bag's shares do not depend on the other bags of its batch."""
     trial = _Trial(policy)
     alone = [trial.answer(slice(at, at + 1))[0] for at in range(len(trial.P))]
-    _require(
+    require(
         np.allclose(trial.answer(), alone, atol=1e-9),
         "A bag's shares changed with its batch. Never reduce over axis 0 in combine: learn such "
         "statistics in _fit.",
@@ -105,7 +101,7 @@ def check_bags_alone(policy: Any) -> None:
 
 def check_class_order(policy: Any) -> None:
     """Reversing the classes only reverses the shares."""
-    _require(
+    require(
         np.allclose(
             _Trial(policy).answer(), _Trial(policy, flip=True).answer()[:, ::-1], atol=1e-6
         ),
@@ -119,7 +115,7 @@ def check_repeatable(policy: Any) -> None:
     first, again = trial.answer(), trial.answer()
     with _failing_with("The fitted policy must pickle: store arrays, not lambdas or open files."):
         trial.policy = pickle.loads(pickle.dumps(trial.policy))
-    _require(
+    require(
         all(np.array_equal(first, one) for one in (again, trial.answer(), _Trial(policy).answer())),
         "The same input gave other shares. Take random_state in __init__, draw from it in _fit "
         "only, and change no attribute in combine.",
@@ -131,7 +127,7 @@ def check_input_unchanged(policy: Any) -> None:
     trial = _Trial(policy)
     P, inputs = trial.P.copy(), trial.inputs.copy()
     apply_policy(trial.policy, P, inputs)
-    _require(
+    require(
         np.array_equal(P, trial.P) and np.array_equal(inputs, trial.inputs),
         "combine changed its input. Copy it first, or avoid in-place operations such as sort.",
     )
@@ -144,7 +140,7 @@ def check_in_ensemble(policy: Any) -> None:
     with _failing_with("The policy must work as the selection_policy of an EoQ."):
         model = EoQ(PACC(cv=2), 5, selection_policy=_configured(policy, 5), random_state=0)
         share = model.fit(X, y).predict(X[:50])[1]
-    _require(
+    require(
         abs(share - 0.2) < 0.1,
         f"Good members estimated a share of 0.2, and the policy returned {share:.2f}. Keep the "
         "classes on the last axis, in their order.",

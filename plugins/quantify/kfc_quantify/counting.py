@@ -6,7 +6,7 @@ from kfc_core import Array
 from kfc_core.numerics import simplex_minimum
 from kfc_quantify.aggregative import Aggregative, Calibrated
 from kfc_quantify.bags import Bags
-from kfc_quantify.base import normalised
+from kfc_quantify.shares import normalised
 
 
 class PCC(Aggregative):
@@ -99,6 +99,8 @@ class ACC(_Adjusted):
         By default, logistic regression on the encoded and scaled table.
     cv : int, splitter or list of splits, default=5
         An int gives unshuffled stratified folds, fewer where a class is rare.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
 
     Attributes
     ----------

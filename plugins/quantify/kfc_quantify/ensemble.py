@@ -240,7 +240,9 @@ class EoQ(BaseQuantifier):
         classifier, y = _seeded(getattr(base, "classifier", None), seed), pool.classes[pool.codes]
         self.scorer_ = fit_classifier(classifier, pool.X, y)
         groups = encode_votes(pool.groups)[0]
-        scores, _ = out_of_fold_scores(classifier, self.scorer_, 5, pool.X, y, groups)
+        scores, _ = out_of_fold_scores(
+            classifier, self.scorer_, 5, pool.X, y, groups, verbose=self.verbose
+        )
         return histograms(scores[:, 1], bags, N_BINS)
 
     def _estimate(self, X: Rows, bags: Bags) -> Array:

@@ -98,7 +98,8 @@ def evaluate(
     if scale:
         encoder = TableEncoder().fit(X_train)
         X_train, X_test = encoder.transform(X_train), encoder.transform(X_test)
-        scaler = StandardScaler(with_mean=not sparse.issparse(X_train)).fit(X_train)
+        scaler = StandardScaler(with_mean=not sparse.issparse(X_train))
+        scaler.set_output(transform="default").fit(X_train)
         X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)
     fitted = {name: clone(one, safe=False) for name, one in _named(quantifiers).items()}
     for quantifier in fitted.values():

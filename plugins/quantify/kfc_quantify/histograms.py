@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from kfc_core import Array
 from kfc_quantify.aggregative import Calibrated
 from kfc_quantify.bags import Bags
-from kfc_quantify.base import normalised
+from kfc_quantify.shares import normalised
 
 #: The derivative of each distance's term in u, the mixture's bin, up to a positive factor.
 _SLOPES = {
@@ -86,6 +86,8 @@ class DyS(_HistogramMixture):
         None refuses more than two classes. "ovr" matches each class's probability against the
         rest, and renormalises.
     cv : int, splitter or list of splits, default=5
+    verbose : bool, default=False
+        Show a progress bar over the folds.
 
     Examples
     --------
@@ -105,6 +107,7 @@ class DyS(_HistogramMixture):
         tol: float = 1e-5,
         multiclass: str | None = None,
         cv: Any = 5,
+        verbose: bool = False,
     ) -> None:
         self.classifier = classifier
         self.n_bins = n_bins
@@ -112,6 +115,7 @@ class DyS(_HistogramMixture):
         self.tol = tol
         self.multiclass = multiclass
         self.cv = cv
+        self.verbose = verbose
 
     @property
     def _bin_counts(self) -> Sequence[int]:
@@ -141,7 +145,7 @@ class HDy(_HistogramMixture):
 
     Parameters
     ----------
-    classifier, multiclass, cv
+    classifier, multiclass, cv, verbose
         As for `DyS`.
 
     Examples
@@ -154,11 +158,17 @@ class HDy(_HistogramMixture):
     """
 
     def __init__(
-        self, classifier: Any = None, *, multiclass: str | None = None, cv: Any = 5
+        self,
+        classifier: Any = None,
+        *,
+        multiclass: str | None = None,
+        cv: Any = 5,
+        verbose: bool = False,
     ) -> None:
         self.classifier = classifier
         self.multiclass = multiclass
         self.cv = cv
+        self.verbose = verbose
 
     @property
     def _bin_counts(self) -> Sequence[int]:

@@ -12,8 +12,8 @@ from kfc_core import Array
 from kfc_core.numerics import gaussian_sums, row_blocks, simplex_minimum
 from kfc_quantify.aggregative import Calibrated
 from kfc_quantify.bags import Bags
-from kfc_quantify.base import normalised
 from kfc_quantify.densities import Density, check_kernel
+from kfc_quantify.shares import normalised
 from kfc_quantify.solvers import convex_minima
 
 #: The most kernel values that one call computes: some minutes of work.
@@ -33,10 +33,13 @@ def _merged(scores: Array, bandwidth: float) -> Density:
 
 
 class _KDEy(Calibrated):
-    def __init__(self, classifier: Any = None, *, bandwidth: float = 0.1, cv: Any = 5) -> None:
+    def __init__(
+        self, classifier: Any = None, *, bandwidth: float = 0.1, cv: Any = 5, verbose: bool = False
+    ) -> None:
         self.classifier = classifier
         self.bandwidth = bandwidth
         self.cv = cv
+        self.verbose = verbose
 
     def _check_params(self) -> None:
         check_kernel(self.bandwidth)
@@ -70,6 +73,8 @@ class KDEyML(_KDEy):
     bandwidth : float, default=0.1
         The width of the Gaussian kernel on the probabilities.
     cv : int, splitter or list of splits, default=5
+    verbose : bool, default=False
+        Show a progress bar over the folds.
 
     Examples
     --------
@@ -101,7 +106,7 @@ class KDEyHD(_KDEy):
 
     Parameters
     ----------
-    classifier, bandwidth, cv
+    classifier, bandwidth, cv, verbose
         As for `KDEyML`.
     montecarlo_trials : int, default=10000
         The points, drawn at fit, over which the distance is integrated.
@@ -123,12 +128,14 @@ class KDEyHD(_KDEy):
         bandwidth: float = 0.1,
         montecarlo_trials: int = 10000,
         cv: Any = 5,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.classifier = classifier
         self.bandwidth = bandwidth
         self.montecarlo_trials = montecarlo_trials
         self.cv = cv
+        self.verbose = verbose
         self.random_state = random_state
 
     def _check_params(self) -> None:

@@ -19,6 +19,7 @@ class TableLogistic(ClassifierMixin, Estimator):
         self.encoder_ = TableEncoder().fit(X)
         table = self.encoder_.transform(X).astype(np.float64, copy=False)
         scaler = MaxAbsScaler() if sparse.issparse(table) else StandardScaler()
+        scaler.set_output(transform="default")
         model = LogisticRegression(max_iter=1000).fit(scaler.fit_transform(table), y)
         self.classes_ = model.classes_
         self.coef_ = model.coef_ / scaler.scale_  # so that predicting needs no scaled copy

@@ -18,7 +18,7 @@ from kfc_core import (
     check_declared,
     check_predictions,
 )
-from kfc_quantify.base import as_shares
+from kfc_quantify.shares import as_shares
 
 CATEGORY = "quantification"
 #: What a policy can learn from, and the axis on which each lists the members.

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
+from tqdm import tqdm
 
 from kfc_core import Array, Rows, aligned_proba, encode_votes, make_folds, take_rows
 from kfc_quantify.logistic import TableLogistic, from_logits, logits
@@ -35,7 +36,15 @@ def read_scores(model: Any, X: Rows, classes: Array, *, hard: bool = False) -> A
 
 
 def out_of_fold_scores(
-    classifier: Any, fitted: Any, cv: Any, X: Rows, y: Array, groups: Rows, *, hard: bool = False
+    classifier: Any,
+    fitted: Any,
+    cv: Any,
+    X: Rows,
+    y: Array,
+    groups: Rows,
+    *,
+    hard: bool = False,
+    verbose: bool = False,
 ) -> tuple[Array, Array]:
     """Return held-out scores of the training rows, in row order, and those rows' class codes.
 
@@ -53,7 +62,7 @@ def out_of_fold_scores(
             parts.append(read_scores(fitted, take_rows(X, kept), classes, hard=hard))
     else:
         splits = make_folds(cv, X, y, groups, stratify=True, random_state=0).splits
-    for train, test in splits:
+    for train, test in tqdm(splits, "Fitting folds") if verbose else splits:
         with config_context(skip_parameter_validation=True):  # fitting ``fitted`` has done it
             model = fit_classifier(classifier, take_rows(X, train), y[train])
         tests.append(test)
