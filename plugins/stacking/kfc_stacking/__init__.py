@@ -57,6 +57,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
                 list,
             ),
             "cv": Param("The folds of that choice: an int or a splitter."),
+            "verbose": Param("Whether to show a progress bar for that choice.", (bool, int)),
         },
         api=1,
     )

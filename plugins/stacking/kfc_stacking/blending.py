@@ -1,11 +1,10 @@
 """What the combiners for both tasks share: they blend values, or class probabilities."""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
-from kfc_core import Array, BaseCombiner, Rows, encode_votes
+from kfc_core import Array, BaseCombiner, encode_votes
 
 
 class BlendingCombiner(BaseCombiner):
@@ -23,9 +22,6 @@ class BlendingCombiner(BaseCombiner):
         blend = self._blend(P)
         return blend if blend.ndim == 1 else self.classes_[blend.argmax(axis=1)]
 
-    def _infer_task(self, categories: Any, P: Rows, y: Rows) -> str:
-        return "classification" if np.ndim(P) == 3 else "regression"
-
     def _target(self, y: Array) -> Array:
         """Return the values, or the classes one-hot."""
         if self.task_ == "regression":
@@ -39,9 +35,8 @@ def blend_of(P: Array, weights: Array) -> Array:
     if P.ndim == 2:
         return blend
     totals = np.einsum("nc->n", blend)
-    if len(
-        silent := np.flatnonzero(totals == 0)
-    ):  # every member with weight abstains: ask the rest
+    silent = np.flatnonzero(totals == 0)
+    if len(silent):  # every member with weight abstains: ask the rest
         blend[silent] = P[silent].sum(axis=1)
         totals[silent] = blend[silent].sum(axis=1)
     if not totals.all():

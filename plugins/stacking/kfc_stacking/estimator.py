@@ -52,6 +52,7 @@ class SuperLearner(Estimator):
         Needed only for ready probabilities.
     n_jobs : int, optional
     verbose : bool, default=False
+        Show progress bars for the estimators and for the choice among meta-models.
     random_state : int or RandomState, optional
         Seeds the folds and the default estimators.
 
@@ -148,7 +149,7 @@ class SuperLearner(Estimator):
         return self.task or ("classification" if any(map(is_classifier, tagged)) else "regression")
 
     def _combiner(self) -> SuperLearnerCombiner:
-        return SuperLearnerCombiner(self.meta_models)
+        return SuperLearnerCombiner(self.meta_models, verbose=self.verbose)
 
     def _ensemble(self) -> Any:
         classify = self._task == "classification"

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
+from tqdm import tqdm
 
 from kfc_core import Array, Rows, make_folds, take_rows
 from kfc_core.numerics import simplex_least_squares
@@ -36,6 +37,8 @@ class SuperLearnerCombiner(BlendingCombiner):
     task : {"classification", "regression"}, optional
     random_state : int or RandomState, optional
         Seeds the folds.
+    verbose : bool, default=False
+        Show a progress bar while choosing among meta-models.
 
     Attributes
     ----------
@@ -58,11 +61,13 @@ class SuperLearnerCombiner(BlendingCombiner):
         cv: Any = 5,
         task: str | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.meta_models = meta_models
         self.cv = cv
         self.task = task
         self.random_state = random_state
+        self.verbose = verbose
 
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Rows = None
@@ -102,7 +107,7 @@ class SuperLearnerCombiner(BlendingCombiner):
         if not folds.splits:
             raise ValueError(f"n_samples={len(y)} leaves no rows to choose a meta-model on.")
         truth, losses = self._target(y[folds.rows]), []
-        for candidate in candidates:
+        for candidate in tqdm(candidates, "Choosing a meta-model") if self.verbose else candidates:
             blends = []
             for train, test in folds.splits:
                 rule = self._fit_rule(candidate, P[train], y[train], take_rows(weights, train))

@@ -8,41 +8,12 @@ import numpy as np
 from kfc_core import Array, run_jobs
 from kfc_core.numerics import GreedyPath, SquaredLoss, greedy_weights, row_blocks
 from kfc_subspace.cells import as_cast
-from kfc_subspace.merging import distinct
+from kfc_subspace.packing import Packed
 from kfc_subspace.scoring import score_votes
 from kfc_subspace.training import Subspace, Training
 
 #: The most bytes of votes that complementary selection keeps. It recomputes what does not fit.
 MOST_BYTES = 2**29
-
-
-@dataclass(frozen=True)
-class Packed:
-    """Votes of shape (subspaces, rows, classes), as an index into a table of the distinct ones.
-
-    A few neighbours can vote in only a few ways, so a vote mostly takes one or two bytes. With
-    many classes there are more ways, but then the table is mostly zeros, which take one bit each.
-    """
-
-    index: Array
-    shape: tuple[int, ...]
-    bits: Array
-    values: Array
-
-    @classmethod
-    def of(cls, votes: Array) -> "Packed":
-        table, index = distinct(votes.reshape(-1, votes.shape[2]))
-        small, filled = index.astype(np.min_scalar_type(len(table))), table > 0
-        return cls(small.reshape(votes.shape[:2]), table.shape, np.packbits(filled), table[filled])
-
-    @property
-    def nbytes(self) -> int:
-        return self.index.nbytes + self.bits.nbytes + self.values.nbytes
-
-    def unpack(self) -> Array:
-        table = np.zeros(self.shape)
-        table.ravel()[np.unpackbits(self.bits, count=table.size).view(bool)] = self.values
-        return table.take(self.index, axis=0)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from kfc_subspace import SubspaceKNNClassifier, search
+from kfc_subspace.packing import Packed
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification
@@ -135,7 +136,7 @@ def test_no_screening_at_the_limit():
 def test_votes_pack_small_and_exactly(n_classes):
     rng = np.random.default_rng(0)
     votes = rng.multinomial(5, [1 / n_classes] * n_classes, size=(3, 5000)) / 5
-    packed = search.Packed.of(votes)
+    packed = Packed.of(votes)
     assert_array_equal(packed.unpack(), votes)
     assert packed.nbytes < votes.nbytes / 14
 
