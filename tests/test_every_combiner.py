@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score
 
@@ -206,6 +207,14 @@ def test_a_bad_refit_keeps_the_fit_and_no_input_is_written_to(combiner, task):
     with pytest.raises(ValueError, match="negative"):
         fitted.fit(read(fitted, test)[:, :2], test.y, -np.ones(40), inputs=test.X)
     assert_array_equal(numbers(fitted, test), before)
+
+
+@both
+def test_scikit_learns_output_setting_changes_nothing(combiner, task):
+    train, test = samples(task, 0)
+    expected = numbers(fit(combiner, train), test)
+    with config_context(transform_output="pandas"):
+        assert_array_equal(numbers(fit(combiner, train), test), expected)
 
 
 @every("quantification")
