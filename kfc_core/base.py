@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -91,3 +93,9 @@ def call_with(method: Callable[..., Any], *args: Any, **offered: Any) -> Any:
     """Call a method, passing each offered keyword only if it takes it and it is not None."""
     taken = {key: item for key, item in offered.items() if item is not None and takes(method, key)}
     return method(*args, **taken)
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Tell repeated names apart, as ``name``, ``name_2``, ``name_3``."""
+    counters: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    return [name if (k := next(counters[name])) == 1 else f"{name}_{k}" for name in names]

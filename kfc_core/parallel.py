@@ -30,7 +30,8 @@ def run_jobs(
     then sent to the workers once.
     """
     jobs = list(jobs)
-    client = None if options.get("backend") else getattr(get_active_backend()[0], "client", None)
+    active = None if options.get("backend") else get_active_backend()[0]
+    client = getattr(active, "client", None)
     if client is not None and (n_jobs == 1 or len(jobs) < 2):
         options["backend"] = "sequential"  # joblib's Dask backend ignores n_jobs
     elif client is not None:
@@ -41,7 +42,11 @@ def run_jobs(
     calls = [delayed(function)(*job) for job in jobs]
     if progress is None:
         return Parallel(n_jobs, **options)(calls)
-    results = Parallel(n_jobs, return_as="generator", **options)(calls)
+    # The backend "multiprocessing" hands its results over only at the end.
+    one_by_one = options.get("backend") != "multiprocessing" and (
+        active is None or active.supports_return_generator
+    )
+    results = Parallel(n_jobs, return_as="generator" if one_by_one else "list", **options)(calls)
     return list(tqdm(results, desc=progress, total=len(calls)))
 
 

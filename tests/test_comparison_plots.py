@@ -45,9 +45,9 @@ def test_diversity_draws_the_measure_on_both_sides():
 def test_vote_patterns_are_counted_with_ties_and_abstentions():
     votes = [["a", "a"], ["a", "b"], ["a", "a"], [None, "b"], ["a", "a"], ["a", "b"], [None, None]]
     display = VotePatternDisplay.from_predictions(votes, list("abbbaaa"), top=2)
-    assert display.patterns.tolist() == [[0, 0], [0, 1], [-1, -1], [-1, 1]]
+    assert display.patterns.tolist() == [[0, 0], [0, 1], [-1, 1], [-1, -1]]
     assert display.counts.tolist() == [3, 2, 1, 1]
-    assert display.right.tolist() == [2, 1, 0, 1]
+    assert display.right.tolist() == [2, 1, 1, 0]
     assert display.agreement_ == 4 / 7
     assert "2 of 4 patterns" in display.ax_.get_title()
 

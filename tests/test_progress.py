@@ -1,4 +1,4 @@
-"""Every long fit in the plugins shows a bar on request, and nothing by default."""
+"""Every long fit shows a bar on request, and nothing by default."""
 
 import kfc_cobra as cobra
 import kfc_quantify as kq
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
-from kfc_core import call_with
+from kfc_core import EnsembleRegressor, KFCRegressor, call_with
 from kfc_core.testing.samples import draw
 
 CLASSES, VALUES = draw(60, 2, 0), draw(60, 0, 0)
@@ -36,6 +36,9 @@ def check_bars(model, X, sample, titles, capsys, **more):
 @pytest.mark.parametrize(
     ("model", "sample", "titles"),
     [
+        (KFCRegressor(combiner="gradientcobra"), VALUES, ["Fitting KFC", TUNING]),
+        (EnsembleRegressor(RIDGES, "gradientcobra"), VALUES, [MEMBERS, TUNING]),
+        (kq.EoQ(kq.CC(), 2, parallel_backend="multiprocessing"), CLASSES, [MEMBERS]),
         (cobra.CombinedClassifier([GaussianNB()]), CLASSES, [MEMBERS, TUNING]),
         (cobra.GradientCOBRA(RIDGES), VALUES, [MEMBERS, TUNING]),
         (cobra.MixCOBRARegressor(RIDGES), VALUES, [MEMBERS, TUNING]),

@@ -156,3 +156,51 @@ def test_the_repeats_of_a_lone_column_are_no_copies(n_values, dtype):
     y = rng.normal(size=n_values)[codes] + 0.3 * rng.normal(size=len(codes))
     model = KFCRegressor(random_state=0).fit(pd.DataFrame({"c": codes}, dtype=dtype), y)
     assert model.oof_scores_.min() > 0.7
+
+
+def test_a_rare_large_effect_is_learned_and_a_typo_beside_it_is_not():
+    rng = np.random.default_rng(0)
+    X, rare = rng.normal(size=(1200, 3)), np.arange(1200) % 100 == 0
+    y = X[:, 0] + 200 * rare + rng.normal(size=1200)
+    X = np.column_stack([X, rare])
+    for y_train in (y[:600], with_cell(y[:600], 7, 1e9)):
+        model = KFCRegressor(random_state=0).fit(X[:600], y_train)
+        assert model.score(X[600:], y[600:]) > (0.95 if y_train.max() < 1e9 else 0.85)
+
+
+def test_several_wild_targets_with_no_cause_are_mistakes(clean):
+    X, y = friedman()
+    assert scores(X, with_cell(y, [3, 50, 400, 650], 99999))[0] > clean[0] - 0.03
+
+
+def test_counts_get_no_negative_prediction():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    y = rng.poisson(np.exp(X[:, 0] + X[:, 1]))
+    assert KFCRegressor(random_state=0).fit(X[:N], y[:N]).predict(X[N:]).min() >= 0
+
+
+def test_local_slopes_do_not_run_wild_on_new_entities():
+    """Twenty rows describe each entity, the test rows are of others, and no groups are given."""
+    found = []
+    for rng in map(np.random.default_rng, range(4)):
+        entity, X = np.arange(1200) // 20, rng.normal(size=(1200, 7))
+        X[:, :4] = rng.normal(size=(60, 4))[entity]
+        y = 1.5 * rng.normal(size=60)[entity] + X[:, 0] + X[:, 4] + 0.3 * rng.normal(size=1200)
+        found.append(scores(X, y, 600)[0])
+    assert np.mean(found) > -0.2
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_target_may_have_any_unit(unit, clean):
+    X, y = friedman()
+    assert scores(X, y * unit) == pytest.approx(clean, abs=0.005)
+
+
+def test_other_numbered_columns_and_a_target_of_dates_are_refused():
+    X, y = friedman(50)
+    model = KFCRegressor().fit(pd.DataFrame(X), y)
+    with pytest.raises(ValueError, match="at fit they were"):
+        model.predict(pd.DataFrame(X, columns=[2, 1, 7, 3, 4, 5]))
+    with pytest.raises(ValueError, match="dates or durations"):
+        model.fit(X, pd.Series(pd.to_timedelta(y, unit="D")))

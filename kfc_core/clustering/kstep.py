@@ -1,6 +1,5 @@
 """The K-step: a ladder of partitions for each divergence."""
 
-from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.base import Estimator, atomic_fit
+from kfc_core.base import Estimator, atomic_fit, numbered
 from kfc_core.clustering.divergences import BaseDivergence, resolve_divergence
 from kfc_core.clustering.ladder import Ladder, rows_needed, rung_sizes
 from kfc_core.clustering.scaling import Coordinates
@@ -93,7 +92,7 @@ class KStep(Estimator):
         if self.scaling is not None:
             Y = None
             if y is not None and self.scaling == "learned":
-                Y = Target.learn(y, classes_of(y) if classify else None)(y)
+                Y = Target.learn(X, y, classes_of(y) if classify else None)(y)
             self.coordinates_ = Coordinates.learn(X, Y, weights, rng)
         sample = self._coordinates(X[rows]), weights[rows], self.n_clusters_
         self.ladders_ = {
@@ -129,16 +128,15 @@ class KStep(Estimator):
             )
         rung_sizes(self.n_clusters, 1)
         single = isinstance(self.divergences, str) or not np.iterable(self.divergences)
-        seen: Counter[str] = Counter()
-        resolved = {}
-        for given in [self.divergences] if single else self.divergences:
-            divergence = resolve_divergence(given, self.task)
-            name = given.rpartition(":")[2] if isinstance(given, str) else _name_of(divergence)
-            seen[name] += 1
-            resolved[name if seen[name] == 1 else f"{name}_{seen[name]}"] = divergence
-        if not resolved:
+        chosen = [self.divergences] if single else list(self.divergences)
+        if not chosen:
             raise ValueError("divergences is empty. Name one or more, such as ['euclidean'].")
-        return resolved
+        resolved = [resolve_divergence(given, self.task) for given in chosen]
+        names = [
+            given.rpartition(":")[2] if isinstance(given, str) else _name_of(divergence)
+            for given, divergence in zip(chosen, resolved, strict=True)
+        ]
+        return dict(zip(numbered(names), resolved, strict=True))
 
     def _coordinates(self, X: Rows) -> Array:
         return dense(X).T if self.coordinates_ is None else self.coordinates_(X)

@@ -44,6 +44,8 @@ class CStep(Estimator):
         By default the combiner's only category, or else guessed from the data at fit.
     random_state, n_jobs : optional
         Passed to a combiner that takes them and has None.
+    verbose : bool, default=False
+        Turn on the progress bar of a combiner that has one.
 
     Attributes
     ----------
@@ -67,12 +69,14 @@ class CStep(Estimator):
         *,
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.combiner = combiner
         self.combiner_params = combiner_params
         self.task = task
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @property
     def reads(self) -> str:
@@ -241,6 +245,8 @@ class CStep(Estimator):
                 f"A combiner subclasses BaseCombiner, got {type(strategy).__name__}. To combine "
                 "with a scikit-learn model, give it to a stacking combiner as meta_model."
             )
+        if self.verbose and strategy.get_params(deep=False).get("verbose") is False:
+            strategy.set_params(verbose=True)
         strategy._step_task = task
         wrong = {"classification": "values", "regression": "probabilities"}.get(task or "")
         if strategy.reads == wrong:

@@ -67,6 +67,7 @@ class CombinedEstimator(Estimator, ABC):
     combiner_params: Any
     cv: Any
     n_jobs: int | None
+    verbose: bool
     random_state: Any
 
     @abstractmethod
@@ -164,6 +165,7 @@ class CombinedEstimator(Estimator, ABC):
             self._task,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
+            verbose=self.verbose,
         )
 
     def _needs_of(self, cstep: Any) -> Needs:

@@ -1,6 +1,5 @@
 """Stacked generalisation over any scikit-learn estimators, with any combiner."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
@@ -13,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, Tags, get_tags
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.base import numbered
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
 from kfc_core.estimators.copies import folds_of_copies
 from kfc_core.estimators.diagram import MemberDiagram
@@ -58,6 +58,15 @@ def _fit_member(
     return fitted if keep else None, read
 
 
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
+
+
+def _class_name(member: Any) -> str:
+    model = member.estimator if _is_frozen(member) else member
+    return type(model[-1] if isinstance(model, Pipeline) else model).__name__.lower()
+
+
 def _is_frozen(member: Any) -> bool:
     return isinstance(member, FrozenEstimator)
 
@@ -87,17 +96,8 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
             return list(self.estimators.items())
         if not isinstance(self.estimators, list | tuple):
             return []
-        seen: Counter[str] = Counter()
-        pairs = []
-        for item in self.estimators:
-            if isinstance(item, list | tuple) and len(item) == 2:
-                pairs.append((item[0], item[1]))
-                continue
-            model = item.estimator if _is_frozen(item) else item
-            name = type(model[-1] if isinstance(model, Pipeline) else model).__name__.lower()
-            seen[name] += 1
-            pairs.append((name if seen[name] == 1 else f"{name}_{seen[name]}", item))
-        return pairs
+        bare = iter(numbered(_class_name(item) for item in self.estimators if not _is_pair(item)))
+        return [tuple(item) if _is_pair(item) else (next(bare), item) for item in self.estimators]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)

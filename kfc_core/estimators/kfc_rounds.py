@@ -14,7 +14,7 @@ from kfc_core.base import call_with
 from kfc_core.clustering.kstep import KStep
 from kfc_core.estimators.combined import Training
 from kfc_core.estimators.folds import Folds
-from kfc_core.estimators.members import take_rows
+from kfc_core.estimators.members import one_hot, over_classes, take_rows
 from kfc_core.inputs.labels import classes_of, encode_votes
 from kfc_core.local_models.fstep import FStep, HeldOut
 from kfc_core.parallel import LONG_TABLE, run_jobs
@@ -49,14 +49,9 @@ class Round:
 
     def _proba(self, X: Rows, clusters: Any, classes: Array) -> Array:
         if not hasattr(self.fstep, "predict_proba"):
-            codes, _ = encode_votes(self.fstep.predict(X, clusters), classes)
-            return (codes[..., None] == np.arange(len(classes))).astype(np.float64)
+            return one_hot(self.fstep.predict(X, clusters), classes)
         own = np.asarray(self.fstep.predict_proba(X, clusters))
-        if own.shape[-1] == len(classes):
-            return own
-        proba = np.zeros((*own.shape[:2], len(classes)))
-        proba[..., encode_votes(self.classes, classes)[0]] = own
-        return proba
+        return own if own.shape[-1] == len(classes) else over_classes(own, self.classes, classes)
 
 
 def fit_rounds(

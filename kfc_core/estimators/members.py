@@ -90,14 +90,22 @@ def aligned_proba(estimator: Any, X: Rows, classes: Array) -> Array:
     A class that it does not know gets 0. Without ``predict_proba`` its rows are one-hot.
     """
     if not hasattr(estimator, "predict_proba"):
-        codes, _ = encode_votes(np.ravel(estimator.predict(X)), classes)
-        return (codes[:, None] == np.arange(len(classes))).astype(np.float64)
-    own = np.asarray(estimator.predict_proba(X), dtype=np.float64)
-    if np.asarray(estimator.classes_).tolist() == classes.tolist():
+        return one_hot(np.ravel(estimator.predict(X)), classes)
+    return over_classes(estimator.predict_proba(X), estimator.classes_, classes)
+
+
+def one_hot(labels: Array, classes: Array) -> Array:
+    """Return labels of any shape as sure probabilities, with the classes on a new last axis."""
+    return (encode_votes(labels, classes)[0][..., None] == np.arange(len(classes))).astype(float)
+
+
+def over_classes(own: Rows, known: Rows, classes: Array) -> Array:
+    """Return probabilities whose last axis is the ``known`` classes, over all ``classes``."""
+    own = np.asarray(own, dtype=np.float64)
+    if np.asarray(known).tolist() == classes.tolist():
         return own
-    columns, _ = encode_votes(estimator.classes_, classes)
-    proba = np.zeros((len(own), len(classes)))
-    proba[:, columns] = own
+    proba = np.zeros((*own.shape[:-1], len(classes)))
+    proba[..., encode_votes(known, classes)[0]] = own
     return proba
 
 

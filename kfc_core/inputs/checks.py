@@ -37,6 +37,8 @@ def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
                 f"Out of place: {moved[:20]}. The order at fit: {known[:20]}."
             )
     validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if names and known and names != known:  # scikit-learn compares only names that are text
+        raise ValueError(f"The columns are {names[:20]}, but at fit they were {known[:20]}.")
 
 
 def check_target(y: Rows, n_rows: int, *, labels: bool) -> Array:
@@ -115,6 +117,8 @@ def _finite(values: Array, name: str) -> Array:
         values = np.where(pd.isna(values), np.nan, values)
     if values.dtype.kind == "c":
         check_array(values)
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
     try:
         values = values.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_length
 
 from kfc_core.arrays import Rows
+from kfc_core.base import numbered
 from kfc_core.combining.cstep import CStep
 from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training
 from kfc_core.estimators.copies import folds_of_copies
@@ -265,16 +266,15 @@ def _by_name(combiners: Any) -> dict[str, Any]:
     if isinstance(combiners, Mapping):
         return dict(combiners)
     single = isinstance(combiners, str) or not np.iterable(combiners)
-    seen: Counter[str] = Counter()
-    named = {}
+    names, items = [], []
     for item in [combiners] if single else combiners:
         if isinstance(item, tuple) and len(item) == 2:
             name, item = item
         else:
             name = item if isinstance(item, str) else _declared_name(item)
-        seen[name] += 1
-        named[name if seen[name] == 1 else f"{name}_{seen[name]}"] = item
-    return named
+        names.append(name)
+        items.append(item)
+    return dict(zip(numbered(names), items, strict=True))
 
 
 def _declared_name(combiner: Any) -> str:

@@ -6,6 +6,7 @@ Labels have shape (rungs, members, rows). Each rung comes back as ``Rungs`` stor
 import numpy as np
 
 from kfc_core.arrays import Array
+from kfc_core.features.scaler import MARGIN
 from kfc_core.local_models.glm import fit_glm
 from kfc_core.local_models.links import Link
 from kfc_core.local_models.rungs import stacked
@@ -22,8 +23,8 @@ def pooled_rungs(
     start: Array,
     strength: float,
     n_jobs: int | None,
-) -> list[Array]:
-    """Fit each rung to what the rungs before it left of the scores ``start``.
+) -> tuple[list[Array], list[Array]]:
+    """Fit each rung to what the rungs before it left of ``start``; return them and their limits.
 
     That is one penalised Newton step in each cluster, which is exact for squared error. For the
     log loss, further steps gained nothing: the next rung takes them.
@@ -34,7 +35,11 @@ def pooled_rungs(
         return _climb(labels, *shared)
     jobs = [(labels[:, [member]], *shared) for member in range(labels.shape[1])]
     ladders = run_jobs(_climb, jobs, n_jobs=n_jobs if len(Y) >= LONG_TABLE else 1, prefer="threads")
-    return [np.concatenate(members) for members in zip(*ladders, strict=True)]
+    rungs, limits = (
+        [np.concatenate(members) for members in zip(*parts, strict=True)]
+        for parts in zip(*ladders, strict=True)
+    )
+    return rungs, limits
 
 
 def _climb(
@@ -46,22 +51,23 @@ def _climb(
     start: Array,
     counts: list[int],
     strength: float,
-) -> list[Array]:
+) -> tuple[list[Array], list[Array]]:
     # A log odds is the difference of two softmax scores, so it gets half their penalty.
     slope, level = (0.2, 1) if type(link) is Link else (0.025 if Y.shape[1] == 1 else 0.05, 0.5)
     n_members = labels.shape[1]
-    scores, rungs = np.tile(start, (n_members, 1, 1)), []
+    scores, rungs, limits = np.tile(start, (n_members, 1, 1)), [], []
     for own, count in zip(labels, counts, strict=True):
         mean = link.mean(scores)
         # The floor keeps a step short where the model is sure, and wrong.
         curvature = np.maximum(link.curvature(mean), 0.05) * weights
         pull = Y - mean
         pull *= weights[:, None]
+        places = stacked(own, count).ravel()
         coefficients, change = cluster_ridge(
             Z,
             pull.reshape(-1, Y.shape[1]),
             curvature.ravel(),
-            stacked(own, count).ravel(),
+            places,
             n_members * (count + 1),
             slope_penalty=strength * slope,
             level_penalty=strength * level,
@@ -70,7 +76,12 @@ def _climb(
         rungs[-1][:, -1] = 0
         change[own.ravel() < 0] = 0
         scores += change.reshape(scores.shape)
-    return rungs
+        if Y.shape[1] == 1:
+            ends = np.zeros((2, len(coefficients)), dtype=change.dtype)
+            np.minimum.at(ends[0], places, change[:, 0])
+            np.maximum.at(ends[1], places, change[:, 0])
+            limits.append((1 + MARGIN) * ends.T.reshape(n_members, -1, 2))
+    return rungs, limits
 
 
 def separate_rungs(

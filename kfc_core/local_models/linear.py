@@ -72,7 +72,7 @@ class LinearModels:
         n_jobs: int | None,
     ) -> Self:
         """Fit on cluster labels of shape (rungs, members, rows)."""
-        target = Target.learn(y, classes, bounded=pooling)
+        target = Target.learn(X, y, classes, bounded=pooling)
         Y, link = target(y), link_for(classes)
         space = Space.learn(X, Y, bounded=pooling)
         if not pooling:
@@ -100,10 +100,10 @@ class LinearModels:
         parts = map_rows(_start, X, space, overall.mixed(base), scale, n_jobs=n_jobs)
         Z, scores = (np.concatenate(part) for part in zip(*parts, strict=True))
         del parts
-        rungs = pooled_rungs(link, Z, Y, weights, labels, scores, model.strength, n_jobs)
+        rungs, limits = pooled_rungs(link, Z, Y, weights, labels, scores, model.strength, n_jobs)
         for rung in rungs:
             rung[:, :, :-1] *= scale[:, None]
-        return cls(target, space, overall, Rungs(rungs), base)
+        return cls(target, space, overall, Rungs(rungs, limits), base)
 
     @property
     def depth(self) -> int:
@@ -134,18 +134,16 @@ class LinearModels:
         """Return the stages' weights with the least loss, for the members' mean of ``stages``."""
         target, n_global = self.target, len(self.global_stages)
         if target.classes is None:
-            return blend_values(target.clip(stages[..., 0].T), target.tame(y), weights, n_global)
+            P, y = target.clip(stages[..., 0].T) / target.scale, target.tame(y) / target.scale
+            return blend_values(P, y, weights, n_global)
         return blend_scores(stages, target(y), weights, n_global)
 
     def blended(self, shares: Array) -> Self:
         """Return the models with these weights of the stages multiplied in."""
         n_global = len(GLOBAL_STAGES)
         onward = np.cumsum(shares[n_global:][::-1])[::-1]  # a rung counts in every later stage
-        rungs = [
-            rung * share for rung, share in zip(self.rungs.split(), onward, strict=True) if share
-        ]
         overall = self.overall.mixed(shares[:n_global] + onward[0] * self.base)
-        return replace(self, overall=overall, rungs=Rungs(rungs))
+        return replace(self, overall=overall, rungs=self.rungs.scaled(onward))
 
     def scores(self, X: Rows, labels: Array) -> Array:
         """Return values before clipping, or class scores: (members, rows, outputs)."""
@@ -173,9 +171,7 @@ class LinearModels:
         if self.target.classes is not None and len(self.target.classes) == 2:
             sign, outputs = 2.0 * outputs - 1, np.zeros_like(outputs)
         level, slopes, bends, others = (B[..., outputs].T for B in self.overall.parts(Z.shape[1]))
-        local = np.zeros((labels.shape[1], len(Z), Z.shape[1] + 1))
-        for places in np.moveaxis(self.rungs.places(labels, range(self.depth)), 2, 0):
-            local += self.rungs.table[places, :, outputs]
+        local = self.rungs.lines(space.scaler.near(Z), labels, outputs)
         ramps = self.overall.ramps
         at_mean = ramps(np.zeros((1, Z.shape[1])))[:, 0]
         owners = sparse.eye_array(Z.shape[1], format="csr")[ramps.columns]

@@ -67,7 +67,7 @@ class ClusterModels:
         done = iter(run_jobs(lambda own: dict(fit_clusters(own)), jobs, n_jobs=n_jobs))
         local = [[next(done) for _ in members] for members in labels]
         shares = np.append(0, np.full(len(labels), 1 / len(labels)))
-        target = Target.learn(y, classes, bounded=pooling)
+        target = Target.learn(X, y, classes, bounded=pooling)
         return cls(target, overall, local, shares, np.asarray(X.mean(axis=0)).ravel())
 
     @property

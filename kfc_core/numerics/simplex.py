@@ -18,7 +18,7 @@ def simplex_minimum(gram: Array) -> Array:
     if not (diagonal > 0).all():
         return (diagonal <= 0) / np.count_nonzero(diagonal <= 0)
     scale = np.sqrt(diagonal / diagonal.min())  # members' errors may differ by many orders
-    values, vectors = np.linalg.eigh(gram / np.sqrt(np.outer(diagonal, diagonal)))
+    values, vectors = np.linalg.eigh(gram / np.outer(np.sqrt(diagonal), np.sqrt(diagonal)))
     root = np.sqrt(np.maximum(values, 0) + 1e-13)[:, None] * vectors.T
     target = np.append(np.zeros(size), 1.0)
     weights = nnls(np.vstack([root, 1 / scale]), target, maxiter=30 * size + 100)[0] / scale

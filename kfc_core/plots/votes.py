@@ -3,16 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.labels import encode_votes
 from kfc_core.inspection.ready import Ready, read_fitted, read_ready
+from kfc_core.numerics.patterns import distinct_patterns
 from kfc_core.numerics.tally import tally
 from kfc_core.plots.canvas import as_typed, axes, colours
 
-#: The letters that fit across the cells. With more, a legend names the classes.
-_MOST_LETTERS = 120
+#: The letters that fit an inch of the axes. With more in the cells, a legend names the classes.
+_LETTERS_PER_INCH = 13
 
 
 class VotePatternDisplay:
@@ -77,8 +77,8 @@ class VotePatternDisplay:
         if ready.classes is None:
             raise ValueError("Vote patterns need class labels, and these members predict values.")
         codes = ready.codes()
-        ids = pd.DataFrame(codes).groupby(list(range(codes.shape[1]))).ngroup().to_numpy()
-        _, first, counts = np.unique(ids, return_index=True, return_counts=True)
+        first, ids = distinct_patterns(codes)
+        counts = np.bincount(ids)
         order, right = np.argsort(-counts, kind="stable"), None
         if y is not None:
             votes = tally(codes[first], len(ready.classes))
@@ -115,7 +115,9 @@ class VotePatternDisplay:
     def _draw_votes(self, patterns: Array) -> None:
         shown = np.unique(patterns[patterns >= 0])
         longest = max((len(str(label)) for label in self.classes[shown]), default=0)
-        labelled = longest <= 20 and (longest + 2) * patterns.shape[1] <= _MOST_LETTERS
+        cells_across = patterns.shape[1] + 0.5 + 1.35 * _reach(patterns.shape[1])
+        cell_inches = self.ax_.bbox.width / self.ax_.figure.dpi / cells_across
+        labelled = longest <= min(20, cell_inches * _LETTERS_PER_INCH)
         for code, colour in zip(shown, colours(len(shown)), strict=True):
             rows, columns = np.nonzero(patterns == code)
             label = as_typed(self.classes[code])

@@ -208,7 +208,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
     def _make_cstep(self) -> Any:
         if self.combiner is not None:
             # A fixed seed keeps the model repeatable; combiner_params can give another.
-            options = {"random_state": 0, "n_jobs": self.n_jobs}
+            options: dict[str, Any] = {"random_state": 0, "n_jobs": self.n_jobs}
             return CStep(self.combiner, self.combiner_params, "classification", **options)
         if self.combiner_params:
             raise ValueError("combiner_params is given, but combiner is None. Name a combiner.")

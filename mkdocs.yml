@@ -1,0 +1,70 @@
+site_name: KFC
+site_description: A Python framework for combining predictions, built on plugins.
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+exclude_docs: |
+  *.py
+  __pycache__/
+hooks: [docs/combiner_reference.py]
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            heading_level: 3
+            merge_init_into_class: true
+            inherited_members: [fit, predict, predict_proba, predict_quantiles, predict_members,
+                                explain, summary, predict_many, predict_interval]
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+nav:
+  - Getting started: index.md
+  - Guide:
+      - How KFC works: how-it-works.md
+      - Tables as they are: tables.md
+      - Explanations and plots: explaining.md
+      - Choosing a combiner: choosing.md
+      - Your own models or predictions: ensembles.md
+      - Votes, ties and crowds: votes.md
+      - Kernel rules: cobra.md
+      - Subspace kNN: subspace.md
+      - Quantification: quantification.md
+      - Scaling out: scaling.md
+      - Saving models: saving.md
+      - Limits: limits.md
+      - Coming from another library: migrating.md
+  - Extending:
+      - Writing a plugin: writing-a-plugin.md
+      - Hooks: hooks.md
+      - Architecture and contributing: contributing.md
+  - Reference:
+      - Combiners: reference/combiners.md
+      - Core: reference/core.md
+      - For plugin authors: reference/authors.md
+      - Plugins: reference/plugins.md
+      - Credits: credits.md
+  - Benchmarks:
+      - Method: benchmarks/index.md
+      - KFC: benchmarks/kfc.md
+      - Ensembles: benchmarks/ensembles.md
+      - Votes and selection: benchmarks/votes.md
+      - Kernel rules: benchmarks/cobra.md
+      - Subspace kNN: benchmarks/subspace.md
+      - Quantification: benchmarks/quantification.md
+      - Every call: benchmarks/breadth.md
+      - Start-up: benchmarks/startup.md
