@@ -2,7 +2,8 @@
 
 Each figure is a mean over three 70/30 splits (seeds 0, 1, 2; stratified for classes), with text
 columns one-hot encoded, default arguments and one thread. Prediction is timed, and the pickle
-measured, on the first split; the 100,000 rows are drawn at random from its test rows.
+measured, on the first split; the 100,000 rows are drawn at random from its test rows, and their
+time is the best of three.
 """
 
 import pickle
@@ -43,7 +44,7 @@ def measure(model, classify, split, first):
     if first:
         many = X_test[np.random.default_rng(0).integers(len(X_test), size=100_000)]
         row["one row"] = timed(lambda: model.predict(X_test[:1]), budget=0.03)[0]
-        row["many rows"] = timed(lambda: model.predict(many), budget=0)[0]
+        row["many rows"] = min(timed(lambda: model.predict(many), budget=0)[0] for _ in range(3))
         large = len(X_train) + len(X_test) > 5000
         row["pickle"] = len(pickle.dumps(model)) / 1e6 if large else 0
     return row

@@ -5,7 +5,7 @@ classes, or another container. Each call starts at 1,000 rows, and gets ten time
 million, while ten times its last time is within its budget and the input within 20 million cells.
 The base case also predicts one row. Predictions come from the model fitted on 1,000 rows.
 
-Times are processor time, the least of up to five runs, with one BLAS thread. Memory is the peak
+Times are processor time, the least of up to 15 runs, with one BLAS thread. Memory is the peak
 that tracemalloc sees at the largest size. One pass is a copy of the input, and of any
 probabilities returned. For another container, the excess is (time - one call of its own library
 to encode it) / time of the base case at that size; at most 3 is the aim.
@@ -43,9 +43,9 @@ runpy.run_module("kfc_core", run_name="__main__")
 
 
 def seconds(job):
-    """Return the least processor time of up to five runs; one, if it takes over 0.1 s."""
+    """Return the least processor time of up to 15 runs; one, if it takes over a second."""
     times = []
-    while len(times) < 5 and sum(times) < (0.1 if len(times) == 1 else 0.01):
+    while len(times) < 15 and sum(times) < (1 if len(times) == 1 else 0.03):
         start = time.process_time()
         job()
         times.append(time.process_time() - start)

@@ -32,7 +32,7 @@ def kmeans_rows(X, k):
     start = X[:k].copy()
 
     def per_round(fit):
-        seconds, model = timed(fit, budget=0.6)
+        seconds, model = timed(fit, budget=1.5)
         return seconds / model.n_iter_
 
     plain = per_round(lambda: KMeans(k, init=start, n_init=1, max_iter=ROUNDS, tol=0).fit(X))

@@ -56,20 +56,25 @@ def test_glm_equals_scikit_learn(n_classes, n_sparse):
     np.testing.assert_allclose(B[1:].T, slow.coef_.reshape(-1, 7), atol=1e-4)
 
 
-@given(seeds, st.sampled_from([3, 400]), st.sampled_from([(2, 1), (5, 3), (30, 6)]))
+@given(seeds, st.sampled_from([3, 400, 1300]), st.sampled_from([(2, 1), (5, 3), (30, 6)]))
 def test_rung_scores_equal_a_loop(seed, n_rows, shape):
     rng, (width, outputs) = np.random.default_rng(seed), shape
-    tables = [rng.normal(size=(2, k + 1, width + 1, outputs)).astype(np.float32) for k in (3, 20)]
+    tables = [rng.normal(size=(2, k + 1, width + 1, outputs)).astype(np.float32) for k in (2, 7)]
     Z = rng.normal(size=(n_rows, width))
-    labels = np.array([rng.integers(-1, k + 3, size=(2, n_rows)) for k in (3, 20)])
+    labels = np.array([rng.integers(-1, k + 3, size=(2, n_rows)) for k in (2, 7)])
+    limits = [rng.random((2, k + 1, 2), np.float32) * np.float32([-2, 2]) for k in (2, 7)]
+    limits = limits if outputs == 1 and seed % 2 else []
     expected = np.zeros((2, n_rows, outputs))
     for rung, member, row in np.ndindex(labels.shape):
         ladder = tables[rung][member]
-        B = ladder[min(labels[rung, member, row], len(ladder) - 1)]
-        expected[member, row] += Z[row] @ B[:-1] + B[-1]
-    scores = np.zeros_like(expected)
-    pickle.loads(pickle.dumps(Rungs(tables))).add_scores(Z, labels, [0, 1], scores)
+        cluster = min(labels[rung, member, row], len(ladder) - 1)
+        free = Z[row] @ ladder[cluster, :-1] + ladder[cluster, -1]
+        expected[member, row] += free.clip(*limits[rung][member, cluster]) if limits else free
+    scores, rungs = np.zeros_like(expected), pickle.loads(pickle.dumps(Rungs(tables, limits)))
+    rungs.add_scores(Z, labels, [0, 1], scores)
     np.testing.assert_allclose(scores, expected, atol=1e-10)
+    lines = rungs.lines(Z, labels, np.zeros(n_rows, int))
+    np.testing.assert_allclose((lines[..., :-1] * Z).sum(2) + lines[..., -1], expected[..., 0])
 
 
 @pytest.mark.parametrize("scale", [1, 1e4])

@@ -140,7 +140,7 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
             check_is_fitted(self, "cluster_centers_")
         if hasattr(X, "columns"):
             check_columns(self, X, reset=reset)
-        X = validate_data(self, X, reset=reset, dtype=np.float64, order="C")
+        X = validate_data(self, X, reset=reset, dtype=np.float64, order="C" if reset else None)
         self.divergence_.check(X, getattr(self, "feature_names_in_", None))
         return X
 

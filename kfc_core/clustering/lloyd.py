@@ -49,7 +49,7 @@ def nearest(A: Array, scorer: Array) -> Array:
         return labels
     # argmax is slow over short rows; these three passes run along the long axis instead.
     countdown = np.arange(count, 0, -1, dtype=np.uint8)[:, None]
-    for rows in row_blocks(n_rows, max(count, 16), cells=2**17):
+    for rows in row_blocks(n_rows, max(count, 48), cells=48 * 2**13):
         scores = scorer @ A[:, rows]
         best = (scores == scores.max(axis=0)).view(np.uint8)
         best *= countdown
@@ -128,9 +128,9 @@ class Lloyd:
             if labels is None or len(moved) > max(len(X) // 4 - 2000, 0):
                 sums = _sums(X, new, weights, count)
             else:  # late rounds move few rows
-                part, shares = X[moved], weights[moved]
-                sums += _sums(part, new[moved], shares, count)
-                sums -= _sums(part, labels[moved], shares, count)
+                part, shares = X.take(moved, axis=0), weights.take(moved)
+                sums += _sums(part, new.take(moved), shares, count)
+                sums -= _sums(part, labels.take(moved), shares, count)
             labels, sizes = new, np.bincount(new, weights, count)
             empty = np.flatnonzero(sizes == 0)
             centres = sums / np.where(sizes > 0, sizes, 1)[:, None]

@@ -66,6 +66,8 @@ class TableEncoder(TransformerMixin, Estimator):
         X = _as_table(X)
         check_columns(self, X, reset=False)
         if self.plain_ and sparse.issparse(X):
+            if X.format == "csr" and X.dtype == np.float64 and np.isfinite(X.data).all():
+                return X  # the usual case, without check_array's cost per call
             return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
         if self.plain_ and (clean := _clean(X)) is not None:
             return clean
@@ -108,7 +110,7 @@ def _as_table(X: Rows) -> Rows:
         X = np.array(X, dtype=object)  # keep numbers and gaps beside text as they are
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "iufb" else object), np.nan)
-    if type(X) is np.ndarray and X.ndim == 2 and X.size:
+    if (type(X) is np.ndarray or sparse.issparse(X)) and X.ndim == 2 and X.size:
         return X
     return check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False)
 
@@ -116,9 +118,10 @@ def _as_table(X: Rows) -> Rows:
 def _clean(X: Rows) -> Array | None:
     """Return the table as one array if it holds only finite numbers, else None."""
     if isinstance(X, pd.DataFrame):
-        if not all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(X.dtypes)):
+        dtypes = set(X.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "iufb" for dtype in dtypes):
             return None
-        X = X.to_numpy(np.float32 if (X.dtypes == np.float32).all() else np.float64)
+        X = X.to_numpy(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
     elif hasattr(X, "columns"):
         if not all(dtype.is_integer() or dtype.is_float() for dtype in X.dtypes):
             return None

@@ -96,14 +96,26 @@ class Rungs:
             return
         # Copying many coefficients to each row costs more than sorting the rows by cluster.
         scores = np.empty(out.shape[1:])
-        for rung in rungs:
-            count = self.shapes[rung][1] - 1
-            for member, total in enumerate(out):
-                table = self.table[self.starts[rung] + member * (count + 1) :]
-                own = stacked(labels[rung, member][None], count)[0]
-                for batch, rows, _ in cluster_batches(own, count + 1, X.shape[1] + len(out.T)):
+        for member, total in enumerate(out):
+            for own, table in self._crossed(labels, rungs, member):
+                for batch, rows, _ in cluster_batches(own, len(table), X.shape[1] + len(out.T)):
                     scores[rows] = X.take(rows, axis=0) @ table.take(batch, axis=0)
                 total += scores
+
+    def _crossed(
+        self, labels: Array, rungs: Sequence[int], member: int
+    ) -> list[tuple[Array, Array]]:
+        """Return a member's labels and coefficients by rung. Coarse rungs merge, to save passes."""
+        parts: list[tuple[Array, Array]] = []
+        for rung in rungs:
+            table = self.split()[rung][member]
+            own = stacked(labels[rung, member][None], len(table) - 1)[0]
+            if parts and len(parts[-1][1]) * len(table) <= len(own) / 50:
+                before, coarser = parts.pop()
+                own = before * len(table) + own
+                table = (coarser[:, None] + table).reshape(-1, *table.shape[1:])
+            parts.append((own, table))
+        return parts
 
     def _add_within_limits(self, X: Array, places: Array, out: Array) -> None:
         for rows in row_blocks(len(X), places[:, 0].size * X.shape[1], cells=2**16):

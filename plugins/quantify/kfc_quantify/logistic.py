@@ -40,7 +40,7 @@ def logits(model: Any, X: Rows) -> Any:
     checks could refuse, and every model that is no plain softmax, is left to the model.
     """
     if type(model) is TableLogistic:
-        return model.coef_ @ model.encoder_.transform(X).T + model.intercept_[:, None]
+        return _product(model, model.encoder_.transform(X))
     plain = (
         type(model) is LogisticRegression
         and type(X) is np.ndarray
@@ -50,7 +50,14 @@ def logits(model: Any, X: Rows) -> Any:
         and getattr(model, "multi_class", "auto") in ("auto", "deprecated")
         and np.isfinite(X).all()
     )
-    return model.coef_ @ X.T + model.intercept_[:, None] if plain else None
+    return _product(model, X) if plain else None
+
+
+def _product(model: Any, X: Rows) -> Array:
+    """Lay the logits out by class if classes are few, and else by row: reductions run faster."""
+    by_class = len(model.coef_) <= 16 and not sparse.issparse(X)
+    values = model.coef_ @ X.T if by_class else (X @ model.coef_.T).T
+    return values + model.intercept_[:, None]
 
 
 def from_logits(values: Array, *, hard: bool) -> Array:
@@ -61,5 +68,7 @@ def from_logits(values: Array, *, hard: bool) -> Array:
         values = values * [[0.0], [1.0]]
     if hard:
         return values.argmax(axis=0)
-    odds = np.exp(values - values.max(axis=0))
-    return np.ascontiguousarray((odds / odds.sum(axis=0)).T)
+    odds = values - values.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return np.ascontiguousarray(odds.T)
