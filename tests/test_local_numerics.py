@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from kfc_core.features.ramps import Ramps
 from kfc_core.local_models.blend import blend_scores, blend_values
 from kfc_core.local_models.glm import fit_glm
 from kfc_core.local_models.links import link_for, probabilities
@@ -98,3 +99,13 @@ def test_a_rung_that_adds_nothing_is_dropped():
     y, error = rng.normal(size=(2, 200))
     P = np.column_stack([np.zeros(200), y + 0.1 * error, y + 0.1 * error])
     assert blend_values(P, y, np.ones(200), 1)[-1] == 0
+
+
+@given(seeds, st.sampled_from([3, 700]), st.integers(2, 9))
+def test_ramps_times_coefficients_equal_the_plain_product(seed, n_rows, pieces):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(n_rows, 5))
+    Z[:, 1], Z[:, 2], Z[:, 3] = Z[:, 1] > 0, Z[:, 2].round(), np.maximum(Z[:, 3], 0)
+    ramps = Ramps.learn(Z, pieces)
+    B = rng.normal(size=(len(ramps.columns), 3))
+    np.testing.assert_allclose(ramps.times(3 * Z, B), ramps(3 * Z).T @ B, atol=1e-10)

@@ -77,7 +77,9 @@ def _x_log_x(X: Array) -> Array:
 
 
 def _softplus(U: Array) -> Array:
-    return np.maximum(U, 0) + np.log(1 + np.exp(-np.minimum(np.abs(U), 30)))
+    soft = np.exp(np.clip(U, -30, 30))
+    soft += 1
+    return np.maximum(np.log(soft, out=soft), U, out=soft)
 
 
 class Euclidean(BaseDivergence):

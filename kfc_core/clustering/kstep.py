@@ -114,7 +114,7 @@ class KStep(Estimator):
 
     def _assign(self, X: Rows, depth: int) -> Array:
         labels = np.empty((len(self.ladders_), depth, X.shape[0]), dtype=np.int16)
-        for rows in row_blocks(X.shape[0] if depth else 0, min(X.shape[1], 32), cells=2**16):
+        for rows in row_blocks(X.shape[0] if depth else 0, min(X.shape[1], 32)):
             U = self._coordinates(X[rows])
             for ladder, out in zip(self.ladders_.values(), labels, strict=True):
                 ladder.assign(U, out[:, rows])

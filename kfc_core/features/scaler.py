@@ -92,8 +92,9 @@ class Scaler:
         Z = np.array(X.T, dtype=np.float64, order="C")
         if self.bounds is not None:
             far, near = self.bounds.far[..., None], self.bounds.near[..., None]
-            np.copyto(Z, near[0], where=far[0] > Z)
-            np.copyto(Z, near[1], where=far[1] < Z)
+            for beyond, value in ((far[0] > Z, near[0]), (far[1] < Z, near[1])):
+                if beyond.any():
+                    np.copyto(Z, value, where=beyond)
         Z -= self.mean[:, None]
         Z *= self.factor[:, None]
         return Z.T

@@ -11,7 +11,6 @@ from kfc_core.features.scaler import spread_rows
 from kfc_core.features.space import Space
 from kfc_core.local_models.glm import fit_glm
 from kfc_core.local_models.links import Link
-from kfc_core.numerics.blocks import row_blocks
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Additive:
         """Return the scores, (rows, outputs), in the dtype of the core ``Z``."""
         level, slopes, bends, others = (B.astype(Z.dtype) for B in self.parts(Z.shape[1]))
         scores = Z @ slopes + level
-        for rows in row_blocks(len(Z) if bends.any() else 0, len(bends)):
-            scores[rows] += self.ramps(Z[rows]).T @ bends
+        if bends.any():
+            scores += self.ramps.times(Z, bends)
         return scores if wide is None else scores + (wide @ others).astype(Z.dtype)
 
     def mixed(self, shares: Array) -> Self:
