@@ -21,6 +21,9 @@ from kfc_core.registry import catalog
 from kfc_core.registry.specs import DivergenceSpec
 
 DIVERGENCES = ("euclidean", "gkl", "logistic", "is")
+#: Up to this many rows, a member's values depend much on the luck of its partitions, and a second
+#: of each size costs little.
+_SHORT_TABLE = 5000
 
 
 class KStep(Estimator):
@@ -84,9 +87,11 @@ class KStep(Estimator):
         )
         X, y, weights, _ = weighted_rows(X, y, sample_weight, labels=classify)
         sizes = rung_sizes(self.n_clusters, ladder_rows or X.shape[0], X.shape[1])
+        quick = isinstance(self.n_clusters, str)
+        if quick and not classify and y is not None and (ladder_rows or len(y)) <= _SHORT_TABLE:
+            sizes = [size for size in sizes for _ in range(2)]
         self.n_clusters_ = [min(size, X.shape[0]) for size in sizes]
         rng = check_random_state(self.random_state)
-        quick = isinstance(self.n_clusters, str)
         rows = rng.permutation(X.shape[0])[: rows_needed(max(sizes), quick)]
         self.coordinates_ = None
         if self.scaling is not None:

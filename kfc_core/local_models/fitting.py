@@ -3,6 +3,8 @@
 Labels have shape (rungs, members, rows). Each rung comes back as ``Rungs`` stores it.
 """
 
+import itertools
+
 import numpy as np
 
 from kfc_core.arrays import Array
@@ -56,12 +58,12 @@ def _climb(
     slope, level = (0.2, 1) if type(link) is Link else (0.025 if Y.shape[1] == 1 else 0.05, 0.5)
     n_members = labels.shape[1]
     scores, rungs, limits = np.tile(start, (n_members, 1, 1)), [], []
-    for own, count in zip(labels, counts, strict=True):
+    for own, count, step in zip(labels, counts, _steps(counts), strict=True):
         mean = link.mean(scores)
         # The floor keeps a step short where the model is sure, and wrong.
         curvature = np.maximum(link.curvature(mean), 0.05) * weights
         pull = Y - mean
-        pull *= weights[:, None]
+        pull *= step * weights[:, None]
         places = stacked(own, count).ravel()
         coefficients, change = cluster_ridge(
             Z,
@@ -82,6 +84,12 @@ def _climb(
             np.maximum.at(ends[1], places, change[:, 0])
             limits.append((1 + MARGIN) * ends.T.reshape(n_members, -1, 2))
     return rungs, limits
+
+
+def _steps(counts: list[int]) -> list[float]:
+    """Return each rung's share of a full step: half, if a neighbour has about its clusters."""
+    twins = [abs(a - b) <= 0.1 * a for a, b in itertools.pairwise(counts)]
+    return [0.5 if any(sides) else 1.0 for sides in itertools.pairwise([False, *twins, False])]
 
 
 def separate_rungs(
