@@ -4,7 +4,8 @@ The five members are those of S. Has's 2022 slides, which give no settings or sp
 are lasso and ridge with penalties chosen by cross-validation, 10 nearest neighbours (all three on
 standardised columns), a tree with at least 10 rows a leaf, and a forest of 100 trees. Each rule
 learns from 5-fold out-of-fold predictions. The figures are the mean and standard deviation of the
-test RMSE over 20 random 80/20 splits.
+test RMSE over 20 random 80/20 splits. The table repeats rows, so the error is also given for the
+test rows that have no copy in training.
 """
 
 import numpy as np
@@ -42,7 +43,12 @@ def one_split(X, y, seed):
             step = CStep(name, params, "regression", random_state=seed)
             step.fit(model.oof_predictions_, y_train, inputs=X_train)
             found[label] = step.predict(P, inputs=X_test)
-    return {label: root_mean_squared_error(y_test, one) for label, one in found.items()}
+    new = ~(X_test[:, None] == X_train).all(axis=2).any(axis=1)
+    return {
+        (rows, label): root_mean_squared_error(y_test[kept], one[kept])
+        for rows, kept in [("all", slice(None)), ("new", new)]
+        for label, one in found.items()
+    }
 
 
 def main():
@@ -50,8 +56,15 @@ def main():
     X, y = np.asarray(data["data"], dtype=float), np.asarray(data["target"], dtype=float)
     errors = pd.DataFrame(one_split(X, y, seed) for seed in range(20))
     rows = [
-        {"model": label, "RMSE": one.mean(), "sd": one.std(), "slides": PUBLISHED.get(label)}
-        for label, one in errors.items()
+        {
+            "model": label,
+            "RMSE": errors["all", label].mean(),
+            "sd": errors["all", label].std(),
+            "RMSE, new rows": errors["new", label].mean(),
+            "slides": PUBLISHED.get(label),
+        }
+        for rows, label in errors
+        if rows == "all"
     ]
     report("cobra_wine", rows)
 

@@ -12,16 +12,17 @@ from kfc_core.estimators.folds import Folds, make_folds
 from kfc_core.features.scaler import spread_rows
 
 
-def find_copies(X: Rows) -> Array | None:
+def find_copies(X: Rows, share: float = 0.1) -> Array | None:
     """Return for each row the number of its distinct row, or None if copies are few or natural.
 
-    They are natural where the columns have so few values that distinct cases would coincide. New
-    rows then repeat old ones too, and the folds should show that.
+    They are few if under ``share`` of the rows repeat an earlier one. They are natural where the
+    columns have so few values that distinct cases would coincide. New rows then repeat old ones
+    too, and the folds should show that.
     """
     mixer = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     is_dense = isinstance(X, np.ndarray)
     numbers, distinct = pd.factorize(np.einsum("ij,j->i", X, mixer) if is_dense else X @ mixer)
-    if not 10 <= len(distinct) <= 0.9 * len(numbers) or numbers.min() < 0:
+    if not 10 <= len(distinct) <= (1 - share) * len(numbers) or numbers.min() < 0:
         return None
     sample = X[np.unique(numbers, return_index=True)[1][spread_rows(len(distinct), 2000)]]
     agree = _agreement(sparse.coo_array(sample.astype(np.float64)))
@@ -40,13 +41,20 @@ def _agreement(sample: sparse.coo_array) -> Array:
 
 
 def folds_of_copies(
-    cv: Any, table: Rows, y: Array, groups: Rows, *, stratify: bool, random_state: Any
+    cv: Any,
+    table: Rows,
+    y: Array,
+    groups: Rows,
+    *,
+    stratify: bool,
+    random_state: Any,
+    share: float = 0.1,
 ) -> Folds | None:
     """Return folds that keep a raw table's copies together, if it has some and ``cv`` is an int."""
     if groups is not None or not isinstance(cv, Integral):
         return None
     X = _comparable(table)
-    if X is None or (numbers := find_copies(X)) is None:
+    if X is None or (numbers := find_copies(X, share)) is None:
         return None
     first = np.unique(numbers, return_index=True)[1]
     folds = make_folds(cv, first, y[first], stratify=stratify, random_state=random_state)

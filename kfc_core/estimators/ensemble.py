@@ -173,9 +173,11 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
 
     def _folds(self, data: Training, needs: Needs) -> Folds:
         seed = self._seed()
-        folds = folds_of_copies(
-            self.cv, data.X, data.y, data.groups, stratify=is_classifier(self), random_state=seed
-        ) or self._make_folds(data, needs, seed)
+        options: dict[str, Any] = {"stratify": is_classifier(self), "random_state": seed}
+        # Resampling repeats many rows. A few incidental copies barely mislead
+        # a combiner's handful of weights, and new data will hold them too.
+        folds = folds_of_copies(self.cv, data.X, data.y, data.groups, share=0.2, **options)
+        folds = folds or self._make_folds(data, needs, seed)
         return Folds(with_weight(folds.splits, data.sample_weight), folds.refit)
 
     def _keep(self, level: Level) -> None:
