@@ -1,13 +1,11 @@
 site_name: KFC
 site_description: A Python framework for combining predictions, built on plugins.
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 exclude_docs: |
   *.py
   __pycache__/
-hooks: [docs/combiner_reference.py]
 validation:
   omitted_files: warn
   anchors: warn
@@ -18,6 +16,7 @@ markdown_extensions:
       check_paths: true
 plugins:
   - search
+  - markdown-exec
   - mkdocstrings:
       handlers:
         python:

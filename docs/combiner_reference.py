@@ -1,4 +1,4 @@
-"""A mkdocs hook: put the help of every installed combiner in place of ``<!-- combiners -->``."""
+"""Print the help of every installed combiner as Markdown, for ``reference/combiners.md``."""
 
 import re
 from collections.abc import Iterator
@@ -7,15 +7,6 @@ from typing import Any
 from kfc_core import CombinerSpec
 from kfc_core.registry import catalog
 from kfc_core.registry.descriptions import details, facts
-
-MARKER = "<!-- combiners -->"
-
-
-def on_page_markdown(markdown: str, **context: Any) -> str:
-    if MARKER not in markdown:
-        return markdown
-    specs = sorted(catalog.specs(CombinerSpec), key=lambda spec: (spec.name, spec.distribution))
-    return markdown.replace(MARKER, "\n".join(line for s in specs for line in _section(details(s))))
 
 
 def _section(record: dict[str, Any]) -> Iterator[str]:
@@ -34,3 +25,7 @@ def _text(words: str) -> str:
     """Keep an author's words from being read as Markdown or HTML."""
     marks = r"[&<>|*`\[\]{}\\#]|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is safe
     return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(words.split()))
+
+
+for spec in sorted(catalog.specs(CombinerSpec), key=lambda spec: (spec.name, spec.distribution)):
+    print("\n".join(_section(details(spec))))

@@ -59,12 +59,12 @@ def test_every_installed_name_has_a_whole_help(capsys):
         assert record["summary"], record["name"]
 
 
-def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quantile):
-    hook = runpy.run_path(str(ROOT / "docs" / "combiner_reference.py"))["on_page_markdown"]
-    page = hook("# Title\n<!-- combiners -->\n", page=None)
+def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quantile, capsys):
+    runpy.run_path(str(ROOT / "docs" / "combiner_reference.py"))
+    page = capsys.readouterr().out
     assert "## soft_vote (kfc-core)" in page
     assert "| q | 0.25 | float in &#91;0, 1&#93; | Which one. |" in page
-    assert not any(raw in page for raw in ("<b>", "*any*", "<!--"))
+    assert not any(raw in page for raw in ("<b>", "*any*"))
 
 
 def test_the_demo_scores_each_combiner_and_survives_a_faulty_one(quantile, capsys):
