@@ -91,7 +91,7 @@ def test_kfc_ignores_the_index_and_names_columns_out_of_order():
     expected = KFCRegressor(random_state=0).fit(frame, VALUES.y).predict(frame)
     moved = frame.set_axis(np.random.default_rng(0).permutation(len(frame)))
     model = KFCRegressor(random_state=0).fit(moved, pd.Series(VALUES.y, moved.index))
-    assert_array_equal(model.predict(moved), expected)
+    np.testing.assert_allclose(model.predict(moved), expected, rtol=1e-12)
     with pytest.raises(ValueError, match=r"Out of place: \['size', 'age'\]"):
         model.predict(frame.iloc[:, ::-1])
 

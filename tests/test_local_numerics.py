@@ -46,7 +46,7 @@ def test_glm_equals_scikit_learn(n_classes, n_sparse):
     if n_classes:
         y = scores.argmax(axis=1)
         Y = np.eye(n_classes)[y][:, n_classes == 2 :]
-        slow = LogisticRegression(C=0.5, tol=1e-10, max_iter=999).fit(X, y, sample_weight=w)
+        slow = LogisticRegression(tol=1e-10, max_iter=999).fit(X, y, sample_weight=w / 2)
     else:
         Y, slow = scores, Ridge(2).fit(X, scores, sample_weight=w)
     link = link_for(n_classes and np.arange(n_classes))

@@ -8,10 +8,10 @@ from .kernel_sums import gaussian_sums as gaussian_sums
 from .patterns import distinct_patterns as distinct_patterns
 from .simplex import simplex_least_squares as simplex_least_squares
 from .simplex import simplex_minimum as simplex_minimum
-from .tally import first_among as first_among
-from .tally import first_mode as first_mode
-from .tally import leaders as leaders
-from .tally import member_accuracy as member_accuracy
-from .tally import require_votes as require_votes
-from .tally import tally as tally
-from .tally import vote_shares as vote_shares
+from .votes import first_among as first_among
+from .votes import first_mode as first_mode
+from .votes import leaders as leaders
+from .votes import member_accuracy as member_accuracy
+from .votes import require_votes as require_votes
+from .votes import tally as tally
+from .votes import vote_shares as vote_shares

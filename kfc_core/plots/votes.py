@@ -8,7 +8,7 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.labels import encode_votes
 from kfc_core.inspection.ready import Ready, read_fitted, read_ready
 from kfc_core.numerics.patterns import distinct_patterns
-from kfc_core.numerics.tally import tally
+from kfc_core.numerics.votes import tally
 from kfc_core.plots.canvas import as_typed, axes, colours
 
 #: The letters that fit an inch of the axes. With more in the cells, a legend names the classes.

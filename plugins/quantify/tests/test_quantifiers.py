@@ -64,8 +64,8 @@ def test_set_params_reaches_the_classifier(model):
     prefix = "base_quantifier__" if isinstance(model, kq.EoQ) else ""
     given = LogisticRegression()
     copy = clone(model).set_params(**{f"{prefix}classifier": given})
-    copy.set_params(**{f"{prefix}classifier__C": 0.5}).fit(X, y)
-    assert getattr(copy, "estimators_", [copy])[0].classifier_.C == 0.5
+    copy.set_params(**{f"{prefix}classifier__tol": 0.002}).fit(X, y)
+    assert getattr(copy, "estimators_", [copy])[0].classifier_.tol == 0.002
     assert not hasattr(given, "coef_")
 
 

@@ -75,7 +75,7 @@ def _huber_ridge(P: Array, y: Array, weights: Array) -> tuple[Array, float]:
         weighted = table * trust
         gram = weighted @ table.T
         # The floor keeps the slopes determined where the members outnumber the rows.
-        floor = 1e-8 * gram[slopes, slopes]
+        floor = 1e-7 * gram[slopes, slopes]
         gram[slopes, slopes] += np.average(errors**2, weights=trust) / _SLOPE_VARIANCE + floor
         scale = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
         solution = np.linalg.lstsq(gram / scale / scale[:, None], weighted @ y / scale)[0] / scale
