@@ -359,3 +359,12 @@ def test_limits_are_named(shape, n_classes, message):
     X = np.broadcast_to(1.0, shape)
     with pytest.raises(ValueError, match=f"limit.*{message}"):
         KFCClassifier().fit(X, np.arange(shape[0]) % n_classes)
+
+
+def test_a_long_table_is_refused_before_its_labels_are_all_read():
+    n_rows = 10**12  # no machine could hold these labels
+    X, y = np.broadcast_to(1.0, (n_rows, 2)), np.broadcast_to(np.array("a", object), n_rows)
+    with pytest.raises(ValueError, match="limit of 20,000,000 rows"):
+        KFCClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="first 20,000 rows already have"):
+        KFCClassifier().fit(X[:100_000], pd.Series(np.arange(100_000), np.arange(100_000)[::-1]))

@@ -16,7 +16,7 @@ from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Traini
 from kfc_core.estimators.copies import find_copies, with_copies
 from kfc_core.estimators.folds import Folds
 from kfc_core.estimators.kfc_rounds import Round, fit_rounds, pools
-from kfc_core.estimators.limits import check_size
+from kfc_core.estimators.limits import check_size, check_size_early
 from kfc_core.estimators.members import take_rows
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.inspection import explanation, summary
@@ -98,6 +98,10 @@ class _KFC(CombinedEstimator):
         if self._importances_ is None:
             raise AttributeError("feature_importances_ needs linear local models.")
         return self._importances_
+
+    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
+        check_size_early(X, y if self._task == "classification" else None)
+        return super()._check_training(X, y, sample_weight, groups)
 
     def _fit_members(self, data: Training, needs: Needs) -> Level:
         seed, classes = self._seed(), getattr(self, "classes_", None)

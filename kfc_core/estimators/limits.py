@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.estimators.members import count_rows, take_rows
+from kfc_core.inputs.checks import check_labels
 
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 1_000_000
@@ -11,6 +13,21 @@ MOST_DENSE_COLUMNS = 50_000
 MOST_CLASSES = 1000
 MOST_CELLS = 2_000_000_000
 MOST_CLASS_CELLS = 200_000_000
+_LONG, _SAMPLE = 100_000, 20_000
+
+
+def check_size_early(X: Rows, labels: Rows) -> None:
+    """Refuse what shows in a long table's shape, or in its first labels, before reading it all."""
+    if (n_rows := count_rows(X)) < _LONG or not hasattr(X, "shape"):
+        return
+    check_size(X, None)
+    if hasattr(labels, "__len__") and len(labels) == n_rows:
+        _, classes = check_labels(take_rows(labels, np.arange(_SAMPLE)), _SAMPLE)
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(
+                f"KFC has a limit of {MOST_CLASSES:,} classes, and the first {_SAMPLE:,} rows "
+                f"already have {len(classes):,}."
+            )
 
 
 def check_size(X: Rows, classes: Array | None) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.estimators.members import count_rows
 from kfc_core.features.scaler import spread_rows
 from kfc_core.inputs.labels import encode_votes
 from kfc_core.local_models.fstep import FStep
@@ -110,12 +111,12 @@ class Explanations(Sequence[Explanation]):
 def explain(model: Any, table: Rows, label: Any) -> Explanations:
     """Explain a fitted KFC model's predictions for a raw table."""
     model._check_new(table)
-    X = model.encoder_.transform(table)
-    if (cells := X.shape[0] * model.n_features_in_ * len(model.member_names_)) > MOST_CELLS:
+    if (cells := count_rows(table) * model.n_features_in_ * len(model.member_names_)) > MOST_CELLS:
         raise ValueError(
             f"explain has a limit of {MOST_CELLS:,} contributions (rows times columns times "
             f"members), and these rows need {cells:,}. Explain fewer rows at a time."
         )
+    X = model.encoder_.transform(table)
     predictions, clusters = model.predict(table), dict(model.kstep_.predict(X))
     members = np.asarray(model.fstep_.predict(X, clusters))
     classes, labels, outputs = getattr(model, "classes_", None), None, np.zeros(len(members), int)
