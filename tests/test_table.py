@@ -212,3 +212,10 @@ def test_lazy_frames_and_nested_columns_are_named(table, message):
 def test_a_frame_comes_out_on_request():
     encoder = clone(TableEncoder().set_output(transform="pandas"))
     assert encoder.fit_transform(frame_of(list("aabb"))).columns.tolist() == ["c=a", "c=b"]
+
+
+def test_a_short_scale_with_a_mark_for_gaps_stays_a_number():
+    ratings = pd.DataFrame({"rating": ["1", "2", "3", "?", "5"] * 2})
+    encoder = TableEncoder().fit(ratings)
+    new = pd.DataFrame({"rating": ["4.5", "?"]})
+    assert encoder.transform(new).tolist() == [[4.5, 0], [2.5, 1]]

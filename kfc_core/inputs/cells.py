@@ -21,6 +21,7 @@ AMBIGUOUS = re.compile(
     rf"|(\w+,? )?(\d\d?[ -]?{_MONTH}|{_MONTH} \d\d?),?[ -]?\d{{2,4}}\b",
     re.IGNORECASE,
 )
+GAP_WORDS = {"?", "-", ".", "na", "n/a", "nan", "null", "missing", "unknown"}
 TRUTH = {"true": "1", "false": "0"}
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
@@ -39,7 +40,7 @@ def misread(words: pd.Series) -> str | None:
     """Return an example, if nearly all the words are numbers or dates of some form."""
     plain = pd.to_numeric(words, errors="coerce").notna() | words.map(ISO_DATE.match).notna()
     formatted = words.map(AMBIGUOUS.match).notna()
-    odd = words[~plain]
+    odd = words[formatted & ~plain] if (formatted & ~plain).any() else words[~plain]
     return odd.iloc[0] if len(odd) and (plain | formatted).mean() >= 0.9 else None
 
 

@@ -50,7 +50,7 @@ def check_labels(y: Rows, n_rows: int) -> tuple[Array, Array]:
     """Return ``y`` as a 1-D array of ``n_rows`` labels, and its sorted classes."""
     y, classes = labels_and_classes(_one_each(y, n_rows))
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
-        raise ValueError("Unknown label type: continuous. A classifier needs classes in y.")
+        raise ValueError("Unknown label type: continuous. y holds fractions: use a regressor.")
     return y, classes
 
 

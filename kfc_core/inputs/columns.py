@@ -11,6 +11,7 @@ from kfc_core.arrays import Array
 from kfc_core.inputs.cells import (
     AMBIGUOUS,
     DURATION,
+    GAP_WORDS,
     ISO_DATE,
     TRUTH,
     as_days,
@@ -170,8 +171,8 @@ def _learn_text(column: pd.Series, words: pd.Series) -> Column | None:
             return _number(as_numbers(column, markers), markers)
     if len(words) >= 10 and (odd := misread(words[:: len(words) // 1000 + 1])):
         warnings.warn(
-            f"Column {column.name!r} looks like numbers or dates, such as {odd!r}, in a form "
-            "that could be read in several ways, so it is taken as categories. Convert it "
+            f"Column {column.name!r} looks like numbers or dates, but {odd!r} is none, or "
+            "could be read in several ways, so it is taken as categories. Convert it "
             "first, or give it the dtype 'category' if that is meant.",
             stacklevel=2,
         )
@@ -179,9 +180,10 @@ def _learn_text(column: pd.Series, words: pd.Series) -> Column | None:
 
 
 def _stand_for_gaps(markers: tuple[str, ...], words: pd.Series) -> bool:
-    """Whether the words that could not be read are few, beside many that could."""
+    """Whether the words that could not be read all mean a gap, or are few beside many others."""
     most = np.clip(len(words) // 10, 3, 10)
-    return not markers or bool(len(markers) <= most and len(words) >= 10 + len(markers))
+    few = bool(len(markers) <= most and len(words) >= 10 + len(markers))
+    return few or all(marker.lower() in GAP_WORDS for marker in markers)
 
 
 def _number(values: Array, markers: tuple[str, ...] = ()) -> Number:

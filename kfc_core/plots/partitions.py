@@ -71,7 +71,10 @@ class PartitionDisplay:
         wanted = [0, len(names) - 1] if features is None else list(features)
         columns = [names.index(one) if one in names else one for one in wanted]
         if len(columns) != 2 or not all(column in range(len(names)) for column in columns):
-            raise ValueError(f"features must be two of {names[:20]}, got {features!r}.")
+            raise ValueError(
+                f"features must be two of encoder_.get_feature_names_out(), such as {names[:5]}, "
+                f"got {features!r}."
+            )
         return cls(dense(table[:, columns]), clusters, [names[j] for j in columns]).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
