@@ -1,8 +1,8 @@
 """KFC with default arguments on large tables, beside histogram boosting, on one thread.
 
-Each fit runs in a fresh process. Memory is that process's peak resident size above its size just
-before the data were made, so it includes the input. The target is Friedman's function of five of
-the columns, with noise; the classes cut it at the median.
+Each fit runs three times, in a fresh process, and the quickest counts. Memory is that process's
+peak resident size above its size just before the data were made, so it includes the input. The
+target is Friedman's function of five of the columns, with noise; the classes cut it at the median.
 """
 
 import resource
@@ -50,8 +50,8 @@ def fit(model, shape, classify):
 
 
 def apart(*args):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(fit, *args).result()
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        return min(pool.submit(fit, *args).result() for _ in range(3))
 
 
 def run():

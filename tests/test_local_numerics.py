@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from kfc_core.features.ramps import Ramps
+from kfc_core.features.scaler import extremes
 from kfc_core.local_models.blend import blend_scores, blend_values
 from kfc_core.local_models.glm import fit_glm
 from kfc_core.local_models.links import link_for, probabilities
@@ -109,3 +110,10 @@ def test_ramps_times_coefficients_equal_the_plain_product(seed, n_rows, pieces):
     ramps = Ramps.learn(Z, pieces)
     B = rng.normal(size=(len(ramps.columns), 3))
     np.testing.assert_allclose(ramps.times(3 * Z, B), ramps(3 * Z).T @ B, atol=1e-10)
+
+
+@given(seeds, st.sampled_from([5, 4096, 4133]), st.integers(1, 4), st.sampled_from("CF"))
+def test_extremes_equal_numpys(seed, n_rows, width, order):
+    X = np.random.default_rng(seed).normal(size=(n_rows, width)).copy(order)
+    X[-1, 0] = 9
+    np.testing.assert_array_equal(extremes(X), [X.min(axis=0), X.max(axis=0)])

@@ -21,10 +21,13 @@ def find_copies(X: Rows, share: float = 0.1) -> Array | None:
     """
     mixer = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     is_dense = isinstance(X, np.ndarray)
-    numbers, distinct = pd.factorize(np.einsum("ij,j->i", X, mixer) if is_dense else X @ mixer)
-    if not 10 <= len(distinct) <= (1 - share) * len(numbers) or numbers.min() < 0:
+    sums = np.einsum("ij,j->i", X, mixer) if is_dense else X @ mixer
+    ordered = np.sort(sums)  # far quicker than hashing, and most tables end here
+    count = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    if not 10 <= count <= (1 - share) * len(sums) or np.isnan(ordered[-1]):
         return None
-    sample = X[np.unique(numbers, return_index=True)[1][spread_rows(len(distinct), 2000)]]
+    numbers, _ = pd.factorize(sums)
+    sample = X[np.unique(numbers, return_index=True)[1][spread_rows(count, 2000)]]
     agree = _agreement(sparse.coo_array(sample.astype(np.float64)))
     # In a lone column, distinct rows never agree: that says nothing of how many values it has.
     return numbers if (agree < 1).sum() > 1 and len(numbers) * np.prod(agree) < 0.01 else None

@@ -19,6 +19,16 @@ def spread_rows(n_rows: int, most: int) -> Array | slice:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False, shuffle=False))
 
 
+def extremes(X: Array) -> Array:
+    """Return each column's least and greatest value, (2, columns), in float64."""
+    if len(X) >= 4096 and X.flags.c_contiguous:  # numpy is slow over short rows: join them by 64
+        whole = len(X) - len(X) % 64
+        joined = X[:whole].reshape(whole // 64, -1)
+        ends = np.array([joined.min(axis=0), joined.max(axis=0)]).reshape(128, -1)
+        X = np.concatenate([ends, X[whole:]])
+    return np.array([X.min(axis=0), X.max(axis=0)], dtype=np.float64)
+
+
 @dataclass(frozen=True)
 class Bounds:
     """Per column, each as (low, high): the tame training values, and how far new ones may go.
@@ -52,7 +62,7 @@ class Bounds:
             heaviness = np.nan_to_num((tail - middle) / (shoulder - middle), posinf=1).clip(1, 10)
         reach = np.maximum(10 * (tail[1] - tail[0]), 2 * heaviness**2 * np.abs(tail - middle))
         fence = tail + _OUTWARD * np.where(last >= 4, reach, np.inf)
-        seen = np.array([X.min(axis=0), X.max(axis=0)], dtype=np.float64)
+        seen = extremes(X)
         for j in np.flatnonzero((seen[0] < fence[0]) | (seen[1] > fence[1])):
             tame = X[(X[:, j] >= fence[0, j]) & (X[:, j] <= fence[1, j]), j]
             seen[:, j] = tame.min(), tame.max()
@@ -75,7 +85,7 @@ class Scaler:
     def learn(cls, X: Array, *, bounded: bool = True) -> Self:
         """Learn from a dense table. Without ``bounded``, this is plain standardising."""
         bounds = Bounds.learn(X) if bounded else None
-        low, high = bounds.seen if bounds else np.array([X.min(axis=0), X.max(axis=0)], float)
+        low, high = bounds.seen if bounds else extremes(X)
         # Shifting by a value of the column, and dividing by its range, keeps the squares finite.
         span = np.where(high - low > 1e-14 * np.abs(high), high - low, np.inf)
         unit = (np.clip(X[spread_rows(len(X), 50_000)], low, high) - low) / span

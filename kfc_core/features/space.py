@@ -76,7 +76,8 @@ class Space:
             return cls(wide)
         most = 100_000 if sparse.issparse(X) else int(np.clip(10**7 // width, 2000, 100_000))
         rows = spread_rows(n_rows, most)
-        S = wide(X[rows]).astype(np.float32)
+        sample = X[rows]
+        S = wide(sample).astype(np.float32)
         components = np.empty((width, 0), dtype=np.float32)
         if is_wide:
             components = randomized_svd(S, _COMPONENTS, n_iter=2, random_state=0)[2].T
@@ -92,7 +93,7 @@ class Space:
         if sparse.issparse(X):  # full columns beside many indicators: their scale hid them above
             full = np.flatnonzero(np.bincount(S.indices, minlength=width) > S.shape[0] / 2)
             columns = np.union1d(columns, full[:_COMPONENTS])
-        core = np.column_stack([dense(X[rows][:, columns]), S @ components])
+        core = np.column_stack([dense(sample[:, columns]), S @ components])
         return cls(Scaler.learn(core, bounded=bounded), columns, wide, components, penalty)
 
     @property
