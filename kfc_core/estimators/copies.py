@@ -23,7 +23,7 @@ def find_copies(X: Rows, share: float = 0.1) -> Array | None:
     is_dense = isinstance(X, np.ndarray)
     sums = np.einsum("ij,j->i", X, mixer) if is_dense else X @ mixer
     ordered = np.sort(sums)  # far quicker than hashing, and most tables end here
-    count = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    count = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     if not 10 <= count <= (1 - share) * len(sums) or np.isnan(ordered[-1]):
         return None
     numbers, _ = pd.factorize(sums)
