@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.base import infer_task
 from kfc_core.estimators.combined import CombinedEstimator
-from kfc_core.estimators.members import take_rows
+from kfc_core.estimators.members import one_hot, take_rows
 from kfc_core.inputs.checks import check_predictions, check_target
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes, stack_labels
 
@@ -44,7 +44,7 @@ class Ready:
             return self.P
         if kind == "labels":
             return self.classes[self.codes()]
-        return np.eye(len(self.classes) + 1, len(self.classes))[self.codes()]
+        return one_hot(self.P, self.classes)
 
 
 def read_ready(P: Rows, y: Rows, task: str | None = None) -> tuple[Ready, Any]:

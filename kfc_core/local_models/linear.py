@@ -86,10 +86,12 @@ class LinearModels:
             )
 
         rows, odds = global_sample(Y, X.shape[1] if isinstance(X, np.ndarray) else 1, link)
-        sample = X[rows]
-        wide = None if space.wide is None else space(sample)[1].astype(np.float32)
+        if space.wide is None:
+            core, wide = space.core(X[rows]), None
+        else:
+            core, wide = (part.astype(np.float32) for part in space(X[rows]))
         overall, effects = fit_globals(
-            link, space, space.core(sample), wide, Y[rows], weights[rows] * odds, model.strength
+            link, space, core, wide, Y[rows], weights[rows] * odds, model.strength
         )
         # The global models fit their own rows too well; damped, they leave the rungs work to do.
         # The rungs cannot see the columns outside the core, so a wide table gets no damping.
@@ -171,11 +173,12 @@ class LinearModels:
         if self.target.classes is not None and len(self.target.classes) == 2:
             sign, outputs = 2.0 * outputs - 1, np.zeros_like(outputs)
         level, slopes, bends, others = (B[..., outputs].T for B in self.overall.parts(Z.shape[1]))
-        local = self.rungs.lines(space.scaler.near(Z), labels, outputs)
+        near = space.scaler.near(Z)
+        local = self.rungs.lines(near, labels, outputs)
         ramps = self.overall.ramps
         at_mean = ramps(np.zeros((1, Z.shape[1])))[:, 0]
         owners = sparse.eye_array(Z.shape[1], format="csr")[ramps.columns]
-        terms = local[..., :-1] * space.scaler.near(Z)
+        terms = local[..., :-1] * near
         terms += slopes * Z + (bends * (ramps(Z).T - at_mean)) @ owners
         intercepts = level + local[..., -1] + bends @ at_mean
         if wide is not None:

@@ -9,10 +9,9 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.estimators.members import aligned_proba, fit_weighted
+from kfc_core.estimators.members import aligned_proba, fit_weighted, one_hot
 from kfc_core.features.screening import dense
 from kfc_core.features.target import Target
-from kfc_core.inputs.labels import encode_votes
 from kfc_core.local_models.fitting import fewest_rows
 from kfc_core.numerics.simplex import simplex_least_squares
 from kfc_core.parallel import run_jobs
@@ -98,7 +97,7 @@ class ClusterModels:
             return simplex_least_squares(
                 self.target.clip(stages[..., 0].T), self.target.tame(y), weights
             )
-        Y = np.eye(len(classes))[encode_votes(y, classes)[0]]
+        Y = one_hot(y, classes)
         return simplex_least_squares(stages.transpose(1, 0, 2), Y, weights)
 
     def blended(self, shares: Array) -> Self:

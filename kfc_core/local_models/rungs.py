@@ -107,8 +107,9 @@ class Rungs:
     ) -> list[tuple[Array, Array]]:
         """Return a member's labels and coefficients by rung. Coarse rungs merge, to save passes."""
         parts: list[tuple[Array, Array]] = []
+        tables = self.split()
         for rung in rungs:
-            table = self.split()[rung][member]
+            table = tables[rung][member]
             own = stacked(labels[rung, member][None], len(table) - 1)[0]
             if parts and len(parts[-1][1]) * len(table) <= len(own) / 50:
                 before, coarser = parts.pop()
