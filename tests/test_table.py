@@ -219,3 +219,23 @@ def test_a_short_scale_with_a_mark_for_gaps_stays_a_number():
     encoder = TableEncoder().fit(ratings)
     new = pd.DataFrame({"rating": ["4.5", "?"]})
     assert encoder.transform(new).tolist() == [[4.5, 0], [2.5, 1]]
+
+
+def test_codes_give_one_column_per_category():
+    encoder = TableEncoder(categories="codes").fit(pd.DataFrame(COLUMNS))
+    names = ["age", "age is missing", "city", "member", "day"]
+    assert encoder.get_feature_names_out().tolist() == names
+    assert encoder.n_levels_.tolist() == [0, 0, 3, 0, 0]
+    assert encoder.sources_.tolist() == [0, 0, 1, 2, 4]
+    new = pd.DataFrame(COLUMNS | {"city": ["Oslo", "Rome", None, "Bern", "Rome", ""]})
+    assert encoder.transform(new)[:, 2].tolist() == [0, 1, 2, -1, 1, 2]
+    assert TableEncoder(categories="codes").fit_transform([[1], [2]]).dtype == float
+
+
+@pytest.mark.parametrize(
+    ("weights", "kept"),
+    [([1, 1, 1000, 1, 0, 0], "ab"), ([1e-6] * 6, "ad"), ([0.3, 0.4, 0.5, 0.3, 0, 0], "a")],
+)
+def test_whole_weights_count_as_rows(weights, kept):
+    encoder = TableEncoder().fit(frame_of(list("aabcdd")), sample_weight=weights)
+    assert encoder.get_feature_names_out().tolist() == [f"c={level}" for level in kept]

@@ -10,6 +10,9 @@ from sklearn.utils.validation import validate_data
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.labels import as_labels, is_series, labels_and_classes
 
+#: A weight this many times below the typical one switches its row off. It is no unit of counts.
+_MOST_REPEATS = 100
+
 
 def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
     """Record the columns at fit (``reset``); later refuse others, or another order, by name."""
@@ -71,6 +74,23 @@ def check_sample_weight(sample_weight: Rows, n_rows: int) -> Array | None:
     return (
         None if sample_weight is None else _weights(sample_weight, n_rows, "sample_weight", "row")
     )
+
+
+def as_counts(weights: Array) -> Array:
+    """Return checked row weights on the scale at which a weight of 1 stands for one row.
+
+    Whole numbers are counts already, and whole multiples of the smallest weight are counts in
+    another unit. The scale of any other weights means nothing, so the positive ones get mean 1.
+    """
+    if (weights == np.rint(weights)).all():
+        return weights
+    weights = weights / weights.max()
+    positive = weights[weights > 0]
+    if np.median(positive) < _MOST_REPEATS * positive.min():
+        multiples = weights / positive.min()
+        if np.allclose(multiples, np.rint(multiples), rtol=0, atol=1e-4):
+            return np.rint(multiples)
+    return weights / positive.mean()
 
 
 def check_member_weights(weights: Rows, n_members: int) -> Array:

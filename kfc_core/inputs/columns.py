@@ -130,7 +130,7 @@ class Category:
 Column = Number | Duration | Empty | Date | Category
 
 
-def learn_column(column: pd.Series) -> Column:
+def learn_column(column: pd.Series, counts: Array | None) -> Column:
     """Decide from a training column how to encode it."""
     kind = kind_of(column)
     if column.isna().all():
@@ -147,8 +147,8 @@ def learn_column(column: pd.Series) -> Column:
         return Empty()
     if kind == "text" and (parsed := _learn_text(column, words)):
         return parsed
-    counts = np.bincount(found, minlength=len(values))
-    common = [value for value, count in zip(values, counts, strict=True) if count > 1]
+    counts = np.bincount(found, counts, minlength=len(values))
+    common = [value for value, count in zip(values, counts, strict=True) if count >= 2]
     ordered = sorted(common, key=lambda value: (value is None, value))
     return Category({value: position for position, value in enumerate(ordered)})
 

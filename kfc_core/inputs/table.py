@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit
-from kfc_core.inputs.checks import check_columns
+from kfc_core.inputs.checks import as_counts, check_columns, check_sample_weight
 from kfc_core.inputs.columns import Category, Column, Number, learn_column
 from kfc_core.numerics.blocks import row_blocks
 
@@ -38,14 +38,21 @@ class TableEncoder(TransformerMixin, Estimator):
         The input column that each output column comes from.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, categories: str = "indicators") -> None:
+        self.categories = categories
         self.set_output(transform="default")
 
     @atomic_fit
-    def fit(self, X: Rows, y: Rows = None) -> Self:
+    def fit(self, X: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
         """Learn how to encode each column."""
         X = _as_table(X)
         check_columns(self, X, reset=True)
+        if self.categories not in ("indicators", "codes"):
+            raise ValueError(f"categories is 'indicators' or 'codes', got {self.categories!r}.")
+        weights = check_sample_weight(sample_weight, X.shape[0])
+        counts = None if weights is None else as_counts(weights)
+        if counts is not None and (counts != np.rint(counts)).any():
+            counts = (counts > 0).astype(np.float64)  # importances: each row was seen once
         self.columns_: list[Column] | None = None
         if sparse.issparse(X):
             self.sources_ = np.arange(X.shape[1])
@@ -53,10 +60,15 @@ class TableEncoder(TransformerMixin, Estimator):
             medians = np.median(clean[:: len(clean) // 20_000 + 1], axis=0)
             self.columns_ = [Number(median, False) for median in medians.tolist()]
         else:
-            self.columns_ = [learn_column(column) for column in _columns(X)]
+            self.columns_ = [learn_column(column, counts) for column in _columns(X)]
         columns = self.columns_ or []
         if columns:
-            self.sources_ = np.repeat(np.arange(len(columns)), [len(c.suffixes) for c in columns])
+            widths = [len(self._suffixes(c)) for c in columns]
+            self.sources_ = np.repeat(np.arange(len(columns)), widths)
+        self.n_levels_ = np.zeros(len(self.sources_), dtype=int)
+        if columns and self.categories == "codes":
+            levels = [len(c.positions) if isinstance(c, Category) else 0 for c in columns]
+            self.n_levels_ = np.array(levels)[self.sources_]
         self.plain_ = all(isinstance(c, Number) and not c.flagged for c in columns)
         return self
 
@@ -70,9 +82,23 @@ class TableEncoder(TransformerMixin, Estimator):
                 return X  # the usual case, without check_array's cost per call
             return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
         if self.plain_ and (clean := _clean(X)) is not None:
-            return clean
+            floats = self.categories == "indicators" or clean.dtype.kind == "f"
+            return clean if floats else clean.astype(np.float64)
         columns = self.columns_ or [Number(0.0, False)] * len(self.sources_)
-        return _encode(columns, X.toarray() if sparse.issparse(X) else X)
+        X = X.toarray() if sparse.issparse(X) else X
+        if self.categories == "indicators":
+            return _encode(columns, X)
+        parts = [
+            part
+            for c, raw in zip(columns, _columns(X), strict=True)
+            if c.suffixes
+            for part in ([c.codes(raw)] if isinstance(c, Category) else c.encode(raw))
+        ]
+        return np.array(parts, dtype=np.float64).reshape(-1, X.shape[0]).T
+
+    def _suffixes(self, column: Column) -> list[str]:
+        coded = self.categories == "codes" and isinstance(column, Category)
+        return [""][: len(column.suffixes)] if coded else column.suffixes
 
     def get_feature_names_out(self, input_features: Rows = None) -> Array:
         """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
@@ -84,7 +110,7 @@ class TableEncoder(TransformerMixin, Estimator):
             raise ValueError("input_features is not equal to feature_names_in_.")
         if self.columns_ is not None:
             pairs = zip(names, self.columns_, strict=True)
-            names = [f"{name}{suffix}" for name, column in pairs for suffix in column.suffixes]
+            names = [f"{name}{suffix}" for name, c in pairs for suffix in self._suffixes(c)]
         return np.array(names, dtype=object)
 
     def input_names(self) -> list[str]:
