@@ -22,14 +22,12 @@ from .combining.ties import BaseTieBreaker as BaseTieBreaker
 from .combining.ties import lift_winners as lift_winners
 from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
 from .estimators.ensemble import EnsembleRegressor as EnsembleRegressor
-from .estimators.folds import Folds as Folds
-from .estimators.folds import make_folds as make_folds
 from .estimators.kfc import KFCClassifier as KFCClassifier
 from .estimators.kfc import KFCRegressor as KFCRegressor
-from .estimators.members import aligned_proba as aligned_proba
-from .estimators.members import count_rows as count_rows
-from .estimators.members import fit_weighted as fit_weighted
-from .estimators.members import take_rows as take_rows
+from .folds.rows import count_rows as count_rows
+from .folds.rows import take_rows as take_rows
+from .folds.splits import Folds as Folds
+from .folds.splits import make_folds as make_folds
 from .hookspecs import hookimpl as hookimpl
 from .inputs.checks import check_columns as check_columns
 from .inputs.checks import check_member_weights as check_member_weights
@@ -46,6 +44,8 @@ from .inspection.diversity import diversity as diversity
 from .inspection.explanation import Explanation as Explanation
 from .inspection.explanation import Explanations as Explanations
 from .local_models.fstep import FStep as FStep
+from .members.fitting import fit_weighted as fit_weighted
+from .members.reading import aligned_proba as aligned_proba
 from .parallel import run_jobs as run_jobs
 from .protocols import CStepProtocol as CStepProtocol
 from .protocols import FStepProtocol as FStepProtocol

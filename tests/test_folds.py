@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeriesSplit
 
 from kfc_core import make_folds
+from kfc_core.folds.splits import training_folds
+from kfc_core.numerics import distinct_rows
 
 ROWS = np.arange(12)
 
@@ -94,3 +97,35 @@ def test_groups_reach_a_splitter_and_others_ignore_them():
 def test_refusals(cv, groups, message):
     with pytest.raises(ValueError, match=message):
         folds_of(cv, groups=groups)
+
+
+def test_repeated_folds_are_averaged_and_their_labels_voted():
+    cv = [([0], [1, 2]), ([0], [2, 3]), ([0], [2])]
+    folds = training_folds(cv, ROWS, ROWS, stratify=False)
+    assert folds.rows.tolist() == [1, 2, 3]
+    assert folds.gather([[1, 2], [4, 5], [9]]).tolist() == [1, 5, 5]
+    assert folds.gather([["a", "a"], ["c", "b"], ["c"]], labels=True).tolist() == ["a", "c", "b"]
+
+
+@pytest.mark.parametrize("cv", [3, 0.5])
+def test_copies_stay_together_beside_a_huge_column_and_missing_values(cv):
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    X[:, 0], X[::3, 1] = 1e18, np.nan
+    folds = training_folds(cv, np.tile(X, (3, 1)), np.zeros(90), stratify=False)
+    assert folds.splits
+    assert not any(set(train % 30) & set(test % 30) for train, test in folds.splits)
+
+
+def test_a_training_part_without_weight_is_dropped():
+    folds = training_folds(KFold(3), ROWS, ROWS, weights=ROWS < 4, stratify=False)
+    assert folds.rows.tolist() == ROWS[4:].tolist()
+
+
+@given(
+    st.lists(st.tuples(*[st.sampled_from([0.0, -0.0, 1.0, -1.0, 1e18, np.nan])] * 3), min_size=1),
+    st.sampled_from([list, np.array, pd.DataFrame, lambda rows: sparse.coo_array(np.array(rows))]),
+)
+def test_distinct_rows_equal_a_dictionary(rows, form):
+    seen = {}
+    expected = [seen.setdefault(str([cell + 0 for cell in row]), len(seen)) for row in rows]
+    assert distinct_rows(form(rows)).tolist() == expected

@@ -1,7 +1,7 @@
 """What KFC and the ensembles share: members predict out of fold, and a C-step learns from that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.combining.cstep import CStep
-from kfc_core.estimators.folds import Folds, make_folds
-from kfc_core.estimators.members import count_rows, take_rows
+from kfc_core.folds.rows import count_rows, take_rows
+from kfc_core.folds.splits import Folds, training_folds
 from kfc_core.inputs.checks import check_columns, check_sample_weight, check_target
 from kfc_core.inputs.labels import classes_of
 
@@ -30,7 +30,7 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Level:
+class MemberOutputs:
     """The members' predictions by kind (labels, values, probabilities), and the numeric inputs.
 
     From a fit, ``rows`` says which training rows these are.
@@ -63,6 +63,9 @@ class CombinedEstimator(Estimator, ABC):
     # With metadata routing, groups reach the inner folds unless the user says otherwise.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
+    #: The share of copied rows from which the folds keep copies together.
+    _min_copies = 0.1
+
     combiner: Any
     combiner_params: Any
     cv: Any
@@ -71,14 +74,14 @@ class CombinedEstimator(Estimator, ABC):
     random_state: Any
 
     @abstractmethod
-    def _fit_members(self, data: Training, needs: Needs) -> Level:
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         """Fit the members and set ``member_names_``. Return what the C-step is to be fitted on.
 
         That is out of fold if ``needs`` says so; otherwise a few rows, only to show the layout.
         """
 
     @abstractmethod
-    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
         """Return the fitted members' predictions for new rows."""
 
     @atomic_fit
@@ -96,9 +99,9 @@ class CombinedEstimator(Estimator, ABC):
         cstep = self._make_cstep()
         self._needs_ = needs = self._needs_of(cstep)
         data = self._check_training(X, y, sample_weight, groups)
-        level = self._fit_members(data, needs)
-        self.cstep_ = self._fit_cstep(cstep, level, data)
-        self._keep(level)
+        outputs = self._fit_members(data, needs)
+        self.cstep_ = self._fit_cstep(cstep, outputs, data)
+        self._keep(outputs)
         return self
 
     def predict(self, X: Rows) -> Array:
@@ -131,16 +134,16 @@ class CombinedEstimator(Estimator, ABC):
         self._check_new(X)
         answer = getattr(self.cstep_, method)
         parts = [
-            call_with(answer, *level.predictions.values(), *args, inputs=level.inputs)
-            for level in self._levels(X)
+            call_with(answer, *outputs.predictions.values(), *args, inputs=outputs.inputs)
+            for outputs in self._output_blocks(X)
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _levels(self, X: Rows) -> Iterator[Level]:
+    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
         """Yield what the C-step reads for new rows, whole or in consecutive blocks."""
         yield self._predict_members(X, self._needs_)
 
-    def _keep(self, level: Level) -> None:
+    def _keep(self, outputs: MemberOutputs) -> None:
         """Store what the subclass shows of the C-step's training data."""
 
     @property
@@ -197,8 +200,15 @@ class CombinedEstimator(Estimator, ABC):
         check_columns(self, X, reset=False)
 
     def _make_folds(self, data: Training, needs: Needs, seed: int | None) -> Folds:
-        folds = make_folds(
-            self.cv, data.X, data.y, data.groups, stratify=is_classifier(self), random_state=seed
+        folds = training_folds(
+            self.cv,
+            data.X,
+            data.y,
+            data.groups,
+            data.sample_weight,
+            stratify=is_classifier(self),
+            random_state=seed,
+            min_copies=self._min_copies,
         )
         if needs.out_of_fold and not folds.splits:
             raise ValueError(
@@ -207,19 +217,27 @@ class CombinedEstimator(Estimator, ABC):
             )
         return folds
 
-    def _fit_cstep(self, cstep: Any, level: Level, data: Training) -> Any:
+    def _fit_cstep(self, cstep: Any, outputs: MemberOutputs, data: Training) -> Any:
         (reads,) = self._needs_of(cstep).reads
-        weights = take_rows(data.sample_weight, level.rows)
+        weights = take_rows(data.sample_weight, outputs.rows)
         call_with(
             cstep.fit,
-            level.predictions[reads],
-            take_rows(data.y, level.rows),
+            outputs.predictions[reads],
+            take_rows(data.y, outputs.rows),
             sample_weight=weights,
             classes=getattr(self, "classes_", None),
-            groups=take_rows(data.groups, level.rows),
-            inputs=level.inputs,
+            groups=take_rows(data.groups, outputs.rows),
+            inputs=outputs.inputs,
         )
         return cstep
+
+
+def gather_folds(folds: Folds, parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    """Join each fold's predictions, by kind, into predictions for ``folds.rows``."""
+    return {
+        kind: folds.gather([part[kind] for part in parts], labels=kind == "labels")
+        for kind in parts[0]
+    }
 
 
 def layout_rows(data: Training) -> Array:

@@ -13,13 +13,21 @@ from sklearn.utils import Bunch, Tags, get_tags
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import numbered
-from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
-from kfc_core.estimators.copies import folds_of_copies
+from kfc_core.estimators.combined import (
+    CombinedEstimator,
+    MemberOutputs,
+    Needs,
+    Training,
+    gather_folds,
+    layout_rows,
+)
 from kfc_core.estimators.diagram import MemberDiagram
-from kfc_core.estimators.folds import Folds, is_share, with_weight
-from kfc_core.estimators.members import fit_weighted, read_member, take_rows, weight_keyword
+from kfc_core.folds.rows import take_rows
+from kfc_core.folds.splits import Folds, is_share
 from kfc_core.inputs.labels import classes_of, stack_labels
 from kfc_core.inputs.table import TableEncoder
+from kfc_core.members.fitting import fit_weighted, weight_keyword
+from kfc_core.members.reading import read_member
 from kfc_core.parallel import run_jobs
 
 
@@ -82,6 +90,10 @@ def _side_by_side(members: list[dict[str, Array]], kind: str) -> Array:
 
 
 class _Ensemble(MemberDiagram, CombinedEstimator):
+    # Resampling repeats many rows. A few incidental copies barely mislead
+    # a combiner's handful of weights, and new data will hold them too.
+    _min_copies = 0.2
+
     estimators: Any
     verbose: bool
 
@@ -134,13 +146,13 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
                 weight_keyword(member, name)
         return members
 
-    def _fit_members(self, data: Training, needs: Needs) -> Level:
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         members = self._members(weighted=data.sample_weight is not None)
         if is_classifier(self):  # a frozen member may know classes that these rows lack
             for member in filter(_is_frozen, members.values()):
                 self.classes_ = classes_of(self.classes_, getattr(member, "classes_", None))
         held_out = is_share(self.cv) or needs.out_of_fold
-        folds = self._folds(data, needs) if held_out else Folds([])
+        folds = self._make_folds(data, needs, self._seed()) if held_out else Folds([])
         rounds: list[tuple[Array | None, Array | None]] = [*folds.splits]
         if folds.refit:
             rounds.append((None, None if held_out else layout_rows(data)))
@@ -160,37 +172,26 @@ class _Ensemble(MemberDiagram, CombinedEstimator):
 
         reads = [read for _, read in done if read]
         by_round = [reads[start : start + size] for start in range(0, len(reads), size)]
-        gather = folds.gather if held_out else np.concatenate
-        predictions = {
-            kind: gather([_side_by_side(one, kind) for one in by_round]) for kind in needs.reads
-        }
+        parts = [{kind: _side_by_side(one, kind) for kind in needs.reads} for one in by_round]
+        predictions = gather_folds(folds, parts) if held_out else parts[0]
         rows = folds.rows if held_out else layout_rows(data)
         self.oof_indices_ = rows if held_out else None
         if not needs.inputs:
-            return Level(predictions, None, rows)
+            return MemberOutputs(predictions, None, rows)
         self.encoder_ = TableEncoder().fit(data.X)
-        return Level(predictions, self.encoder_.transform(take_rows(data.X, rows)), rows)
+        return MemberOutputs(predictions, self.encoder_.transform(take_rows(data.X, rows)), rows)
 
-    def _folds(self, data: Training, needs: Needs) -> Folds:
-        seed = self._seed()
-        options: dict[str, Any] = {"stratify": is_classifier(self), "random_state": seed}
-        # Resampling repeats many rows. A few incidental copies barely mislead
-        # a combiner's handful of weights, and new data will hold them too.
-        folds = folds_of_copies(self.cv, data.X, data.y, data.groups, share=0.2, **options)
-        folds = folds or self._make_folds(data, needs, seed)
-        return Folds(with_weight(folds.splits, data.sample_weight), folds.refit)
-
-    def _keep(self, level: Level) -> None:
-        (P,) = level.predictions.values()
+    def _keep(self, outputs: MemberOutputs) -> None:
+        (P,) = outputs.predictions.values()
         self.oof_predictions_ = None if self.oof_indices_ is None else P
 
-    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
         reads = []
         for name, member in self.named_estimators_.items():
             with _blaming(name):
                 reads.append(read_member(member, X, needs.reads, getattr(self, "classes_", None)))
         predictions = {kind: _side_by_side(reads, kind) for kind in needs.reads}
-        return Level(predictions, self.encoder_.transform(X) if needs.inputs else None)
+        return MemberOutputs(predictions, self.encoder_.transform(X) if needs.inputs else None)
 
     def _diagram_parts(self) -> dict[str, Any]:
         if hasattr(self, "cstep_"):

@@ -1,6 +1,5 @@
 """The KFC estimators."""
 
-import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.clustering.kstep import DIVERGENCES, KStep, check_domains
-from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training, layout_rows
-from kfc_core.estimators.copies import find_copies, with_copies
-from kfc_core.estimators.folds import Folds
-from kfc_core.estimators.kfc_rounds import Round, fit_rounds, pools
+from kfc_core.estimators.combined import (
+    CombinedEstimator,
+    MemberOutputs,
+    Needs,
+    Training,
+    gather_folds,
+    layout_rows,
+)
+from kfc_core.estimators.kfc_rounds import Round, fit_rounds
 from kfc_core.estimators.limits import check_size, check_size_early
-from kfc_core.estimators.members import take_rows
+from kfc_core.folds.rows import take_rows
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.inspection import explanation, summary
 from kfc_core.local_models.choice import is_batched
@@ -103,7 +107,7 @@ class _KFC(CombinedEstimator):
         check_size_early(X, y if self._task == "classification" else None)
         return super()._check_training(X, y, sample_weight, groups)
 
-    def _fit_members(self, data: Training, needs: Needs) -> Level:
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         seed, classes = self._seed(), getattr(self, "classes_", None)
         kstep, fstep = self._make_steps(data, seed)
         check_size(data.X, classes)
@@ -114,7 +118,7 @@ class _KFC(CombinedEstimator):
                 "Turn free text into numbers first, for instance with TfidfVectorizer."
             )
         data = replace(data, X=self._encode(data.X, kstep))
-        folds = self._folds(data, needs, pools(fstep), seed)
+        folds = self._make_folds(data, needs, seed)
         final, tested = fit_rounds(
             kstep, fstep, data, classes, folds, needs.out_of_fold, self.n_jobs, self.verbose
         )
@@ -130,27 +134,25 @@ class _KFC(CombinedEstimator):
         else:
             rows, pairs = folds.rows, zip(tested, folds.splits, strict=True)
             parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]
-            predictions = {
-                kind: folds.gather([part[kind] for part in parts]) for kind in needs.reads
-            }
+            predictions = gather_folds(folds, parts)
             if self.oof_scores_ is None:
                 P, weights = next(iter(predictions.values())), take_rows(data.sample_weight, rows)
                 self.oof_scores_ = summary.member_scores(P, data.y[rows], weights, classes)
-        return Level(predictions, data.X[rows] if needs.inputs else None, rows)
+        return MemberOutputs(predictions, data.X[rows] if needs.inputs else None, rows)
 
-    def _predict_members(self, X: Rows, needs: Needs) -> Level:
-        return self._level(self._encode(X, self.kstep_), needs)
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
+        return self._outputs(self._encode(X, self.kstep_), needs)
 
-    def _levels(self, X: Rows) -> Iterator[Level]:
+    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
         """Predict in blocks, so that memory does not hold rows times members times classes."""
         X, width = self._encode(X, self.kstep_), len(getattr(self, "classes_", ()))
         step = X.shape[0] if self.cstep is not None else 2**14 if width <= 100 else 2**12
         for rows in row_blocks(X.shape[0], 1, step):
-            yield self._level(X[rows], self._needs_)
+            yield self._outputs(X[rows], self._needs_)
 
-    def _level(self, X: Rows, needs: Needs) -> Level:
+    def _outputs(self, X: Rows, needs: Needs) -> MemberOutputs:
         predictions = self._round_.read(X, needs.reads, getattr(self, "classes_", None))
-        return Level(predictions, X if needs.inputs else None)
+        return MemberOutputs(predictions, X if needs.inputs else None)
 
     @property
     def kstep_(self) -> Any:
@@ -171,20 +173,6 @@ class _KFC(CombinedEstimator):
             divergences = getattr(kstep, "divergences_", None) or kstep.resolve_divergences()
             check_domains(divergences, X, self.encoder_.get_feature_names_out())
         return X
-
-    def _folds(self, data: Training, needs: Needs, pooling: bool, seed: int | None) -> Folds:
-        copies = None
-        if isinstance(self.cv, numbers.Integral) and data.groups is None:
-            copies = find_copies(data.X) if pooling or needs.out_of_fold else None
-        if copies is None:
-            folds = self._make_folds(data, needs, seed)
-        else:
-            first = np.unique(copies, return_index=True)[1]
-            distinct = Training(first, data.y[first], None, None)
-            folds = with_copies(self._make_folds(distinct, needs, seed), copies)
-        if data.sample_weight is None or not folds.refit:
-            return folds
-        return Folds([split for split in folds.splits if data.sample_weight[split[0]].any()])
 
     def _make_steps(self, data: Training, seed: int | None) -> tuple[Any, Any]:
         """Return the unfitted K and F steps, with their parameters checked."""

@@ -13,10 +13,11 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.clustering.kstep import KStep
 from kfc_core.estimators.combined import Training
-from kfc_core.estimators.folds import Folds
-from kfc_core.estimators.members import one_hot, over_classes, take_rows
+from kfc_core.folds.rows import take_rows
+from kfc_core.folds.splits import Folds
 from kfc_core.inputs.labels import classes_of, encode_votes
 from kfc_core.local_models.fstep import FStep, HeldOut
+from kfc_core.members.reading import one_hot, over_classes
 from kfc_core.parallel import LONG_TABLE, run_jobs
 
 _thread_pools = functools.cache(ThreadpoolController)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.estimators.members import count_rows, take_rows
+from kfc_core.folds.rows import count_rows, take_rows
 from kfc_core.inputs.checks import check_labels
 
 MOST_ROWS = 20_000_000

@@ -15,14 +15,14 @@ from sklearn.utils import Tags, get_tags
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.combining.cstep import CStep
-from kfc_core.estimators.combined import Level, Needs
-from kfc_core.estimators.folds import Split
-from kfc_core.estimators.members import take_rows
+from kfc_core.estimators.combined import MemberOutputs, Needs
+from kfc_core.folds.rows import take_rows
+from kfc_core.folds.splits import Split
 from kfc_core.inputs.labels import encode_votes
 from kfc_core.inspection.ready import split_pipeline
 
 #: Returns the members' predictions of one kind for some rows.
-Reader = Callable[[Rows, str], Level]
+Reader = Callable[[Rows, str], MemberOutputs]
 #: A function named ``predict``, ``predict_proba`` or ``decision_function``.
 Method = Callable[[Rows], Array]
 
@@ -74,15 +74,15 @@ def score_fold(
     data = model._check_training(
         X if head is None else head.fit_transform(X, y), y, weights, groups
     )
-    level = model._fit_members(data, needs)
+    outputs = model._fit_members(data, needs)
 
-    def predict(rows: Rows, reads: Collection[str]) -> Level:
+    def predict(rows: Rows, reads: Collection[str]) -> MemberOutputs:
         rows = rows if head is None else head.transform(rows)
         return model._predict_members(rows, Needs(reads, inputs=needs.inputs))
 
     tested = dict.fromkeys(needs.reads, predict(X_test, needs.reads))
 
-    def read(rows: Rows, kind: str) -> Level:
+    def read(rows: Rows, kind: str) -> MemberOutputs:
         if rows is not X_test:  # a user's scorer may ask about other rows
             return predict(rows, [kind])
         if kind not in tested:
@@ -102,7 +102,7 @@ def score_fold(
         return Outcome(score, seconds + time.perf_counter() - begun)
 
     def combiner(cstep: CStep) -> list[Method]:
-        return _combiner_methods(model._fit_cstep(clone(cstep), _own(level, cstep), data), read)
+        return _combiner_methods(model._fit_cstep(clone(cstep), _own(outputs, cstep), data), read)
 
     def member(index: int) -> list[Method]:
         methods = _member_methods(model, index, data.y, read)
@@ -135,17 +135,17 @@ def _shared_needs(model: Any, csteps: Collection[CStep]) -> Needs:
     )
 
 
-def _own(level: Level, cstep: CStep) -> Level:
+def _own(outputs: MemberOutputs, cstep: CStep) -> MemberOutputs:
     """Copy what a combiner reads, so that one that writes to its input spoils no other."""
     kind = cstep.reads
-    inputs = copy.deepcopy(level.inputs) if cstep.needs_inputs else None
-    return Level({kind: level.predictions[kind].copy("K")}, inputs, level.rows)
+    inputs = copy.deepcopy(outputs.inputs) if cstep.needs_inputs else None
+    return MemberOutputs({kind: outputs.predictions[kind].copy("K")}, inputs, outputs.rows)
 
 
 def _combiner_methods(cstep: CStep, read: Reader) -> list[Method]:
     def answer(method: Callable[..., Array], X: Rows) -> Array:
-        level = _own(read(X, cstep.reads), cstep)
-        return method(level.predictions[cstep.reads], inputs=level.inputs)
+        outputs = _own(read(X, cstep.reads), cstep)
+        return method(outputs.predictions[cstep.reads], inputs=outputs.inputs)
 
     def predict(X: Rows) -> Array:
         return answer(cstep.predict, X)

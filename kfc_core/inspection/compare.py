@@ -14,10 +14,9 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_consistent_
 from kfc_core.arrays import Rows
 from kfc_core.base import numbered
 from kfc_core.combining.cstep import CStep
-from kfc_core.estimators.combined import CombinedEstimator, Level, Needs, Training
-from kfc_core.estimators.copies import folds_of_copies
-from kfc_core.estimators.folds import make_splits, with_weight
-from kfc_core.estimators.members import count_rows
+from kfc_core.estimators.combined import CombinedEstimator, MemberOutputs, Needs, Training
+from kfc_core.folds.rows import count_rows
+from kfc_core.folds.splits import make_splits, training_folds, with_weight
 from kfc_core.inputs.checks import check_sample_weight, check_target
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.inspection.candidates import Outcome, describe, score_fold
@@ -105,8 +104,10 @@ def compare_combiners(
     table = X, y, weights, groups
     seed = last.random_state if random_state is None else random_state
     options = {"stratify": classify, "random_state": seed}
-    copies = None if isinstance(X, Ready) else folds_of_copies(cv, X, y, groups, **options)
-    splits = copies.splits if copies else make_splits(cv, X, y, groups, **options)
+    if isinstance(X, Ready):
+        splits = make_splits(cv, X, y, groups, **options)
+    else:
+        splits = training_folds(cv, X, y, groups, **options).splits
     splits = with_weight(splits, weights, tested=True)
     if not splits:
         raise ValueError(f"n_samples={len(y)} leaves no rows to score: no class has two.")
@@ -204,15 +205,15 @@ class _ReadyMembers(CombinedEstimator):
             self.classes_ = X.classes
         return Training(X, y, sample_weight, groups)
 
-    def _fit_members(self, data: Training, needs: Needs) -> Level:
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         self.member_names_ = data.X.names
         if needs.inputs:
             self.encoder_ = TableEncoder().fit(data.X.inputs)
         return self._predict_members(data.X, needs)
 
-    def _predict_members(self, X: Rows, needs: Needs) -> Level:
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
         inputs = self.encoder_.transform(X.inputs) if needs.inputs else None
-        return Level({kind: X.read(kind) for kind in needs.reads}, inputs)
+        return MemberOutputs({kind: X.read(kind) for kind in needs.reads}, inputs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

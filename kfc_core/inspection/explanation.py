@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.estimators.members import count_rows
 from kfc_core.features.scaler import spread_rows
+from kfc_core.folds.rows import count_rows
 from kfc_core.inputs.labels import encode_votes
 from kfc_core.local_models.fstep import FStep
 from kfc_core.numerics.blocks import row_blocks

@@ -11,9 +11,10 @@ from sklearn.pipeline import Pipeline
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.base import infer_task
 from kfc_core.estimators.combined import CombinedEstimator
-from kfc_core.estimators.members import one_hot, take_rows
+from kfc_core.folds.rows import take_rows
 from kfc_core.inputs.checks import check_predictions, check_target
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes, stack_labels
+from kfc_core.members.reading import one_hot
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit
-from kfc_core.estimators.folds import make_folds
-from kfc_core.estimators.members import take_rows, weight_keyword
 from kfc_core.features.scaler import spread_rows
+from kfc_core.folds.rows import take_rows
+from kfc_core.folds.splits import make_folds
 from kfc_core.inputs.checks import check_sample_weight, check_target
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
 from kfc_core.inputs.numeric import check_numeric, weighted_rows
 from kfc_core.local_models.choice import is_batched, resolve_local_model
 from kfc_core.local_models.linear import LinearModels
 from kfc_core.local_models.per_cluster import ClusterModels
+from kfc_core.members.fitting import weight_keyword
 from kfc_core.numerics.blocks import row_blocks
 
 Clusters = Mapping[str, Array]

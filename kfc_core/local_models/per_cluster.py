@@ -9,10 +9,11 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.estimators.members import aligned_proba, fit_weighted, one_hot
 from kfc_core.features.screening import dense
 from kfc_core.features.target import Target
 from kfc_core.local_models.fitting import fewest_rows
+from kfc_core.members.fitting import fit_weighted
+from kfc_core.members.reading import aligned_proba, one_hot
 from kfc_core.numerics.simplex import simplex_least_squares
 from kfc_core.parallel import run_jobs
 

@@ -1,4 +1,5 @@
 from .blocks import row_blocks as row_blocks
+from .equal_rows import distinct_rows as distinct_rows
 from .greedy import AnyLoss as AnyLoss
 from .greedy import GreedyPath as GreedyPath
 from .greedy import SquaredLoss as SquaredLoss

@@ -9,10 +9,11 @@ from sklearn.base import clone
 from sklearn.utils import check_scalar
 
 from kfc_core import Array, Rows, as_labels, encode_votes, make_folds, take_rows
+from kfc_core.numerics import distinct_rows
 from kfc_quantify.bags import Bags
 from kfc_quantify.generators import BaseBagGenerator
 from kfc_quantify.scores import group_strata
-from kfc_quantify.tables import distinct_rows, stack_rows
+from kfc_quantify.tables import stack_rows
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Join tables, and find their equal rows, in whatever container they come."""
+"""Join tables in whatever container they come."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kfc_core import Array, Rows
+from kfc_core import Rows
 
 
 def stack_rows(tables: Sequence[Rows]) -> Rows:
@@ -21,12 +21,3 @@ def stack_rows(tables: Sequence[Rows]) -> Rows:
     if all(hasattr(table, "vstack") for table in tables):  # polars
         return reduce(lambda top, bottom: top.vstack(bottom), tables)
     return np.concatenate(tables)
-
-
-def distinct_rows(table: Rows) -> Array:
-    """Return a code per row, from 0, that is the same for equal rows."""
-    if sparse.issparse(table):
-        return pd.factorize(table @ np.random.default_rng(0).random(table.shape[1]))[0]
-    cells = np.asarray(table)
-    frame = pd.DataFrame(cells.reshape(len(cells), -1))
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]

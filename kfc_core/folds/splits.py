@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
+from kfc_core.folds.copies import find_copies
 from kfc_core.inputs.labels import as_labels, encode_votes
 
 Split = tuple[Array, Array]
@@ -19,7 +20,7 @@ Split = tuple[Array, Array]
 
 @dataclass(frozen=True)
 class Folds:
-    """Training and test rows of each fold. No row is tested twice, and some may never be.
+    """Training and test rows of each fold. Some rows may never be tested.
 
     ``refit`` is False where ``cv`` was a share: the members of the one split are then final.
     """
@@ -30,15 +31,59 @@ class Folds:
     @property
     def rows(self) -> Array:
         """The rows that some fold tests, ascending."""
-        return np.sort(self._tested)
+        return np.flatnonzero(np.bincount(self._tested))
 
     @property
     def _tested(self) -> Array:
         return np.concatenate([np.arange(0), *(test for _, test in self.splits)])
 
-    def gather(self, parts: Sequence[Array]) -> Array:
-        """Join one result per fold into an array aligned with ``rows``."""
-        return np.concatenate(parts)[np.argsort(self._tested, kind="stable")]
+    def gather(self, parts: Sequence[Array], *, labels: bool = False) -> Array:
+        """Join one result per fold into an array aligned with ``rows``.
+
+        A row that several folds test gets their mean, or if ``labels`` their most common label.
+        """
+        tested = self._tested
+        joined = np.concatenate(parts)[np.argsort(tested, kind="stable")]
+        counts = np.bincount(tested)[self.rows]
+        if len(counts) == len(tested):
+            return joined
+        starts = np.cumsum(counts) - counts
+        if labels:
+            codes, classes = encode_votes(joined)
+            votes = np.add.reduceat(np.eye(len(classes), dtype=np.int32)[codes], starts)
+            return classes[votes.argmax(axis=-1)]
+        return (np.add.reduceat(joined, starts).T / counts).T
+
+
+def training_folds(
+    cv: Any,
+    X: Rows,
+    y: Array,
+    groups: Rows = None,
+    weights: Array | None = None,
+    *,
+    stratify: bool,
+    random_state: Any = None,
+    min_copies: float = 0.1,
+) -> Folds:
+    """Return the folds on which an estimator's members are fitted and held out.
+
+    They are those of `make_folds`, but for three things. A splitter's repeats are kept. Without
+    groups, a number for ``cv`` keeps the copies of a row together, if at least the share
+    ``min_copies`` of the rows of the raw or encoded table ``X`` are copies. A split whose training
+    rows all weigh nothing is left out.
+    """
+    options = {"stratify": stratify, "random_state": random_state}
+    own_splits = groups is None and (cv is None or isinstance(cv, numbers.Real))
+    splits = []
+    if own_splits and (copies := find_copies(X, min_copies)) is not None:
+        first = np.unique(copies, return_index=True)[1]
+        splits = [
+            (np.flatnonzero(np.isin(copies, train)), np.flatnonzero(np.isin(copies, test)))
+            for train, test in make_splits(cv, first, y[first], **options)
+        ]
+    splits = splits or make_splits(cv, X, y, groups, **options)
+    return Folds(with_weight(splits, weights), refit=not is_share(cv))
 
 
 def with_weight(splits: list[Split], weights: Array | None, *, tested: bool = False) -> list[Split]:

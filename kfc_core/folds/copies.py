@@ -1,0 +1,47 @@
+"""Find the copies of a row. Held-out scores would reward memorising them if a fold split them."""
+
+import numpy as np
+from scipy import sparse
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.numerics.equal_rows import comparable, distinct_rows
+
+#: Fewer distinct rows than this are the cells of a design, and too few to make folds of.
+_FEWEST_DISTINCT = 10
+#: The distinct rows from which the columns' numbers of values are judged.
+_SAMPLE = 2000
+#: Copies are natural if a row has at least this chance to coincide with another.
+_COINCIDENCE = 0.01
+
+
+def find_copies(table: Rows, share: float) -> Array | None:
+    """Return for each row the number of its distinct row, or None if copies are few or natural.
+
+    They are few if under ``share`` of the rows repeat an earlier one. They are natural where the
+    columns have so few values that distinct cases would coincide. New rows then repeat old ones
+    too, and the folds should show that.
+    """
+    try:
+        X = comparable(table)
+    except (TypeError, ValueError):  # members may take anything, such as graphs or lists of words
+        return None
+    numbers = distinct_rows(X)
+    first = np.unique(numbers, return_index=True)[1]
+    if not _FEWEST_DISTINCT <= len(first) <= (1 - share) * len(numbers):
+        return None
+    sample = X[np.random.default_rng(0).permutation(first)[:_SAMPLE]]
+    agree = _agreement(sparse.coo_array(sample.astype(np.float64)))
+    # In a lone column, distinct rows never agree: that says nothing of how many values it has.
+    natural = (agree < 1).sum() < 2 or len(numbers) * np.prod(agree) >= _COINCIDENCE
+    return None if natural else numbers
+
+
+def _agreement(sample: sparse.coo_array) -> Array:
+    """Return for each column the share of the pairs of rows that have the same value in it."""
+    n_rows, width = sample.shape
+    sample.eliminate_zeros()
+    values = np.unique(sample.data, return_inverse=True)[1]
+    cells, counts = np.unique(values * width + sample.col, return_counts=True)
+    zeros = n_rows - np.bincount(sample.col, minlength=width)
+    pairs = np.bincount(cells % width, counts * (counts - 1.0), width)
+    return (pairs + zeros * (zeros - 1.0)) / (n_rows * (n_rows - 1))
