@@ -46,6 +46,8 @@ from .inspection.explanation import Explanations as Explanations
 from .local_models.fstep import FStep as FStep
 from .members.fitting import fit_weighted as fit_weighted
 from .members.reading import aligned_proba as aligned_proba
+from .migration.formats import converts as converts
+from .migration.importer import add_aliases as add_aliases
 from .parallel import run_jobs as run_jobs
 from .protocols import CStepProtocol as CStepProtocol
 from .protocols import FStepProtocol as FStepProtocol

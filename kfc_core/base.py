@@ -9,10 +9,8 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
+from kfc_core.migration import formats
 from kfc_core.registry import catalog
-
-#: The layout of pickled state. Raise it, with a migration in ``__setstate__``, on any change.
-FORMAT = 1
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -34,18 +32,13 @@ class Estimator(BaseEstimator):
         return super().set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), "_kfc_format": FORMAT}
+        state = super().__getstate__() | formats.stamp(type(self))
         if isinstance(state.get("combiner"), str):
             state["combiner"] = catalog.portable(state["combiner"])
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        stored = state.pop("_kfc_format", FORMAT)
-        if stored > FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {stored}, and this kfc-core "
-                f"reads formats up to {FORMAT}. Upgrade kfc-core to open it."
-            )
+        formats.convert(type(self), state)
         super().__setstate__(state)
 
 

@@ -1,0 +1,73 @@
+"""Open what store.py stored, with today's code: python reopen.py FOLDER [PART_OF_A_NAME ...]
+
+With --no-refit it leaves out the new fits, which take most of the time.
+"""
+
+import pickle
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+import joblib
+import numpy as np
+from answers import answers
+from sklearn.base import clone
+
+# Release 0.1.0 keeps some coefficients in float32, so a conversion may round at that precision.
+TOLERANCE = 1e-6
+
+
+def assert_same(model, new, expected):
+    found = answers(model, *new)
+    for name, then in expected.items():
+        assert name in found, f"the model has lost its {name}"
+        assert found[name].shape == then.shape, f"{name}: shape {found[name].shape}"
+        if then.dtype.kind == "f":
+            scale = max(1, np.median(np.abs(then)))
+            np.testing.assert_allclose(found[name], then, TOLERANCE, TOLERANCE * scale, True, name)
+        else:
+            np.testing.assert_array_equal(found[name], then, name)
+
+
+def reopen(case, refit):
+    (args, kwargs), new, expected = pickle.loads(case.read_bytes())
+    model = pickle.loads(case.with_suffix(".pickle").read_bytes())
+    assert_same(model, new, expected)
+    assert_same(joblib.load(case.with_suffix(".joblib")), new, expected)
+    again = pickle.dumps(model)
+    assert_same(pickle.loads(again), new, expected)
+    assert repr(clone(model)).startswith(type(model).__name__)
+    if hasattr(model, "kstep_"):
+        assert len(model.summary()) == len(model.member_names_)
+
+    if not refit:
+        return
+    assert model._repr_html_()
+    # A new fit is today's, whether it starts from the fitted model or from the unfitted one.
+    unfitted = pickle.loads(case.with_suffix(".unfitted").read_bytes())
+    refitted = answers(model.fit(*args, **kwargs), *new)
+    assert_same(clone(unfitted).fit(*args, **kwargs), new, refitted)
+
+
+def main(folder, parts, refit):
+    warnings.simplefilter("ignore")
+    cases = [
+        case
+        for case in sorted(folder.glob("*.case"))
+        if not parts or any(part in case.stem for part in parts)
+    ]
+    failed = []
+    for case in cases:
+        try:
+            reopen(case, refit)
+        except Exception:
+            failed.append(case.stem)
+            print(f"FAILED {case.stem}\n{traceback.format_exc(-4)}")
+    print(f"{len(cases) - len(failed)} of {len(cases)} stored models open whole.", *failed)
+    return bool(failed) or not cases
+
+
+if __name__ == "__main__":
+    parts = [part for part in sys.argv[2:] if part != "--no-refit"]
+    sys.exit(main(Path(sys.argv[1]), parts, "--no-refit" not in sys.argv))
