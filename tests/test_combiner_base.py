@@ -12,6 +12,7 @@ from kfc_core import (
     BaseCombiner,
     CombinerFactory,
     MeanCombiner,
+    PluginError,
     ProbabilityCombiner,
     SoftVoteCombiner,
     encode_votes,
@@ -113,8 +114,8 @@ def test_votes_are_matched_to_the_classes():
 
 def test_members_must_stay_the_same():
     frame = pd.DataFrame({"a": [1.0], "b": [2.0]})
-    with pytest.raises(ValueError, match=r"Out of place: \['b', 'a'\]"):
-        MeanCombiner().fit(frame).predict(frame[["b", "a"]])
+    with pytest.raises(ValueError, match="missing:\n- b"):
+        MeanCombiner().fit(frame).predict({"a": [1.0], "c": [2.0]})
     with pytest.raises(ValueError, match="expecting 2 features"):
         MeanCombiner().fit([[1, 2]]).predict([[1, 2, 3]])
 
@@ -214,3 +215,36 @@ def test_an_own_fit_keeps_what_it_set_before_calling_the_base():
     assert combiner.fit([[0.5, 1.5, 2.5]], [1.5]).predict([[1.0, 2.0, 3.0]]) == [3]
     assert not hasattr(combiner, "classes_")
     assert not hasattr(combiner, "feature_names_in_")
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba", "combine"])
+@pytest.mark.parametrize(
+    ("proba", "message"),
+    [
+        (lambda P: np.full(P[:, 0].shape, np.nan), "NaN"),
+        (lambda P: P.mean(axis=2), r"shape \(2, 3\)"),
+        (lambda P: P.sum(axis=1), "sum to 1"),
+    ],
+)
+def test_faulty_probabilities_never_become_a_label(proba, message, method):
+    class Faulty(ProbabilityCombiner):
+        reads = "probabilities"
+        _proba = staticmethod(proba)
+
+    P = np.full((2, 3, 2), 0.5)
+    with pytest.raises(PluginError, match=f"Faulty.*{message}"):
+        getattr(Faulty().fit(P, [0, 1]), method)(P)
+
+
+def test_one_models_two_columns_are_not_taken_for_two_members():
+    with pytest.raises(ValueError, match="predict_proba of one model"):
+        SoftVoteCombiner().fit([[0.2, 0.8], [0.7, 0.3]], [1, 0])
+
+
+def test_a_row_that_is_switched_off_sets_no_unit_for_the_weights():
+    class Keeps(First):
+        def _fit(self, P, y, sample_weight=None):
+            self.total_ = sample_weight.sum()
+
+    assert Keeps().fit([[0]] * 4, [0] * 4, [1e-6, 1, 1, 1]).total_ == pytest.approx(4)
+    assert Keeps().fit([[0]] * 4, [0] * 4, [0, 0.01, 0.01, 0.05]).total_ == 7

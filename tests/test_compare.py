@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.metrics import r2_score
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_score
+from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_score, cross_validate
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -25,6 +27,7 @@ from kfc_core import (
     compare_combiners,
     compare_predictions,
 )
+from kfc_core.combining.scores import score_columns
 
 WINE, GRAPE = load_wine(return_X_y=True)
 GRAPE = np.array(["x", "y", "z"])[GRAPE]
@@ -237,11 +240,11 @@ def test_inputs_reach_the_combiners_that_look_at_them():
     [
         ((Ridge(), X, Y), "KFC or Ensemble"),
         ((REGRESSOR, X, Y[1:]), "inconsistent numbers"),
-        ((REGRESSOR, X, Y, ["mean"], ["r2"]), "one scorer"),
+        ((REGRESSOR, X, Y, ["mean"], []), "one scorer"),
         ((REGRESSOR, X, Y, ["mean"], "accuracy"), "Nothing could be scored"),
         ((None, Y + 0.5, Y), "Expected 2D"),
         ((None, {"a": [1], "b": [1, 2]}, [1]), "one shape"),
-        ((None, np.full((4, 1, 3), 1 / 3), [0, 1, 0, 1]), "3 classes, but y has 2"),
+        ((None, np.full((4, 1, 3), 1 / 3), [0, 1, 0, 1]), "3 classes, but there are 2"),
     ],
 )
 def test_refusals(arguments, message):
@@ -278,3 +281,53 @@ def test_a_global_transform_output_changes_no_score(output):
     expected = compare_combiners(model, X, Y, cv=2)["score"]
     with config_context(transform_output=output):
         assert compare_combiners(model, X, Y, cv=2)["score"].to_dict() == expected.to_dict()
+
+
+@pytest.mark.parametrize(("y", "auc"), [(GRAPE == "y", "roc_auc"), (GRAPE, "roc_auc_ovr")])
+def test_several_scorers_and_each_fold_equal_cross_validate(y, auc):
+    scoring, names = ["balanced_accuracy", "neg_log_loss", auc], ["soft_vote", "majority_vote"]
+    table, folds = compare_combiners(CLASSIFIER, WINE, y, names, scoring, CV, return_folds=True)
+    default = compare_combiners(CLASSIFIER, WINE, y, names, cv=CV)
+    assert table["score"].equals(table["balanced_accuracy"])
+    choices = {name: clone(CLASSIFIER).set_params(combiner=name) for name in names}
+    for name, choice in (choices | CLASSIFIER.estimators).items():
+        expected = cross_validate(choice, WINE, y, scoring=scoring, cv=CV)
+        for one in scoring:
+            np.testing.assert_allclose(folds.loc[name][one], expected[f"test_{one}"])
+        assert default.loc[name, "log_loss"] == pytest.approx(-expected["test_neg_log_loss"].mean())
+        assert default.loc[name, "roc_auc"] == pytest.approx(expected[f"test_{auc}"].mean())
+
+
+def test_a_member_without_probabilities_has_no_log_loss():
+    y = np.median(Y) < Y
+    table = compare_combiners(EnsembleClassifier({"m": RidgeClassifier()}), X, y, [], cv=CV)
+    expected = cross_val_score(RidgeClassifier(), X, y, scoring="roc_auc", cv=CV).mean()
+    assert np.isnan(table.loc["m", "log_loss"])
+    assert table.loc["m", "roc_auc"] == pytest.approx(expected)
+    assert compare_predictions({"m": y}, y, [])[["log_loss", "roc_auc"]].isna().all(axis=None)
+
+
+def test_a_scorer_that_fails_costs_only_its_column():
+    table = compare_combiners(REGRESSOR, X, Y, ["mean"], {"fit": "r2", "odd": "accuracy"}, CV)
+    assert table["fit"].notna().all()
+    assert table["odd"].isna().all()
+    assert table["error"].str.contains("continuous").all()
+
+
+@given(st.integers(2, 4), st.integers(0, 999))
+def test_score_columns_equal_scikit_learns(n_classes, seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(1, 4, size=(30, 2, n_classes))  # many ties
+    P, y = counts / counts.sum(axis=2, keepdims=True), np.arange(30) % n_classes
+    weights = {"sample_weight": rng.random(30)}
+    found = score_columns(P, y, classes=np.arange(n_classes), **weights)
+    scores = P[:, 1, 1] if n_classes == 2 else P[:, 1]
+    assert [found[name][1] for name in ("accuracy", "log_loss", "roc_auc")] == pytest.approx(
+        [
+            accuracy_score(y, P[:, 1].argmax(axis=1), **weights),
+            log_loss(y, P[:, 1], **weights),
+            roc_auc_score(y, scores, multi_class="ovr", **weights),
+        ]
+    )
+    r2 = score_columns(P[..., 0], y, **weights)["r2"][1]
+    assert r2 == pytest.approx(r2_score(y, P[:, 1, 0], **weights))

@@ -177,7 +177,6 @@ def test_before_fit():
         CStep("mean").predict(P)
 
 
-def test_columns_in_another_order_are_refused():
+def test_columns_in_another_order_are_matched_by_name():
     frame = pd.DataFrame(P, columns=["a", "b"])
-    with pytest.raises(ValueError, match="Out of place"):
-        CStep(Minimal()).fit(frame, Y).predict(frame[["b", "a"]])
+    assert CStep(Minimal()).fit(frame, Y).predict(frame[["b", "a"]]).tolist() == [1, 2, 3]

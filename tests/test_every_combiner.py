@@ -1,15 +1,21 @@
 """Properties that every registered combiner has, on seeded samples."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.metrics import accuracy_score
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, roc_auc_score
 
-from kfc_core import CombinerFactory, CombinerSpec, call_with
+from kfc_core import CombinerFactory, CombinerSpec, CStep, EnsembleClassifier, call_with
 from kfc_core.registry import catalog
 from kfc_core.testing.samples import draw
 
@@ -243,3 +249,74 @@ def test_a_policy_ignores_the_batch_and_the_order_of_classes(combiner, task, see
     assert_allclose(ask(-1), whole)
     assert_allclose(np.vstack([ask(1, slice(1)), ask(1, slice(1, None))]), whole)
     assert_allclose(ask(1, members=[3] * 12), P[:, 3])
+
+
+@both
+@pytest.mark.parametrize("kind", ["equal", "counts", "any"])
+def test_the_scale_of_small_weights_means_nothing(combiner, task, kind):
+    train, test = samples(task, 0)
+    rng = np.random.default_rng(0)
+    weights = {
+        "equal": np.ones(90),
+        "counts": rng.integers(4, size=90),
+        "any": rng.random(90),
+    }
+    plain, tiny = (fit(combiner, train, sample_weight=weights[kind] * k) for k in (1, 0.001))
+    assert_allclose(numbers(tiny, test), numbers(plain, test), atol=1e-6)
+
+
+@classifiers
+@pytest.mark.parametrize("names", [[0, 1], ["no", "yes"], [1, 2]], ids=str)
+def test_every_layout_of_probabilities_gives_one_answer(combiner, task, names):
+    sample = draw(60, 2, 0).renamed(np.array(names))
+    full, rows = sample.proba.copy(), {"inputs": sample.X}
+    full[0] = [0, 1]  # alone, this row looks like votes
+    frame = pd.DataFrame(full[..., 1], columns=list("abcd"))
+    expected = clone(combiner).fit(full, sample.y, **rows).predict_proba(full, **rows)
+    if "task" in combiner.get_params():
+        combiner = clone(combiner).set_params(task=None)
+    for P in (frame, frame.to_dict("list"), dict(zip("abcd", full.swapaxes(0, 1), strict=True))):
+        fitted = clone(combiner).fit(P, sample.y, **rows)
+        assert fitted.feature_names_in_.tolist() == list("abcd")
+        assert_allclose(fitted.predict_proba(frame[list("dbca")], **rows), expected, atol=1e-6)
+        assert fitted.predict(frame[:1], inputs=sample.X[:1]) == names[expected[0].argmax()]
+
+
+@both
+def test_members_are_matched_by_name(combiner, task):
+    sample, _ = samples(task, 0)
+    named, rows = dict(zip("abcd", sample.P.T, strict=True)), {"inputs": sample.X}
+    step = CStep(combiner, task=task).fit(named, sample.y, **rows)
+    expected = step.predict(named, **rows)
+    assert_array_equal(step.predict(dict(reversed(named.items())), **rows), expected)
+    assert_array_equal(step.predict(pl.DataFrame(named).select(list("cadb")), **rows), expected)
+    assert np.corrcoef(expected, sample.y)[0, 1] > 0.5
+
+
+@both
+def test_use_before_a_needed_fit(combiner, task):
+    sample, _ = samples(task, 0)
+    if combiner.requires_fit:
+        for method in (combiner.combine, combiner.predict):
+            with pytest.raises(NotFittedError):
+                call_with(method, read(combiner, sample), inputs=sample.X)
+
+
+@pytest.fixture(scope="module")
+def rare():
+    """Members that rank well and never vote for the rare class."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(3000, 2))
+    y = rng.random(3000) < expit(2 * X[:, 0] - 3.5)
+    members = {C: FrozenEstimator(LogisticRegression(C=float(C)).fit(X, y)) for C in ("1", "9")}
+    assert not any(member.predict(X).any() for member in members.values())
+    return members, X, y
+
+
+@classifiers
+def test_probabilities_rank_rows_when_a_class_is_rare(combiner, task, rare):
+    members, X, y = rare
+    model = EnsembleClassifier(members, combiner, cv=2, random_state=0).fit(X[:2000], y[:2000])
+    proba = model.predict_proba(X[2000:])
+    assert roc_auc_score(y[2000:], proba[:, 1]) > 0.68
+    assert_array_equal(proba.argmax(axis=1), model.predict(X[2000:]))

@@ -1,30 +1,35 @@
 """The base classes of combiners."""
 
+import functools
+import inspect
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pandas import isna
-from pandas.api.types import infer_dtype
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
-from kfc_core.inputs.checks import (
-    check_columns,
-    check_labels,
-    check_predictions,
-    check_sample_weight,
-    check_target,
-)
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes, index_votes
+from kfc_core.combining.calls import check_answer, check_training, checked_call
+from kfc_core.combining.predictions import infer_task
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import check_declared
 from kfc_core.registry.specs import CombinerSpec
 
-_NUMBERS = ("floating", "mixed-integer-float")
+#: The methods that check their arguments and answers, unless an author replaces them.
+PUBLIC_METHODS = frozenset({"fit", "predict", "predict_proba", "predict_quantiles"})
+
+
+@functools.lru_cache(maxsize=1024)
+def overridden(cls: type) -> frozenset[str]:
+    """Return the names that a combiner's class defines for itself, in place of the core's."""
+    names = {*PUBLIC_METHODS, "combine", "requires_fit"}
+    owners = {name: next(one for one in cls.__mro__ if name in vars(one)) for name in names}
+    return frozenset(name for name, owner in owners.items() if owner.__module__ != __name__)
 
 
 def _has_proba(combiner: "BaseCombiner") -> bool:
@@ -32,19 +37,20 @@ def _has_proba(combiner: "BaseCombiner") -> bool:
 
 
 class BaseCombiner(Estimator, ABC):
-    """Turns the predictions of several members into one.
+    """Base class of combiners, which turn the predictions of several members into one.
 
     Write ``combine(P)``. To learn, add ``_fit(P, y)``; for class probabilities ``_proba(P)``; for
-    quantiles ``_quantiles(P, quantiles)``. The public methods validate and then call these.
-    ``_fit`` gets ``sample_weight``, ``classes``, ``groups`` and ``inputs``, and the others
-    ``inputs``, only if the signature names them and the caller has them. A combiner for both tasks
-    takes ``task=None`` in its constructor.
+    quantiles ``_quantiles(P, quantiles)``. The public methods check their arguments, call these,
+    and check the answer. ``_fit`` gets ``sample_weight``, ``classes``, ``groups`` and ``inputs``,
+    and the others ``inputs``, only if the signature names them and the caller has them. A combiner
+    for both tasks takes ``task=None`` in its constructor.
 
     Attributes
     ----------
     reads : {"labels", "values", "probabilities"}
-        Labels and values have shape (rows, members); probabilities (rows, members, classes), in
-        sorted class order. Unless a subclass sets it, the task decides between the first two.
+        What the methods that you write get, whatever the user passed. Labels and values have shape
+        (rows, members); probabilities (rows, members, classes), in sorted class order. Unless a
+        subclass sets it, the task decides between the first two.
     requires_fit : bool
         Whether it learns, and so needs out-of-fold predictions. Unless a subclass sets it, whether
         it defines ``_fit`` or ``fit``.
@@ -55,14 +61,41 @@ class BaseCombiner(Estimator, ABC):
         data frame. ``as_labels(P)`` makes the array.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
-    task_ : str
-        ``"classification"`` or ``"regression"``, after fit.
-    classes_ : array
+    probability_share : float or None
+        The weight of the members' mean probabilities, where they have any, in ``predict_proba``.
+        It ranks the rows that a rule on votes cannot tell apart, and changes no label. None means
+        one billionth for a combiner that reads labels, and 0 for any other.
+    task_ : {"classification", "regression"}
+        The task of the fit.
+    trained_on_ : {"labels", "values", "probabilities"}
+        What ``fit`` was given.
+    classes_ : array of shape (classes,)
         The sorted labels, after a fit for classification.
+    n_features_in_ : int
+        The number of members.
+    feature_names_in_ : array of shape (members,)
+        Their names, if ``fit`` was given a frame or a dict whose names are all text.
+
+    See Also
+    --------
+    ProbabilityCombiner : The base class of combiners that are defined by their probabilities.
+    CStep : Finds a combiner by name, and fits it.
+
+    Examples
+    --------
+    >>> from kfc_core import BaseCombiner
+    >>> class Highest(BaseCombiner):
+    ...     reads = "values"
+    ...     def combine(self, P):
+    ...         return P.max(axis=1)
+    >>> Highest().predict({"north": [1.0, 5.0], "south": [2.0, 3.0]})
+    array([2., 5.])
     """
 
     encodes_votes: ClassVar[bool] = False
     max_classes: ClassVar[int | None] = None
+    probability_share: ClassVar[float | None] = None
+    classes_: Array
     #: Labels beside the classes that ``predict`` may return, as the tie rule ``abstain`` does.
     extra_labels_: tuple[Any, ...]
 
@@ -72,7 +105,13 @@ class BaseCombiner(Estimator, ABC):
 
     @property
     def requires_fit(self) -> bool:
-        return hasattr(self, "_fit") or type(self).fit is not BaseCombiner.fit
+        return hasattr(self, "_fit") or "fit" in overridden(type(self))
+
+    @property
+    def needs_inputs(self) -> bool:
+        """Whether the combiner looks at the rows' inputs beside the members' predictions."""
+        names = {"combine", "_fit", "_proba"} | (overridden(type(self)) & {"fit"})
+        return any(hasattr(self, name) and takes(getattr(self, name), "inputs") for name in names)
 
     @property
     def _task(self) -> str | None:
@@ -102,35 +141,32 @@ class BaseCombiner(Estimator, ABC):
 
         Parameters
         ----------
-        P : array-like
-            The members' predictions, shaped as ``reads`` says.
+        P : array-like, frame or dict
+            Labels or values of shape (rows, members), or probabilities of shape (rows, members,
+            classes) in sorted class order. With two classes, (rows, members) may hold the second
+            class's probability. A frame's columns or a dict's keys name the members, and later
+            calls match them by name. Probabilities vote for their likeliest class where the
+            combiner reads labels, and votes are one-hot where it reads probabilities.
         y : array-like of shape (rows,), optional
             The truth. Only a combiner that learns from it needs it.
-        sample_weight, groups : array-like of shape (rows,), optional
+        sample_weight : array-like of shape (rows,), optional
+            Whole numbers count as repeated rows. The scale of other weights has no effect.
         classes : array-like, optional
             Every class, where ``y`` may lack some.
+        groups : array-like of shape (rows,), optional
+            Rows of one group stay together in the combiner's own folds, if it has any.
         inputs : array of shape (rows, columns), optional
             The rows' numeric inputs, for a combiner that looks at them.
         """
         check_declared(CombinerSpec, self)
         self.task_ = self._task or self._declared_task() or infer_task(P, y, self)
-        given, P = P, P if self._keeps_frame(P) else check_predictions(P, self.reads)
-        check_columns(self, given if hasattr(given, "columns") else P, reset=True)
-        if self.encodes_votes and self.reads == "labels":
-            P = index_votes(P)
-        classify, seen = self.task_ == "classification", None
-        if y is not None or (self.requires_fit and self.__sklearn_tags__().target_tags.required):
-            if classify:
-                y, seen = check_labels(y, len(P))
-            else:
-                y = check_target(y, len(P), labels=False)
-        if classify:
-            self.classes_ = self._find_classes(P, seen, classes)
-            P = self._against_classes(P, self.classes_)
-        weights = check_sample_weight(sample_weight, len(P))
+        P, y, weights = check_training(self, self, P, y, sample_weight, classes)
+        if y is None and self.requires_fit and self.__sklearn_tags__().target_tags.required:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
         if groups is not None or inputs is not None:
             check_consistent_length(P, groups, inputs)
         if hasattr(self, "_fit"):
+            self._require_inputs(self._fit, inputs)
             known = getattr(self, "classes_", None)
             call_with(
                 self._fit, P, y, sample_weight=weights, classes=known, groups=groups, inputs=inputs
@@ -139,14 +175,14 @@ class BaseCombiner(Estimator, ABC):
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return one label or value per row."""
-        return np.asarray(self._call(self.combine, P, inputs))
+        return self._call("predict", self.combine, P, inputs)
 
     @available_if(_has_proba)
     def predict_proba(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return class probabilities of shape (rows, classes), whose argmax is ``predict``."""
-        if type(self).fit is BaseCombiner.fit:
+        if "fit" not in overridden(type(self)):
             check_is_fitted(self, "classes_")
-        return np.asarray(self._call(self._proba, P, inputs))
+        return self._call("predict_proba", self._proba, P, inputs)
 
     @available_if(lambda self: hasattr(self, "_quantiles") and self._task != "classification")
     def predict_quantiles(
@@ -156,77 +192,39 @@ class BaseCombiner(Estimator, ABC):
         levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
         if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
-        return np.asarray(self._call(self._quantiles, P, inputs, levels))
+        method = self._quantiles
+        return self._call("predict_quantiles", method, P, inputs, levels)
 
-    def _call(self, method: Any, P: Rows, inputs: Rows, *args: Any) -> Any:
-        fitted = hasattr(self, "n_features_in_")
-        if not fitted:
-            self._check_usable_unfitted()
-        given, P = P, P if self._keeps_frame(P) else check_predictions(P, self.reads)
-        if fitted:
-            check_columns(self, given if hasattr(given, "columns") else P, reset=False)
-        if hasattr(self, "classes_"):
-            P = self._against_classes(P, np.asarray(self.classes_))
-        if inputs is not None:
-            check_consistent_length(P, inputs)
-        try:
-            return call_with(method, P, *args, inputs=inputs)
-        except AttributeError as error:
-            if error.obj is self and str(error.name).endswith("_"):
-                check_is_fitted(self)  # it reached for learned state
-            raise
-        except TypeError as error:
-            if inputs is None and takes(method, "inputs"):
-                name = type(self).__name__
-                raise ValueError(f"{name} looks at the rows' inputs: pass inputs=.") from error
-            raise
+    def _call(
+        self, public: str, method: Callable[..., Any], P: Rows, inputs: Rows, *args: Any
+    ) -> Array:
+        if "n_features_in_" not in vars(self):
+            own = overridden(type(self))
+            if "fit" not in own:
+                check_declared(CombinerSpec, self)
+            # An author's own fit may leave no trace: only requires_fit, set by them, says it must.
+            if self.requires_fit and ("fit" not in own or "requires_fit" in own):
+                check_is_fitted(self)
+        self._require_inputs(method, inputs)
+        return checked_call(self, self, public, method, P, inputs, *args)
 
-    def _keeps_frame(self, P: Rows) -> bool:
-        frame = hasattr(P, "columns") and 0 not in P.shape
-        return frame and self.encodes_votes and self.reads == "labels"
+    def _require_inputs(self, method: Callable[..., Any], inputs: Rows) -> None:
+        if inputs is None and takes(method, "inputs"):
+            parameter = inspect.signature(method).parameters["inputs"]
+            if parameter.default is parameter.empty:
+                raise ValueError(f"{type(self).__name__} looks at the rows' inputs: pass inputs=.")
 
-    def _check_usable_unfitted(self) -> None:
-        own_fit = type(self).fit is not BaseCombiner.fit
-        if not own_fit:
-            check_declared(CombinerSpec, self)
-        # An author's own fit may leave no trace: only requires_fit, set by them, says it must.
-        stated = type(self).requires_fit is not BaseCombiner.requires_fit
-        if self.requires_fit and (stated or not own_fit):
-            check_is_fitted(self)
+    if not TYPE_CHECKING:  # a type checker would take every attribute to exist
 
-    def _find_classes(self, P: Array, seen: Array | None, classes: Rows) -> Array:
-        """Return every class, given those ``seen`` in y."""
-        if classes is not None:
-            known = classes_of(as_labels(classes))
-            return known if seen is None else encode_votes(seen, known)[1]
-        if self.reads == "probabilities":
-            return np.arange(P.shape[2]) if seen is None else seen
-        return classes_of(seen, P)
-
-    def _against_classes(self, P: Array, classes: Array) -> Array:
-        """Refuse what does not match the classes; give votes the classes' dtype (2.0 becomes 2)."""
-        if self.max_classes is not None and len(classes) > self.max_classes:
-            raise ValueError(
-                f"{type(self).__name__} handles at most {self.max_classes} classes, got "
-                f"{len(classes)}. Choose another combiner."
-            )
-        if self.reads == "probabilities" and P.shape[2] != len(classes):
-            raise ValueError(
-                f"P has probabilities for {P.shape[2]} classes, but there are {len(classes)}. "
-                "If y lacks some, pass them all to fit as classes=."
-            )
-        if self.reads != "labels" or self.encodes_votes:
-            return P
-        codes, _ = encode_votes(P, classes)
-        return P if codes.min() < 0 else classes[codes]
-
-    @property
-    def needs_inputs(self) -> bool:
-        """Whether the combiner looks at the rows' inputs beside the members' predictions."""
-        own = [getattr(self, name, None) for name in ("combine", "_fit", "_proba")]
-        if type(self).fit is not BaseCombiner.fit:
-            own.append(self.fit)
-        return any(method is not None and takes(method, "inputs") for method in own)
+        def __getattr__(self, name: str) -> Any:
+            """Learned state that is missing before a fit is a NotFittedError, in any method."""
+            learned = name.endswith("_") and not name.startswith("__")
+            if learned and "n_features_in_" not in vars(self):
+                raise NotFittedError(  # which is an AttributeError too
+                    f"This {type(self).__name__} is not fitted yet, so it has no attribute "
+                    f"{name!r}. Call fit first."
+                )
+            return object.__getattribute__(self, name)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -235,9 +233,25 @@ class BaseCombiner(Estimator, ABC):
 
 
 class ProbabilityCombiner(BaseCombiner):
-    """A combiner defined by its class probabilities: write ``_proba``, and ``combine`` follows.
+    """Base class of combiners that are defined by their class probabilities.
 
-    Exact ties go to the first class. Before a fit, classes are numbered from 0.
+    Write ``_proba``, and ``combine`` follows. Exact ties go to the first class. Before a fit,
+    classes are numbered from 0.
+
+    See Also
+    --------
+    BaseCombiner : Describes the other methods that you can write, and the attributes.
+
+    Examples
+    --------
+    >>> from kfc_core import ProbabilityCombiner
+    >>> class FirstMember(ProbabilityCombiner):
+    ...     reads = "probabilities"
+    ...     def _proba(self, P):
+    ...         return P[:, 0]
+    >>> P = {"forest": [0.2, 0.9], "linear": [0.6, 0.7]}
+    >>> FirstMember().fit(P, ["no", "yes"]).predict(P).tolist()
+    ['no', 'yes']
     """
 
     @abstractmethod
@@ -245,13 +259,14 @@ class ProbabilityCombiner(BaseCombiner):
         """Return class probabilities of shape (rows, classes)."""
 
     def combine(self, P: Array) -> Array:
-        return self._likeliest(self._proba(P))
+        shape = len(P), *(np.shape(self.classes_) if "classes_" in vars(self) else np.shape(P)[2:])
+        return self._likeliest(check_answer(self, "predict_proba", self._proba(P), shape, None))
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return the likeliest class of each row."""
-        if type(self).combine is not ProbabilityCombiner.combine:
+        if "combine" in overridden(type(self)):
             return super().predict(P, inputs=inputs)
-        return self._likeliest(self._call(self._proba, P, inputs))  # _proba may take the inputs
+        return self._likeliest(self._call("predict_proba", self._proba, P, inputs))
 
     def _likeliest(self, proba: Array) -> Array:
         winners = np.argmax(proba, axis=1)
@@ -262,20 +277,3 @@ def only_category(specs: list[CombinerSpec]) -> str | None:
     """Return the category of these declarations, if they have just one between them."""
     categories = {category for spec in specs for category in spec.categories}
     return categories.pop() if len(categories) == 1 else None
-
-
-def infer_task(P: Rows, y: Rows, combiner: object = None) -> str:
-    """Return the task where nothing states it.
-
-    It follows from what the combiner's class reads, if that is fixed. Otherwise fractions in ``y``
-    or in a 2-D ``P`` mean regression.
-    """
-    if isinstance(reads := getattr(type(combiner), "reads", None), str):
-        return "regression" if reads == "values" else "classification"
-    for given in (y, P):
-        values = as_labels(given)
-        if values.dtype == object and infer_dtype(values.ravel()) in _NUMBERS:
-            values = np.where(isna(values), np.nan, values).astype(float)
-        if values.dtype.kind == "f" and values.ndim < 3 and (np.modf(values)[0] ** 2 > 0).any():
-            return "regression"
-    return "classification"

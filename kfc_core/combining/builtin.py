@@ -29,6 +29,23 @@ class SoftVoteCombiner(_Average, ProbabilityCombiner):
     ----------
     weights : array-like of shape (members,), optional
         Non-negative weights; equal by default.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels. Without a fit, ``predict`` numbers the classes from 0.
+
+    See Also
+    --------
+    MeanCombiner : The same for regression.
+
+    Examples
+    --------
+    >>> from kfc_core import SoftVoteCombiner
+    >>> P = {"forest": [0.2, 0.9], "linear": [0.6, 0.7]}
+    >>> SoftVoteCombiner().fit(P, ["no", "yes"]).predict_proba(P)
+    array([[0.6, 0.4],
+           [0.2, 0.8]])
     """
 
     reads = "probabilities"
@@ -48,6 +65,16 @@ class MeanCombiner(_Average):
     ----------
     weights : array-like of shape (members,), optional
         Non-negative weights; equal by default.
+
+    See Also
+    --------
+    SoftVoteCombiner : The same for classification.
+
+    Examples
+    --------
+    >>> from kfc_core import MeanCombiner
+    >>> MeanCombiner(weights=[3, 1]).predict([[1.0, 5.0], [2.0, 2.0]])
+    array([2., 2.])
     """
 
     reads = "values"

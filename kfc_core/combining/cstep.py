@@ -3,33 +3,36 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with
-from kfc_core.combining.base import BaseCombiner, ProbabilityCombiner, infer_task, only_category
-from kfc_core.inputs.checks import (
-    check_columns,
-    check_predictions,
-    check_sample_weight,
-    check_target,
-)
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.combining.base import PUBLIC_METHODS, BaseCombiner, only_category, overridden
+from kfc_core.combining.calls import check_training, checked_call, with_member_probabilities
+from kfc_core.combining.predictions import class_probabilities, infer_task, side_by_side
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import TASKS, CombinerSpec, PluginError
+
+#: What a fit learns about the members and the classes.
+_LAYOUT = {
+    "_columns_",
+    "feature_names_in_",
+    "n_features_in_",
+    "trained_on_",
+    "classes_",
+    "probability_share_",
+}
 
 
 def _combiner_has(method: str) -> Any:
     return available_if(lambda step: hasattr(step._strategy(), method))
 
 
-def _validates(combiner: BaseCombiner, method: str) -> bool:
-    """Whether a public method is the core's, which checks its input, and not an author's."""
-    owner = next(cls for cls in type(combiner).__mro__ if method in vars(cls))
-    return owner in (BaseCombiner, ProbabilityCombiner)
+def _checks_itself(combiner: BaseCombiner) -> bool:
+    """Whether all its public methods are the core's, which check, and none is an author's."""
+    return not overridden(type(combiner)) & PUBLIC_METHODS
 
 
 class CStep(Estimator):
@@ -40,10 +43,13 @@ class CStep(Estimator):
     combiner : str or BaseCombiner
         An installed name, or an instance, which is cloned.
     combiner_params : dict, optional
+        The combiner's constructor parameters.
     task : {"classification", "regression"}, optional
-        By default the combiner's only category, or else guessed from the data at fit.
-    random_state, n_jobs : optional
-        Passed to a combiner that takes them and has None.
+        By default the combiner's only category, or else inferred from the data at fit.
+    random_state : int or RandomState, optional
+        Passed to a combiner that takes it and has None.
+    n_jobs : int, optional
+        Passed to a combiner that takes it and has None.
     verbose : bool, default=False
         Turn on the progress bar of a combiner that has one.
 
@@ -51,8 +57,26 @@ class CStep(Estimator):
     ----------
     strategy_ : BaseCombiner
         The fitted combiner.
-    classes_ : array
+    name_ : str
+        Its declared name and distribution, or else the name of its class.
+    task_ : {"classification", "regression"}
+        The task of the fit.
+    trained_on_ : {"labels", "values", "probabilities"}
+        What ``fit`` was given.
+    classes_ : array of shape (classes,)
         The sorted labels, for classification.
+    probability_share_ : float
+        The weight of the members' mean probabilities in ``predict_proba``. See
+        ``probability_share`` in `BaseCombiner`.
+    n_features_in_ : int
+        The number of members.
+    feature_names_in_ : array of shape (members,)
+        Their names, if ``fit`` was given a frame or a dict whose names are all text.
+
+    See Also
+    --------
+    BaseCombiner : The base class of combiners.
+    compare_predictions : Scores every installed combiner on the same predictions.
 
     Examples
     --------
@@ -60,6 +84,9 @@ class CStep(Estimator):
     >>> CStep("mean").fit([[1.0, 3.0]], [2.5]).predict([[2.0, 4.0]])
     array([3.])
     """
+
+    classes_: Array
+    probability_share_: float
 
     def __init__(
         self,
@@ -109,108 +136,52 @@ class CStep(Estimator):
         strategy = self._resolve(self.task_)
         found = self._declarations(self.task_)
         self.name_ = str(found[0]) if found else type(strategy).__name__
-        P = self._shaped(P, strategy, "fit")
-        classify = self.task_ == "classification"
-        if y is not None:
-            y = check_target(y, len(P), labels=classify)
-        if classify and classes is not None:
-            self.classes_ = classes_of(as_labels(classes))
-            if y is not None:
-                encode_votes(y, self.classes_)
-        elif classify and y is None and P.ndim == 3:
-            self.classes_ = np.arange(P.shape[2])
-        elif classify:
-            self.classes_ = classes_of(y, P if strategy.reads == "labels" else None)
-        call_with(
-            strategy.fit,
-            self._known(P, strategy, "fit"),
-            y,
-            sample_weight=check_sample_weight(sample_weight, len(P)),
-            classes=getattr(self, "classes_", None),
-            groups=groups,
-            inputs=inputs,
-        )
-        if classify and not hasattr(strategy, "classes_"):
-            strategy.classes_ = self.classes_  # its own fit recorded none
+        strategy._step_name = self.name_
+        rows = {"groups": groups, "inputs": inputs}
+        if _checks_itself(strategy):
+            strategy.fit(P, y, sample_weight, classes=classes, **rows)
+            for name in _LAYOUT & vars(strategy).keys():
+                setattr(self, name, getattr(strategy, name))
+        else:
+            P, y, weights = check_training(self, strategy, P, y, sample_weight, classes)
+            known = getattr(self, "classes_", None)
+            call_with(strategy.fit, P, y, sample_weight=weights, classes=known, **rows)
+            if known is not None and not hasattr(strategy, "classes_"):
+                strategy.classes_ = known  # its own fit recorded none
         self.strategy_ = strategy
         return self
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return one label or value per row."""
-        answer = self._ask("predict", P, inputs, ())
-        if self.task_ != "classification":
-            return self._numbers(answer)
-        allowed = self.classes_
-        if extra := getattr(self.strategy_, "extra_labels_", ()):
-            dtype = None if allowed.dtype.kind in "US" else allowed.dtype
-            allowed = np.append(allowed, np.array(extra, dtype=dtype))
-        try:
-            codes, _ = encode_votes(answer, allowed)
-        except ValueError as error:
-            raise PluginError(f"The combiner {self.name_} gave a wrong answer. {error}") from None
-        if codes.min() < 0:
-            raise PluginError(f"The combiner {self.name_} gave no label for row {codes.argmin()}.")
-        return allowed[codes]
+        return self._ask("predict", P, inputs)
 
     @_combiner_has("predict_proba")
-    def predict_proba(self, P: Rows, *, inputs: Rows = None) -> Array:
-        """Return class probabilities of shape (rows, classes)."""
-        check_is_fitted(self)
-        proba = self._numbers(self._ask("predict_proba", P, inputs, self.classes_.shape))
-        if proba.min() < 0 or np.abs(np.einsum("nc->n", proba) - 1).max() > 1e-5:
-            raise PluginError(
-                f"The combiner {self.name_} returned probabilities that are negative or do not "
-                "sum to 1."
-            )
-        return proba
+    def predict_proba(self, P: Rows, *, inputs: Rows = None, probabilities: Rows = None) -> Array:
+        """Return class probabilities of shape (rows, classes).
+
+        Where ``P`` holds votes, the same members' ``probabilities``, of shape (rows, members,
+        classes), tell apart the rows whose votes are equal. They change no row's likeliest class.
+        """
+        proba = self._ask("predict_proba", P, inputs)
+        if probabilities is None or not self.probability_share_:
+            return proba
+        members = class_probabilities(side_by_side(probabilities), self.classes_)
+        return with_member_probabilities(proba, members, self.probability_share_)
 
     @_combiner_has("predict_quantiles")
     def predict_quantiles(
         self, P: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
     ) -> Array:
         """Return quantiles of the target, of shape (rows, quantiles)."""
-        shape = (np.size(quantiles),)
-        return self._numbers(self._ask("predict_quantiles", P, inputs, shape, quantiles))
+        return self._ask("predict_quantiles", P, inputs, quantiles)
 
-    def _ask(self, method: str, P: Rows, inputs: Rows, shape: tuple[int, ...], *args: Any) -> Array:
-        check_is_fitted(self, "strategy_")
-        P = self._known(self._shaped(P, self.strategy_, method), self.strategy_, method)
-        answer = as_labels(call_with(getattr(self.strategy_, method), P, *args, inputs=inputs))
-        if answer.shape != (len(P), *shape):
-            raise PluginError(
-                f"The combiner {self.name_} returned shape {answer.shape} from {method} for "
-                f"{len(P)} rows; expected {(len(P), *shape)}."
-            )
-        return answer
-
-    def _shaped(self, P: Rows, strategy: BaseCombiner, method: str) -> Rows:
-        """Check the columns, and the values too unless the combiner's method is about to."""
-        trusted = _validates(strategy, method)
-        if trusted and _validates(strategy, "fit") and strategy._keeps_frame(P):
-            ready = P
-        else:
-            ready = as_labels(P)
-            if not (
-                trusted and ready.size and ready.ndim == 2 + (strategy.reads == "probabilities")
-            ):
-                ready = check_predictions(ready, strategy.reads)
-        check_columns(self, P if hasattr(P, "columns") else ready, reset=method == "fit")
-        return ready
-
-    def _known(self, P: Rows, strategy: BaseCombiner, method: str) -> Rows:
-        """Check ``P`` against the classes, unless the combiner's method is about to."""
-        if self.task_ == "classification" and not _validates(strategy, method):
-            return strategy._against_classes(P, self.classes_)
-        return P
-
-    def _numbers(self, answer: Array) -> Array:
-        try:
-            numbers = answer.astype(np.float64, copy=False)
-        except (TypeError, ValueError) as error:
-            raise PluginError(f"The combiner {self.name_} must return numbers: {error}.") from None
-        if not np.isfinite(numbers).all():
-            raise PluginError(f"The combiner {self.name_} returned NaN or infinite values.")
-        return numbers
+    def _ask(self, public: str, P: Rows, inputs: Rows, *args: Any) -> Array:
+        if "strategy_" not in vars(self):
+            check_is_fitted(self, "strategy_")
+        method = getattr(self.strategy_, public)
+        if _checks_itself(self.strategy_):
+            return method(P, *args, inputs=inputs)
+        return checked_call(self, self.strategy_, public, method, P, inputs, *args)
 
     def _strategy(self) -> BaseCombiner:
         return self.strategy_ if "strategy_" in vars(self) else self._resolve(self._stated_task())

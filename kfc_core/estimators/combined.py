@@ -133,6 +133,12 @@ class CombinedEstimator(Estimator, ABC):
     def _combine(self, method: str, X: Rows, *args: Any) -> Array:
         self._check_new(X)
         answer = getattr(self.cstep_, method)
+        on_votes = method == "predict_proba" and "labels" in self._needs_.reads
+        if on_votes and getattr(self.cstep_, "probability_share_", None):
+            both = Needs(("labels", "probabilities"), inputs=self._needs_.inputs)
+            outputs = self._predict_members(X, both)
+            votes, members = (outputs.predictions[kind] for kind in both.reads)
+            return answer(votes, inputs=outputs.inputs, probabilities=members)
         parts = [
             call_with(answer, *outputs.predictions.values(), *args, inputs=outputs.inputs)
             for outputs in self._output_blocks(X)

@@ -20,11 +20,13 @@ from kfc_core.folds.splits import make_splits, training_folds, with_weight
 from kfc_core.inputs.checks import check_sample_weight, check_target
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.inspection.candidates import Outcome, describe, score_fold
-from kfc_core.inspection.ready import Ready, read_ready, split_pipeline
+from kfc_core.inspection.precomputed import Precomputed, read_precomputed, split_pipeline
 from kfc_core.parallel import run_jobs
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import CombinerSpec
+
+_SEVERAL = list | tuple | set | Mapping
 
 
 def compare_combiners(
@@ -40,7 +42,8 @@ def compare_combiners(
     n_jobs: int | None = None,
     verbose: bool = False,
     random_state: Any = None,
-) -> pd.DataFrame:
+    return_folds: bool = False,
+) -> Any:
     """Cross-validate a model with each combiner, beside each of its members.
 
     In each outer fold the members' inner out-of-fold predictions and their refit are computed
@@ -50,14 +53,15 @@ def compare_combiners(
     Parameters
     ----------
     model : KFC or Ensemble model, a Pipeline that ends in one, or None
-        It is cloned. With None, ``X`` holds ready predictions: see `compare_predictions`.
+        It is cloned. With None, ``X`` holds precomputed predictions: see `compare_predictions`.
     X : table of shape (rows, columns)
     y : array-like of shape (rows,)
     combiners : list or dict, optional
         Names or instances; a dict's keys name the rows. By default every installed combiner of
         the task, and the model's own. The model's own name keeps its ``combiner_params``.
-    scoring : str or callable, optional
-        One scikit-learn scorer, where greater is better. By default accuracy or R².
+    scoring : str, callable, list or dict, optional
+        scikit-learn scorers, where greater is better; a dict's keys name them. The first orders
+        the table. By default accuracy or R².
     cv : int, float, splitter or list of splits, default=5
         The outer splits. As for the models, an int gives shuffled folds: stratified for classes,
         and grouped if ``groups`` is given or many rows are copies.
@@ -69,14 +73,28 @@ def compare_combiners(
         Show a progress bar.
     random_state : int or RandomState, optional
         Seeds the outer folds. By default the model's own.
+    return_folds : bool, default=False
+        Whether to return the scores of each fold too.
 
     Returns
     -------
-    DataFrame
-        Indexed by name, best first. ``kind`` is "combiner" or "member". ``score`` and ``std`` are
-        the mean and standard deviation over the folds. ``time`` is seconds per fold: a combiner's
-        own, or for a member what all members took together. A combiner that fails has no score,
-        and the cause in ``error``.
+    table : DataFrame
+        Indexed by name, best first, with means over the folds:
+
+        - ``kind``: "combiner" or "member";
+        - ``score`` and ``std``: the first scorer's mean and standard deviation;
+        - a column for each scorer of a list or a dict, named after it;
+        - ``log_loss`` (lower is better) and ``roc_auc``, for classification. They are NaN where
+          there are no probabilities. With over two classes the AUC is one against the rest;
+        - ``time``: seconds per fold, a combiner's own, or what all members took together;
+        - ``error``: why a score is missing.
+    folds : DataFrame
+        With ``return_folds``: the scores and ``time``, indexed by name and fold.
+
+    See Also
+    --------
+    compare_predictions : The same for predictions that you already have.
+    kfc_core.plots.ComparisonDisplay : Plots the table.
 
     Examples
     --------
@@ -88,23 +106,21 @@ def compare_combiners(
     >>> model = EnsembleClassifier({"bayes": GaussianNB(), "dummy": DummyClassifier()})
     >>> table = compare_combiners(model, X, y, ["soft_vote"], random_state=0)
     >>> table["score"].round(2).to_dict()
-    {'soft_vote': 0.96, 'bayes': 0.96, 'dummy': 0.33}
+    {'bayes': 0.96, 'soft_vote': 0.96, 'dummy': 0.33}
     """
     if model is None:
-        if not isinstance(X, Ready):
-            X, y = read_ready(X, y)
-        model = _ReadyMembers(X.classes is not None, random_state)
+        if not isinstance(X, Precomputed):
+            X, y = read_precomputed(X, y)
+        model = _PrecomputedMembers(X.classes is not None, random_state)
     head, last = split_pipeline(model)
     classify = is_classifier(last)
-    if isinstance(scoring, list | tuple | set | dict):
-        raise ValueError(f"scoring takes one scorer, got {scoring!r}.")
-    scorer = get_scorer(scoring or ("accuracy" if classify else "r2"))
+    scorers = _scorers(scoring, classify)
     y = check_target(y, count_rows(X), labels=classify)
     weights = check_sample_weight(sample_weight, len(y))
     table = X, y, weights, groups
     seed = last.random_state if random_state is None else random_state
     options = {"stratify": classify, "random_state": seed}
-    if isinstance(X, Ready):
+    if isinstance(X, Precomputed):
         splits = make_splits(cv, X, y, groups, **options)
     else:
         splits = training_folds(cv, X, y, groups, **options).splits
@@ -113,22 +129,23 @@ def compare_combiners(
         raise ValueError(f"n_samples={len(y)} leaves no rows to score: no class has two.")
 
     csteps, refused = _csteps(last, combiners, None if head is not None else _no_inputs(X))
-    jobs = [(model, csteps, table, split, scorer) for split in splits]
+    jobs = [(model, csteps, table, split, scorers) for split in splits]
     title = "Comparing combiners" if verbose else None
     by_combiner, by_member = zip(
         *run_jobs(score_fold, jobs, n_jobs=n_jobs, progress=title), strict=True
     )
-    rows = {name: _row("combiner", [fold[name] for fold in by_combiner]) for name in csteps}
-    rows |= {name: _row("combiner", [Outcome(error=error)]) for name, error in refused.items()}
+    outcomes = {name: [fold[name] for fold in by_combiner] for name in csteps}
+    outcomes |= {name: [Outcome(error=error)] * len(splits) for name, error in refused.items()}
+    kinds = ["combiner"] * len(outcomes) + ["member"] * len(by_member[0])
     for name in by_member[0]:
-        outcomes = [fold[name] for fold in by_member]
-        rows[f"{name} (member)" if name in rows else name] = _row("member", outcomes)
-    result = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="name"))
-    if result["error"].notna().all():
-        raise ValueError(f"Nothing could be scored. {result['error'].iloc[-1]}")
-    result = result.sort_values("score", ascending=False, kind="stable")
-    result.attrs["scoring"] = _scoring_name(scoring, classify)
-    return result
+        label = f"{name} (member)" if name in outcomes else name
+        outcomes[label] = [fold[name] for fold in by_member]
+    result, folds = _tables(outcomes, kinds, list(scorers), classify)
+    if isinstance(scoring, _SEVERAL):
+        result.attrs["scoring"] = next(iter(scorers))
+    else:
+        result.attrs["scoring"] = _scoring_name(scoring or ("accuracy" if classify else "R²"))
+    return (result, folds) if return_folds else result
 
 
 def compare_predictions(
@@ -145,7 +162,8 @@ def compare_predictions(
     n_jobs: int | None = None,
     verbose: bool = False,
     random_state: Any = None,
-) -> pd.DataFrame:
+    return_folds: bool = False,
+) -> Any:
     """Cross-validate each combiner on predictions that you already have.
 
     The members must not have been fitted on these rows. Other parameters, and the result, are
@@ -173,12 +191,12 @@ def compare_predictions(
     >>> table.index[0], round(float(table["score"].iloc[0]), 2)
     ('mean', 1.0)
     """
-    ready, y = read_ready(P, y, task)
+    given, y = read_precomputed(P, y, task)
     if inputs is not None:
-        check_consistent_length(ready.P, inputs)
+        check_consistent_length(given.P, inputs)
     return compare_combiners(
         None,
-        replace(ready, inputs=inputs),
+        replace(given, inputs=inputs),
         y,
         combiners,
         scoring,
@@ -188,11 +206,12 @@ def compare_predictions(
         n_jobs=n_jobs,
         verbose=verbose,
         random_state=random_state,
+        return_folds=return_folds,
     )
 
 
-class _ReadyMembers(CombinedEstimator):
-    """Members that need no fit: the table, a `Ready`, holds their predictions."""
+class _PrecomputedMembers(CombinedEstimator):
+    """Members that need no fit: the table, a `Precomputed`, holds their predictions."""
 
     combiner = combiner_params = n_jobs = None
 
@@ -224,10 +243,10 @@ class _ReadyMembers(CombinedEstimator):
 
 def _no_inputs(X: Rows) -> str | None:
     """Return why a combiner cannot look at these rows' inputs, or None if it can."""
-    if isinstance(X, Ready) and X.inputs is None:
+    if isinstance(X, Precomputed) and X.inputs is None:
         return "This combiner looks at the rows' inputs: pass them as inputs=."
     try:
-        TableEncoder().fit(X.inputs if isinstance(X, Ready) else X)
+        TableEncoder().fit(X.inputs if isinstance(X, Precomputed) else X)
     except (TypeError, ValueError) as error:
         return f"This combiner looks at the rows' inputs, which must be a table. {error}"
     return None
@@ -283,18 +302,50 @@ def _declared_name(combiner: Any) -> str:
     return next((s.name for s in specs if s.load() is type(combiner)), type(combiner).__name__)
 
 
-def _row(kind: str, outcomes: list[Outcome]) -> dict[str, Any]:
-    scores = [outcome.score for outcome in outcomes]
-    return {
-        "kind": kind,
-        "score": np.mean(scores),
-        "std": np.std(scores),
-        "time": np.mean([outcome.seconds for outcome in outcomes]),
-        "error": next((outcome.error for outcome in outcomes if outcome.error), None),
-    }
+def _scorers(scoring: Any, classify: bool) -> dict[str, Any]:
+    """Return the scorers by the names of their columns."""
+    if not isinstance(scoring, _SEVERAL):
+        return {"score": get_scorer(scoring or ("accuracy" if classify else "r2"))}
+    if not isinstance(scoring, Mapping):
+        listed = sorted(scoring, key=_scoring_name) if isinstance(scoring, set) else scoring
+        scoring = dict(zip(numbered(map(_scoring_name, listed)), listed, strict=True))
+    if not scoring or scoring.keys() & {"kind", "score", "std", "time", "error"}:
+        raise ValueError(
+            "scoring needs one scorer or more, and none named kind, score, std, time or error. "
+            f"Got {list(scoring)}: a dict gives them other names."
+        )
+    return {name: get_scorer(one) for name, one in scoring.items()}
 
 
-def _scoring_name(scoring: Any, classify: bool) -> str:
-    if scoring is None:
-        return "accuracy" if classify else "R²"
-    return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+def _scoring_name(scoring: Any) -> str:
+    return scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "scorer")
+
+
+def _tables(
+    outcomes: dict[Any, list[Outcome]], kinds: list[str], scorers: list[str], classify: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the table of means, best first, and that of the folds."""
+    names = pd.Index(list(outcomes), name="name", tupleize_cols=False)
+    extra = ["log_loss", "roc_auc"] if classify else []
+    columns = list(dict.fromkeys(["score", *scorers, *extra, "time"]))
+    records = [
+        one.scores | {"score": one.scores.get(scorers[0]), "time": one.seconds}
+        for each in outcomes.values()
+        for one in each
+    ]
+    n_folds = len(records) // len(names)
+    index = pd.MultiIndex.from_product([names, range(n_folds)], names=["name", "fold"])
+    folds = pd.DataFrame(records, index, columns, dtype=float)
+    cube = folds.to_numpy().reshape(len(names), n_folds, -1)
+    table = pd.DataFrame(cube.mean(axis=1), names, columns)
+    if classify and "roc_auc" not in scorers:  # a fold of one class has none, and is no failure
+        table["roc_auc"] = pd.DataFrame(cube[..., columns.index("roc_auc")], names).mean(axis=1)
+    table.insert(0, "kind", kinds)
+    table.insert(2, "std", cube[..., 0].std(axis=1))
+    errors = [[one.error for one in each if one.error] for each in outcomes.values()]
+    table["error"] = [found[0] if found else None for found in errors]
+    if all(errors) and table[scorers].isna().all(axis=None):
+        raise ValueError(f"Nothing could be scored. {errors[-1][0]}")
+    if classify:  # decides between equal scores, as accuracies are when a class is rare
+        table = table.sort_values("log_loss", kind="stable")
+    return table.sort_values("score", ascending=False, kind="stable"), folds

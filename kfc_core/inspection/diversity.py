@@ -8,7 +8,7 @@ import pandas as pd
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.checks import check_sample_weight
 from kfc_core.inputs.labels import encode_votes
-from kfc_core.inspection.ready import read_fitted, read_ready
+from kfc_core.inspection.precomputed import read_fitted, read_precomputed
 from kfc_core.numerics.blocks import row_blocks
 
 
@@ -27,7 +27,7 @@ def diversity(
     X : table, predictions or the truth
     y : array-like of shape (rows,), optional
     task : {"classification", "regression"}, optional
-        For ready predictions, where the guess from the data is wrong.
+        For precomputed predictions, where the guess from the data is wrong.
     sample_weight : array-like of shape (rows,), optional
 
     Returns
@@ -58,23 +58,23 @@ def diversity(
         model, X, y = None, model, X
     if y is None:
         raise ValueError("diversity needs the truth: diversity(model, X, y) or diversity(P, y).")
-    ready, y = read_ready(X, y, task) if model is None else read_fitted(model, X, y)
-    if len(ready.names) < 2:
+    given, y = read_precomputed(X, y, task) if model is None else read_fitted(model, X, y)
+    if len(given.names) < 2:
         raise ValueError("Diversity needs two members or more, got 1.")
     weights = check_sample_weight(1.0 if sample_weight is None else sample_weight, len(y))
     assert weights is not None
     with np.errstate(divide="ignore", invalid="ignore"):
-        if ready.classes is None:
-            measures, oracle = _of_values(ready.P, y, weights / weights.sum())
+        if given.classes is None:
+            measures, oracle = _of_values(given.P, y, weights / weights.sum())
         else:
-            truth, _ = encode_votes(y, ready.classes)
-            measures, oracle = _of_votes(ready.codes(), truth, weights / weights.sum())
-    first, second = np.triu_indices(len(ready.names), k=1)
-    pairs = [(ready.names[i], ready.names[j]) for i, j in zip(first, second, strict=True)]
+            truth, _ = encode_votes(y, given.classes)
+            measures, oracle = _of_votes(given.codes(), truth, weights / weights.sum())
+    first, second = np.triu_indices(len(given.names), k=1)
+    pairs = [(given.names[i], given.names[j]) for i, j in zip(first, second, strict=True)]
     table = pd.DataFrame({name: square[first, second] for name, square in measures.items()})
     table.loc[len(table)] = {**table.mean(), "oracle": oracle}
     # Levels in the members' order keep the index sorted, so that look-ups by pair are silent.
-    names = pd.Index(list(dict.fromkeys([*ready.names, "all"])), dtype=object)
+    names = pd.Index(list(dict.fromkeys([*given.names, "all"])), dtype=object)
     codes = [names.get_indexer(side) for side in zip(*pairs, ("all", "all"), strict=True)]
     return table.set_axis(pd.MultiIndex([names, names], codes, names=["first", "second"]))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.labels import encode_votes
-from kfc_core.inspection.ready import Ready, read_fitted, read_ready
+from kfc_core.inspection.precomputed import Precomputed, read_fitted, read_precomputed
 from kfc_core.numerics.patterns import distinct_patterns
 from kfc_core.numerics.votes import tally
 from kfc_core.plots.canvas import as_typed, axes, colours
@@ -70,22 +70,22 @@ class VotePatternDisplay:
     @classmethod
     def from_predictions(cls, P: Rows, y: Rows = None, *, ax: Any = None, top: int = 15) -> Self:
         """Plot ready votes or probabilities, laid out as for `compare_predictions`."""
-        return cls._count(*read_ready(P, y)).plot(ax, top=top)
+        return cls._count(*read_precomputed(P, y)).plot(ax, top=top)
 
     @classmethod
-    def _count(cls, ready: Ready, y: Array | None) -> Self:
-        if ready.classes is None:
+    def _count(cls, given: Precomputed, y: Array | None) -> Self:
+        if given.classes is None:
             raise ValueError("Vote patterns need class labels, and these members predict values.")
-        codes = ready.codes()
+        codes = given.codes()
         first, ids = distinct_patterns(codes)
         counts = np.bincount(ids)
         order, right = np.argsort(-counts, kind="stable"), None
         if y is not None:
-            votes = tally(codes[first], len(ready.classes))
+            votes = tally(codes[first], len(given.classes))
             winners = (votes == votes.max(axis=1, keepdims=True)) & (votes > 0)
-            hits = winners[ids, encode_votes(y, ready.classes)[0]]
+            hits = winners[ids, encode_votes(y, given.classes)[0]]
             right = (np.bincount(ids, hits) / np.maximum(winners.sum(axis=1), 1))[order]
-        return cls(codes[first[order]], counts[order], ready.names, ready.classes, right)
+        return cls(codes[first[order]], counts[order], given.names, given.classes, right)
 
     def plot(self, ax: Any = None, *, top: int = 15) -> Self:
         """Draw the ``top`` commonest patterns, on ``ax`` or in a new figure."""

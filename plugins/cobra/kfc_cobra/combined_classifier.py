@@ -19,7 +19,8 @@ class CobraClassifierCombiner(KernelCombiner):
     """A vote among the training rows on which the members voted as they do now.
 
     Row i weighs k(bandwidth·H_i), where H_i members label it differently from the query. A missing
-    vote differs from every label.
+    vote differs from every label. Where the members have probabilities, their mean is a quarter of
+    ``predict_proba``, so that rows with equal votes are still ranked.
 
     Parameters
     ----------
@@ -35,8 +36,11 @@ class CobraClassifierCombiner(KernelCombiner):
         The query's own votes count as this many rows, so that a rare pattern falls back on the
         members' vote. None gives the published rule.
     loss : str or callable, default="brier"
+        The held-out loss that tuning minimises.
     optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched for.
     distance_params, kernel_params, loss_params : dict, optional
+        Keyword arguments of the distance, the kernel and the loss.
     verbose : bool, default=False
         Show a progress bar while tuning.
     random_state : int or RandomState, optional
@@ -45,8 +49,16 @@ class CobraClassifierCombiner(KernelCombiner):
     Attributes
     ----------
     bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     optimization_outputs_ : dict
         ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+    classes_ : array of shape (classes,)
+        The sorted labels.
+
+    See Also
+    --------
+    CombinedClassifier : This rule as an estimator that fits its own members.
+    GradientCobraCombiner : The kernel rule for regression.
 
     Examples
     --------

@@ -38,7 +38,7 @@ def values(seed=0, rows=60, members=3):
     rng = np.random.default_rng(seed)
     y = 5 + 2 * rng.normal(size=rows + 15)
     P = y[:, None] + rng.normal(size=(len(y), members))
-    return P[:rows], y[:rows], rng.uniform(0.5, 2, rows), P[rows:]
+    return P[:rows], y[:rows], rng.integers(1, 4, rows), P[rows:]
 
 
 def votes(seed=0, rows=60, members=4, classes=3, queries=15):
@@ -46,7 +46,7 @@ def votes(seed=0, rows=60, members=4, classes=3, queries=15):
     y = np.arange(rows + queries) % classes
     shape = len(y), members
     P = np.where(rng.random(shape) < 0.6, y[:, None], rng.integers(classes, size=shape))
-    return P[:rows], y[:rows], rng.uniform(0.5, 2, rows), P[rows:]
+    return P[:rows], y[:rows], rng.integers(1, 4, rows), P[rows:]
 
 
 def standard(P, weights, Q):

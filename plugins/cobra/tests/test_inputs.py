@@ -76,8 +76,7 @@ def test_categorical_frames_equal_arrays():
     rule = CobraClassifierCombiner().fit(frame, names[LABELS])
     expected = CobraClassifierCombiner().fit(VOTES, LABELS).predict_proba(VOTES)
     np.testing.assert_allclose(rule.predict_proba(frame), expected)
-    with pytest.raises(ValueError, match="order"):
-        rule.predict(frame[["b", "a", "c"]])
+    np.testing.assert_allclose(rule.predict_proba(frame[["b", "a", "c"]]), expected)
 
 
 @pytest.mark.parametrize("members", [3, 100])

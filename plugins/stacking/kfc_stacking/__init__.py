@@ -14,13 +14,13 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
     yield CombinerSpec(
         name="stacking_classifier",
         target="kfc_stacking.classifier:StackingClassifierCombiner",
-        summary="A classifier fitted on the members' one-hot labels, or on their probabilities.",
+        summary="A classifier fitted on the members' probabilities, or on their one-hot labels.",
         categories={"classification"},
         params={
             "meta_model": Param("Any classifier; None means LogisticRegression(max_iter=1000)."),
-            "use": Param("What the meta-model reads.", choices=("labels", "probabilities")),
+            "use": Param("What the meta-model reads.", choices=("auto", "labels", "probabilities")),
         },
-        examples=[{}, {"use": "probabilities"}],
+        examples=[{}, {"use": "labels"}],
         api=1,
     )
     yield CombinerSpec(

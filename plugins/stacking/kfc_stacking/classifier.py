@@ -1,4 +1,4 @@
-"""Stacking for classes: a meta-model on the members' labels or probabilities."""
+"""Stacking for classification: a meta-model on the members' labels or probabilities."""
 
 import warnings
 from collections.abc import Callable
@@ -32,7 +32,8 @@ class StackingClassifierCombiner(BaseCombiner):
     meta_model : classifier, optional
         By default ``LogisticRegression(max_iter=1000)``. The combiner has ``predict_proba``
         whenever this has, and ``predict`` is then its argmax.
-    use : {"labels", "probabilities"}, default="labels"
+    use : {"auto", "labels", "probabilities"}, default="auto"
+        What the meta-model reads. ``"auto"`` is probabilities, unless ``fit`` is given only votes.
         Labels become one indicator per member and class, all zero for a missing vote; a row with
         no vote gets the training prior. Probabilities are put side by side; of two classes only
         the second is kept, as in scikit-learn's ``StackingClassifier``.
@@ -43,6 +44,17 @@ class StackingClassifierCombiner(BaseCombiner):
         The fitted clone; a ``DummyClassifier`` if the training rows hold one class.
     prior_ : array of shape (classes,)
         The classes' shares in training.
+    classes_ : array of shape (classes,)
+        The sorted labels.
+
+    See Also
+    --------
+    StackingRegressorCombiner : The same for regression.
+    HedgedStackingCombiner : A stack that is safer on small tables.
+
+    References
+    ----------
+    D. H. Wolpert, "Stacked generalization", Neural Networks 5(2), 241-259, 1992.
 
     Examples
     --------
@@ -55,13 +67,14 @@ class StackingClassifierCombiner(BaseCombiner):
 
     encodes_votes = True
 
-    def __init__(self, meta_model: Any = None, use: str = "labels") -> None:
+    def __init__(self, meta_model: Any = None, use: str = "auto") -> None:
         self.meta_model = meta_model
         self.use = use
 
     @property
     def reads(self) -> str:
-        return "probabilities" if self.use == "probabilities" else "labels"
+        use = vars(self).get("trained_on_") if self.use == "auto" else self.use
+        return "labels" if use == "labels" else "probabilities"
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
         given = LogisticRegression(max_iter=1000) if self.meta_model is None else self.meta_model

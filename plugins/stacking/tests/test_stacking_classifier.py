@@ -28,6 +28,7 @@ def test_labels_are_names_not_numbers():
 def test_equals_logistic_regression_on_one_hot_votes(rows, classes):
     P, y = voters(rows, classes, 0.7)
     weights = np.random.default_rng(0).random(rows)
+    weights /= weights.mean()
     P = np.where(np.arange(P.size).reshape(P.shape) % 7, P, np.nan)
     encoder = OneHotEncoder(categories=[np.arange(classes)] * 3, handle_unknown="ignore")
     table = encoder.fit_transform(np.nan_to_num(P, nan=-1))

@@ -58,6 +58,7 @@ class BordaCombiner(ProbabilityCombiner):
     array([1])
     """
 
+    probability_share = 1e-9  # ranks, like votes, hardly vary when a class is rare
     reads = "probabilities"
 
     def _proba(self, P: Array) -> Array:

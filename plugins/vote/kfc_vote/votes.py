@@ -219,7 +219,7 @@ class WeightedVoteCombiner(_Vote):
         self.weights_ = check_member_weights(weights, P.shape[1])
 
     def _weights(self, n_members: int) -> Array:
-        if hasattr(self, "weights_"):
+        if self.weights is None or hasattr(self, "weights_"):
             return self.weights_
         return check_member_weights(self.weights, n_members)
 
