@@ -142,15 +142,29 @@ def test_the_docs_fit_and_predict_a_frame_and_an_array(client):
         assert lazy.npartitions == 4
         np.testing.assert_allclose(lazy.compute(), expected, rtol=1e-6)
 
+    predict, model, late = names["predict"], names["model"], table.index >= 300
+    frame = names["frame"][names["frame"].index.to_series() >= 300]
+    assert frame.map_partitions(len).compute().min() == 0
+    array = frame.to_dask_array(lengths=True)
+    for lazy in (
+        frame.map_partitions(predict, model, meta=np.empty(0)),
+        array.map_blocks(predict, names["on_arrays"], drop_axis=1, meta=np.empty(0)),
+    ):
+        np.testing.assert_allclose(lazy.compute(), expected[late], rtol=1e-6)
+
 
 def test_a_frame_with_text_gives_text_labels(client):
     table, target = load_iris(return_X_y=True, as_frame=True)
     table["size"] = np.where(table.iloc[:, 0] > 6, "large", "small")
     model = KFCClassifier(random_state=0).fit(table, np.array(["a", "b", "c"])[target])
-    lazy = dd.from_pandas(table, npartitions=3).map_partitions(
-        model.predict, meta=model.classes_[:0]
+    names = {}
+    exec(USES[-1].partition("frame = ")[0], names)
+    predict, frame = names["predict"], dd.from_pandas(table, npartitions=3)
+    long = table.iloc[:, 2] > 2  # no row of the first part
+    lazy = frame[frame.iloc[:, [2]].sum(axis=1) > 2].map_partitions(
+        predict, model, meta=predict(table[:0], model)
     )
-    assert_array_equal(lazy.compute(), model.predict(table))
+    assert_array_equal(lazy.compute(), model.predict(table[long]))
 
 
 def test_the_model_is_the_same_when_a_worker_ends_mid_fit(client, tmp_path):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -12,6 +13,8 @@ from sklearn.naive_bayes import GaussianNB
 from kfc_core import CombinerFactory, CStep, EnsembleClassifier, PluginError
 from kfc_core.cli import main
 from kfc_core.registry import catalog
+
+ROOT = Path(__file__).parent.parent
 
 
 def declaring(name, *, api=1, hook="kfc_combiners", target="good_code:First", then=""):
@@ -181,3 +184,21 @@ assert not {"good_code", "numpy", "sklearn", "pandas", "scipy"} & set(sys.module
     env = os.environ | {"PYTHONPATH": str(site)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_plugin_shadowed_by_a_distribution_of_its_name_is_not_loaded(install, on_path):
+    plugin = install({"kfc-twice": {"twice": declaring("twice")}})
+    plain = install({"kfc-twice": {"twice": ""}})
+    next(plain.glob("*.dist-info/entry_points.txt")).unlink()
+    on_path(plain, plugin)
+    assert "kfc-twice" not in [one.distribution for one in catalog.plugins()]
+    on_path(plugin, plain)
+    assert "twice" in CombinerFactory.available()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("[pe]*/*/kfc_*/__init__.py")), ids=lambda p: p.parent.name
+)
+def test_a_plugin_without_the_core_says_where_that_comes_from(path):
+    done = subprocess.run([sys.executable, "-IS", path], capture_output=True, text=True)
+    assert "git URL or wheel, and never by name" in done.stderr.splitlines()[-1]

@@ -54,12 +54,19 @@ def _distributions() -> tuple[dict[str, Any], list[Plugin]]:
     unreadable = []
     for found in importlib_metadata.distributions():
         try:
-            if "[kfc]" in (found.read_text("entry_points.txt") or ""):
-                offering.setdefault(normalise(found.name), found)  # the first on the path wins
+            if _offers(found):
+                # The first of a name on the path shadows the others, even if it is no plugin.
+                first = next(iter(importlib_metadata.distributions(name=found.name)), found)
+                if _offers(first):
+                    offering.setdefault(normalise(found.name), first)
         except Exception as error:  # an interrupted install leaves such a folder
             cause = f"Its metadata, in {found.locate_file('')}, cannot be read: {error}"
             unreadable.append(Plugin("(unnamed)", "", error=cause))
     return offering, unreadable
+
+
+def _offers(distribution: importlib_metadata.Distribution) -> bool:
+    return "[kfc]" in (distribution.read_text("entry_points.txt") or "")
 
 
 def load_plugin(distribution: str, entry_point: str, load: Callable[[], object]) -> Plugin:

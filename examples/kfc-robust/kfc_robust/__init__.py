@@ -1,6 +1,13 @@
 """The declarations. Listing plugins runs this module, so it imports nothing heavy."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
+
+if find_spec("kfc_core") is None:
+    raise ModuleNotFoundError(
+        "kfc-robust is a plugin for kfc-core, which is not installed. Install it from KFC's "
+        "checkout, git URL or wheel, and never by name: it is on no package index."
+    )
 
 from kfc_core import CombinerSpec, DivergenceSpec, LocalModelSpec, Param, TieBreakerSpec, hookimpl
 

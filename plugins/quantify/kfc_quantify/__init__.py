@@ -1,6 +1,13 @@
 """Class shares under shift. Importing this module loads the declarations, no implementation."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
+
+if find_spec("kfc_core") is None:
+    raise ModuleNotFoundError(
+        "kfc-quantify is a plugin for kfc-core, which is not installed. Install it from KFC's "
+        "checkout, git URL or wheel, and never by name: it is on no package index."
+    )
 
 import lazy_loader
 
