@@ -4,18 +4,29 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+FIT = "from sklearn.datasets import load_iris\nmodel.fit(*load_iris(return_X_y=True))\n"
 
 
 def test_new_packages_and_the_example_install_and_pass_unchanged(environment):
     example = ROOT / "examples" / "kfc-robust"
     environment.run("kfc new kfc-one")
     environment.run("kfc new Two.rule --category regression")
-    environment.run("pip install ./kfc-one ./Two.rule", example)
+    environment.run("kfc new kfc-tie --kind tie-rule")
+    environment.run("kfc new kfc-far --kind divergence")
+    environment.run("kfc new kfc-tree --kind local-model")
+    environment.run("kfc new kfc-slope --kind local-model --category regression")
+    folders = "./kfc-one ./Two.rule ./kfc-tie ./kfc-far ./kfc-tree ./kfc-slope"
+    environment.run(f"pip install {folders}", example)
+    uses = ""
+    for readme in environment.folder.glob("*/README.md"):
+        uses += re.search(r"```python\n(.*?)```", readme.read_text(), re.S)[1] + FIT
+    environment.run("python -W error -c", uses)
     (environment.folder / "test_example.py").write_text(
         (example / "tests" / "test_conformance.py").read_text()
     )
     report = environment.run("pytest -v -W error --import-mode=importlib")
-    for subject in ("one-classification", "two_rule-regression", "rarest", "log_cosh", "clipped"):
+    new = ("one-classification", "two_rule-regression", "tie-", "far-", "tree-", "slope-")
+    for subject in (*new, "rarest", "log_cosh", "clipped"):
         assert re.search(rf"\[{subject}.*worker_process\] PASSED", report)
     assert "A tie goes to: fraud" in environment.run("python -W error", example / "use.py")
 

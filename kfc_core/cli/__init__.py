@@ -19,11 +19,15 @@ def _parser() -> argparse.ArgumentParser:
     plugins.add_argument("name", nargs="?", metavar="NAME", help="a name, or distribution:name")
     plugins.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
     command("demo", "Fit KFC with each installed combiner, beside a linear model and a forest.")
-    new = command("new", "Write a complete combiner package into a new folder.")
+    new = command("new", "Write a complete plugin package into a new folder.")
     new.add_argument("name", metavar="NAME", help="the distribution's name, such as kfc-mine")
-    new.add_argument("--category", choices=TASKS, default=TASKS[0], help="default: %(default)s")
-    check = command("check", "Run the conformance suite on an installed plugin.")
-    check.add_argument("distribution", metavar="DISTRIBUTION")
+    kinds = ("combiner", "tie-rule", "divergence", "local-model")
+    new.add_argument("--kind", choices=kinds, default=kinds[0], help="default: %(default)s")
+    new.add_argument(
+        "--category", choices=TASKS, help=f"of a combiner or a local model; default: {TASKS[0]}"
+    )
+    check = command("check", "Run the conformance suite on a plugin.")
+    check.add_argument("plugin", metavar="PLUGIN", help="an installed distribution, or ./FOLDER")
     return parser
 
 

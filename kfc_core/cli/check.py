@@ -1,29 +1,39 @@
 """``kfc check``: run the conformance suite without pytest."""
 
-import traceback
+from contextlib import nullcontext
 from itertools import groupby
+from pathlib import Path
 
-from kfc_core.testing.suite import checks_for
+import importlib_metadata
+
+from kfc_core.testing.folder import from_source
+from kfc_core.testing.suite import Check, checks_for
 
 
-def run(distribution: str) -> int:
-    checks, failed = checks_for(distribution), 0
+def run(plugin: str) -> int:
+    path = Path(plugin)
+    # A bare name means the installed distribution, though its folder often lies here too.
+    folder = path.name != plugin or (
+        path.is_dir() and not any(importlib_metadata.distributions(name=plugin))
+    )
+    with from_source(path) if folder else nullcontext(plugin) as distribution:
+        return _report(distribution)
+
+
+def _report(distribution: str) -> int:
+    checks = checks_for(distribution)
+    failed: set[Check] = set()
+    skipped: set[Check] = set()
     for subject, group in groupby(checks, key=lambda check: check.subject):
-        failed_before = failed
-        for check in group:
-            try:
-                check()
-            except AssertionError as error:
-                failed += 1
-                print(f"FAILED {error}{_place(error.__cause__)}\n", flush=True)
-        if failed == failed_before:
+        own = list(group)
+        for check in own:
+            if failed.intersection(check.needs):
+                skipped.add(check)
+            elif check.failure:
+                failed.add(check)
+                print(f"FAILED {check.failure}\n", flush=True)
+        if not (failed | skipped).intersection(own):
             print(f"ok     {subject}", flush=True)
-    print(f"{len(checks) - failed} of {len(checks)} checks passed.")
+    waiting = f" {len(skipped)} were skipped, as they depend on a failed one." if skipped else ""
+    print(f"{len(checks) - len(failed | skipped)} of {len(checks)} checks passed.{waiting}")
     return 1 if failed else 0
-
-
-def _place(cause: BaseException | None) -> str:
-    """Say where a crash happened; a failed check has said enough."""
-    if cause is None or isinstance(cause, AssertionError):
-        return ""
-    return "\nRaised at:\n" + "".join(traceback.format_tb(cause.__traceback__, -3)).rstrip()

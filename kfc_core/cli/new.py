@@ -1,4 +1,4 @@
-"""``kfc new``: write a complete combiner package from the files in ``template/``."""
+"""``kfc new``: write a complete plugin package from the files in ``template/``."""
 
 import keyword
 import re
@@ -10,10 +10,29 @@ from string import Template
 import kfc_core
 from kfc_core.registry import catalog
 from kfc_core.registry.discovery import CORE, normalise
-from kfc_core.registry.specs import API_VERSION, CombinerSpec, PluginError
+from kfc_core.registry.specs import API_VERSION, KINDS, TASKS, PluginError
+
+#: By kind: the end of its class's name, and the README's example of its use.
+_KINDS = {
+    "combiner": ("Combiner", '{estimator}(combiner="{name}")'),
+    "tie rule": (
+        "TieBreaker",
+        'KFCClassifier(combiner="majority_vote", combiner_params={{"tie_break": "{name}"}})',
+    ),
+    "divergence": ("Divergence", '{estimator}(divergences=["euclidean", "{name}"])'),
+    "local model": ("Model", '{estimator}(local_model="{name}")'),
+}
 
 
-def run(name: str, category: str) -> int:
+def run(name: str, kind: str, category: str | None) -> int:
+    kind = kind.replace("-", " ")
+    if (
+        category
+        and (kind, category) != ("tie rule", TASKS[0])
+        and kind in ("tie rule", "divergence")
+    ):
+        serves = TASKS[0] if kind == "tie rule" else "both tasks"
+        raise PluginError(f"A {kind} serves {serves}. Leave out --category.")
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", name):
         raise PluginError(
             f"{name!r} is not a valid distribution name. Use ASCII letters and digits, with '-', "
@@ -21,54 +40,65 @@ def run(name: str, category: str) -> int:
         )
     if normalise(name) == CORE:
         raise PluginError(f"{name!r} is the core's own name. Choose another, such as kfc-mine.")
-    words = _words(name, category)
+    words = _words(name, kind, category or TASKS[0])
+    module, file = words["module"], words["file"]
+    folder = f"{words['category']}_{file}" if kind == "combiner" else file
     layout = {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",
-        f"{words['module']}/__init__.py": f"{category}_declaration.py",
-        f"{words['module']}/combiner.py": f"{category}_combiner.py",
-        "tests/test_combiner.py": f"{category}_test.py",
+        f"{module}/__init__.py": f"{folder}/declaration.py",
+        f"{module}/{file}.py": f"{folder}/code.py",
+        f"tests/test_{file}.py": f"{folder}/test.py",
     }
     try:
         Path(name).mkdir()
     except FileExistsError:
         raise PluginError(f"{name} exists already, and nothing is overwritten.") from None
     for place, source in layout.items():
-        text = (files(__package__) / "template" / f"{source}.in").read_text(encoding="utf-8")
         path = Path(name, place)
         path.parent.mkdir(exist_ok=True)
-        path.write_text(Template(text).substitute(words), encoding="utf-8")
-    Path(name, words["module"], "py.typed").touch()
+        path.write_text(Template(_template(source)).substitute(words), encoding="utf-8")
+    Path(name, module, "py.typed").touch()
     print(
-        f"Wrote {name}/, with the {category} combiner {words['name']!r}. Next:\n"
+        f"Wrote {name}/, with the {kind} {words['name']!r}. Next:\n"
         f"  pip install -e ./{name}\n"
         f"  kfc check {name}\n"
-        f"Then make it yours in {name}/{words['module']}/combiner.py."
+        f"Then make it yours in {name}/{module}/{file}.py."
     )
     return 0
 
 
-def _words(distribution: str, category: str) -> dict[str, str]:
-    """Derive the names of the module, the combiner and its class, so that each can be used."""
+def _words(distribution: str, kind: str, category: str) -> dict[str, str]:
+    """Derive the names of the module, the declaration and its class, so that each can be used."""
     module = normalise(distribution).replace("-", "_")
     name = module.removeprefix("kfc_")
     reserved = {*keyword.kwlist, *sys.stdlib_module_names, "tests"}
     if not module.isidentifier() or module in reserved:
         module = f"kfc_{module}"
-    others = [s for s in catalog.specs(CombinerSpec) if s.distribution != normalise(distribution)]
-    taken = {spec.name for spec in others}
-    while name in taken or name[0].isdigit() or _class_name(name) in dir(kfc_core):
+    specs = catalog.specs(next(one for one in KINDS if one.kind == kind))
+    taken = {spec.name for spec in specs if spec.distribution != normalise(distribution)}
+    suffix, use = _KINDS[kind]
+    while name in taken or name[0].isdigit() or _class_name(name, suffix) in dir(kfc_core):
         name = f"my_{name}"
+    role = "Classifier" if category == "classification" else "Regressor"
     return {
         "distribution": distribution,
         "module": module,
+        "file": kind.replace(" ", "_"),
         "name": name,
-        "cls": _class_name(name),
+        "cls": _class_name(name, suffix),
+        "kind": kind,
         "category": category,
-        "estimator": "KFCClassifier" if category == "classification" else "KFCRegressor",
+        "role": role,
+        "use": use.format(estimator=f"KFC{role}", name=name),
         "api": str(API_VERSION),
+        "guard": Template(_template("guard.py")).substitute(distribution=distribution).strip(),
     }
 
 
-def _class_name(name: str) -> str:
-    return name.title().replace("_", "").removesuffix("Combiner") + "Combiner"
+def _class_name(name: str, suffix: str) -> str:
+    return name.title().replace("_", "").removesuffix(suffix) + suffix
+
+
+def _template(name: str) -> str:
+    return (files(__package__) / "template" / f"{name}.in").read_text(encoding="utf-8")

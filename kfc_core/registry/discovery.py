@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -26,6 +26,7 @@ class Plugin:
     entry_point: str
     specs: tuple[Spec, ...] = ()
     error: str | None = None
+    exception: BaseException | None = field(default=None, compare=False, repr=False)
 
 
 def normalise(distribution: str) -> str:
@@ -65,7 +66,7 @@ def _distributions() -> tuple[dict[str, Any], list[Plugin]]:
     return offering, unreadable
 
 
-def _offers(distribution: importlib_metadata.Distribution) -> bool:
+def _offers(distribution: Any) -> bool:
     return "[kfc]" in (distribution.read_text("entry_points.txt") or "")
 
 
@@ -74,7 +75,7 @@ def load_plugin(distribution: str, entry_point: str, load: Callable[[], object])
     try:
         specs = tuple(replace(spec, distribution=distribution) for spec in _declarations(load()))
     except (Exception, SystemExit) as error:
-        return Plugin(distribution, entry_point, error=f"{type(error).__name__}: {error}")
+        return Plugin(distribution, entry_point, (), f"{type(error).__name__}: {error}", error)
     return Plugin(distribution, entry_point, specs)
 
 

@@ -6,24 +6,32 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from kfc_core.arrays import Array
-from kfc_core.base import call_with
-from kfc_core.testing.samples import Sample, tied
-from kfc_core.testing.trials import Answers, CombinerTrial, Trial, require
+from kfc_core.base import call_with, takes
+from kfc_core.combining.base import overridden
+from kfc_core.registry.specs import PluginError
+from kfc_core.testing.faults import Fault, line_of, require
+from kfc_core.testing.samples import Sample, joined, tied
+from kfc_core.testing.trials import Answers, CombinerTrial, Trial
 from kfc_core.testing.worker import in_worker
 
 _LABELS = ("predict", "choose", "choose_all")
 
 
-def _same(trial: Trial, got: Answers, expected: Answers, when: str) -> None:
+def _same(
+    trial: Trial, got: Answers, expected: Answers, when: str, tolerance: float = 1e-6
+) -> None:
     require(got.keys() == expected.keys(), f"It offers other methods {when}.")
     for method, answer in got.items():
         wanted = expected[method]
         if answer.shape != wanted.shape or (trial.classifies and method in _LABELS):
             equal = answer.tolist() == wanted.tolist()
         else:
-            equal = np.allclose(answer.astype(float), wanted.astype(float), rtol=1e-6, atol=1e-7)
+            equal = np.allclose(
+                answer.astype(float), wanted.astype(float), tolerance, tolerance / 10
+            )
         require(equal, f"{method} gives other answers {when}.")
 
 
@@ -37,26 +45,87 @@ def _follows_truth(trial: Trial, answer: Array, sample: Sample) -> None:
         require(follows, "Its answers do not follow an easy target.")
 
 
-def _through_step(trial: CombinerTrial, train: Sample, test: Sample) -> Answers:
-    """Ask through the C-step, which refuses a wrong length, label or number."""
-    return trial.ask(trial.fit(trial.step(), train), test)
+def _through_step(trial: Trial, train: Sample, test: Sample, **offered: Any) -> Answers:
+    """Ask a combiner through the C-step, which refuses a wrong length, label or number."""
+    made = trial.step() if isinstance(trial, CombinerTrial) else trial.make()
+    trial.fit(made, train, **offered)
+    return trial.ask(made, test)
+
+
+def own_fit(trial: CombinerTrial) -> None:
+    """Rename fit to _fit. The base class's fit then checks the input, sets classes_, calls _fit
+    and returns self. To replace the public fit on purpose, return self and set all that you use."""
+    made = trial.make()
+    if "fit" not in overridden(made.__class__):
+        return
+    place = line_of(type(made).fit)
+    try:
+        returned = trial.fit(made, trial.train)
+        if returned is made:
+            trial.ask(made, trial.test)
+    except NotFittedError as error:
+        raise Fault(f"It defines fit, in place of the base class's. {error}", place=place) from None
+    except Exception:
+        return  # another fault, for works_alone to report
+    if returned is not made:
+        raise Fault("It defines fit, which does not return self.", place=place)
 
 
 def works_alone(trial: Trial) -> None:
-    """Let fit return self, and give one class, or one finite value, for each row. Declare only the
-    categories that it serves."""
+    """Mend that error. This was a plain fit and prediction, on 90 rows of easy data."""
     made = trial.make()
-    require(trial.fit(made, trial.train) is made, "fit does not return self.")
-    if isinstance(trial, CombinerTrial):
-        _same(trial, _through_step(trial, trial.train, trial.test), trial.expected, "in a C-step")
-    _follows_truth(trial, trial.expected["predict"], trial.test)
+    require(trial.fit(made, trial.train) is made, "fit does not return self.", "Return self.")
+    try:
+        if isinstance(trial, CombinerTrial):
+            _through_step(trial, trial.train, trial.test)
+        _follows_truth(trial, trial.expected["predict"], trial.test)
+    except (PluginError, Fault) as error:
+        wanted = "one of the classes" if trial.classifies else "one finite value"
+        if "probabilities" in str(error) or "predict_proba" in str(error):
+            wanted = "a probability per class, summing to 1,"
+        fix = f"Return {wanted} for each row. If it cannot do {trial.category}, do not declare it."
+        raise Fault(str(error), fix) from error
 
 
 def works_in_estimator(trial: Trial) -> None:
     """Assume no number of rows, members or columns. If a combiner learns, leave requires_fit true:
     otherwise an estimator shows it two rows only."""
     train, test = trial.train, trial.test
+    if isinstance(trial, CombinerTrial):
+        _same(trial, _through_step(trial, train, test), trial.expected, "in a C-step")
     _follows_truth(trial, trial.estimator().fit(train.X, train.y).predict(test.X), test)
+
+
+def class_without_rows(trial: Trial) -> None:
+    """Allow for a class in classes_ that has no row in y, as a rare one in a fold: take
+    no mean, and divide by no count, over its rows."""
+    if trial.n_classes < 3:
+        return
+    train, test = trial.train, trial.test
+    for absent in (0, trial.n_classes - 1):
+        found = _through_step(trial, train[train.y != absent], test, classes=train.classes)
+        if "predict" in found:
+            _follows_truth(trial, found["predict"][test.y != absent], test[test.y != absent])
+
+
+def sample_weights(trial: Trial) -> None:
+    """Mend the code that uses sample_weight. It has one entry per row; equal weights must change
+    nothing, and rows of weight 0 must teach nothing."""
+    made, train, test = trial.make(), trial.train, trial.test
+    learns = made.fit
+    if isinstance(trial, CombinerTrial) and "fit" not in overridden(made.__class__):
+        learns = getattr(made, "_fit", None)
+    if learns is None or not takes(learns, "sample_weight"):
+        return
+    found = _through_step(trial, train, test, sample_weight=np.ones(len(train.y)))
+    _same(trial, found, trial.expected, "with every weight 1", tolerance=1e-3)
+    wrong = (train.y + 1) % trial.n_classes if trial.classifies else 2 * train.y.mean() - train.y
+    misleading = replace(train, y=wrong)
+    weights = np.r_[np.linspace(0.5, 2, len(wrong)), np.zeros(2 * len(wrong))]
+    rows = joined(train, joined(misleading, misleading))
+    found = _through_step(trial, rows, test, sample_weight=weights)
+    if "predict" in found:
+        _follows_truth(trial, found["predict"], test)
 
 
 def pickle_fitted(trial: Trial) -> None:
@@ -180,7 +249,7 @@ def chooses_among_tied(trial: Trial) -> None:
     """Return one of the tied labels, or one that extra_labels lists, the same from choose as from
     choose_all. To refuse, raise a ValueError that speaks of the tie."""
     made, test = trial.make(), trial.test
-    require(trial.fit(made, trial.train) is made, "fit does not return self.")
+    require(trial.fit(made, trial.train) is made, "fit does not return self.", "Return self.")
     for answer in trial.expected.values():
         require(answer.shape == test.y.shape, f"{len(test.y)} rows gave shape {answer.shape}.")
         for label, votes in zip(answer.tolist(), test.P.tolist(), strict=True):
@@ -190,16 +259,25 @@ def chooses_among_tied(trial: Trial) -> None:
 
 
 def bregman(trial: Trial) -> None:
-    """Make phi strictly convex on domain and gradient its derivative, both entry by entry, and let
-    into_domain rise and stay inside the domain."""
+    """Let phi and gradient work entry by entry, on any array inside the domain."""
     made = trial.make()
     x = made.into_domain(np.linspace(-3, 3, 40)[:, None])
     low, high = made.domain
-    require(low < x.min() and x.max() < high, "into_domain leaves the domain.")
-    require((np.diff(x, axis=0) >= 0).all(), "into_domain does not rise.")
+    fix = "Let into_domain rise, and stay strictly inside domain."
+    require(low < x.min() and x.max() < high, "into_domain leaves the domain.", fix)
+    require((np.diff(x, axis=0) >= 0).all(), "into_domain does not rise.", fix)
     x = np.unique(x)[:, None]
     slope, step = made.gradient(x.copy()), 1e-6
     require(made.phi(x.copy()).shape == slope.shape == x.shape, "They change the shape.")
     estimate = (made.phi(x + step) - made.phi(x - step)) / (2 * step)
-    require(np.allclose(slope, estimate, rtol=1e-3, atol=1e-5), "gradient is not phi's derivative.")
-    require((np.diff(slope, axis=0) > 0).all(), "phi is not strictly convex.")
+    require(
+        np.allclose(slope, estimate, rtol=1e-3, atol=1e-5),
+        f"gradient is not phi's derivative: at {x[-1, 0]:.3g} it is {slope[-1, 0]:.3g}, and phi's "
+        f"slope is {estimate[-1, 0]:.3g}.",
+        "Return the derivative of phi from gradient.",
+    )
+    require(
+        (np.diff(slope, axis=0) > 0).all(),
+        "phi is not strictly convex.",
+        "Choose a phi whose gradient rises everywhere, or narrow domain to where it does.",
+    )

@@ -1,17 +1,21 @@
 """Checks that need no data, and so suit every category. A check's docstring is its remedy."""
 
+import inspect
 import os
 import pickle
+import pkgutil
 import subprocess
 import sys
 
+import importlib_metadata
 import joblib
 from sklearn.base import clone
 
 from kfc_core.registry import catalog
 from kfc_core.registry.params import did_you_mean
-from kfc_core.registry.specs import FORWARDED, TASKS, CheckSpec, CombinerSpec
-from kfc_core.testing.trials import Trial, require
+from kfc_core.registry.specs import FORWARDED, TASKS, CheckSpec, CombinerSpec, PluginError, Spec
+from kfc_core.testing.faults import Fault, line_of, require
+from kfc_core.testing.trials import Trial
 from kfc_core.testing.worker import in_worker
 
 _HEAVY = {"numpy", "scipy", "sklearn", "pandas", "polars", "matplotlib", "torch", "jax", "numba"}
@@ -22,21 +26,44 @@ _LIST_MODULES = (
 
 
 def entry_point(distribution: str) -> None:
-    """Name the declaring module under [project.entry-points.kfc] in pyproject.toml, install the
-    package into this environment (pip install -e .), and do not leave it out of KFC_PLUGINS."""
-    installed = [plugin.distribution for plugin in catalog.plugins()]
-    require(
-        distribution in installed,
-        f"No plugin {distribution!r} is found.{did_you_mean(distribution, installed)}",
+    """Install it into this environment (pip install -e FOLDER), or give kfc check its folder."""
+    plugins = [plugin.distribution for plugin in catalog.plugins()]
+    if distribution in plugins:
+        return
+    installed = next(iter(importlib_metadata.distributions(name=distribution or "?")), None)
+    if installed is None:
+        offering = catalog.named(CombinerSpec, distribution.replace("-", "_"))
+        if offering:
+            raise Fault(
+                f"{offering[0]} is a combiner, and checks take a distribution.",
+                f"Run kfc check {offering[0].distribution}.",
+            )
+        raise Fault(f"No plugin {distribution!r} is found.{did_you_mean(distribution, plugins)}")
+    groups = sorted(installed.entry_points.groups)
+    if "kfc" in groups:
+        raise Fault(
+            f"KFC_PLUGINS={os.environ.get('KFC_PLUGINS')!r} leaves {distribution} out.",
+            "Add it to that environment variable, or unset the variable.",
+        )
+    found = f"entry points in {', '.join(map(repr, groups))}" if groups else "no entry points"
+    raise Fault(
+        f"{distribution} has {found}. The core reads the group 'kfc'.",
+        "Name the declaring module under [project.entry-points.kfc] in pyproject.toml. An "
+        "installed package, even an editable one, must then be installed again.",
     )
 
 
 def declaration_loads(distribution: str) -> None:
-    """Mend the cause. The module must import, and its @hookimpl functions yield declarations."""
+    """Mend that error: the module must import, and its @hookimpl functions must run to the end."""
     plugins = [plugin for plugin in catalog.plugins() if plugin.distribution == distribution]
     for plugin in plugins:
-        require(not plugin.error, f"The plugin is broken: {plugin.error}")
-    require(any(plugin.specs for plugin in plugins), "The plugin declares nothing.")
+        if plugin.error:
+            raise Fault(f"The plugin is broken: {plugin.error}") from plugin.exception
+    require(
+        any(plugin.specs for plugin in plugins),
+        "The plugin declares nothing.",
+        "Let its @hookimpl function yield a declaration, such as a CombinerSpec.",
+    )
 
 
 def light_declaration(distribution: str) -> None:
@@ -50,20 +77,62 @@ def light_declaration(distribution: str) -> None:
 
 
 def target(trial: Trial) -> None:
-    """Make target="module:Class" name a class that imports and derives from its kind's base class.
-    If it cannot be made with its defaults, give the declaration examples=[{...}]."""
-    made = trial.make()
-    require(isinstance(made, trial.base), f"{type(made).__name__} is no {trial.base.__name__}.")
+    """Mend that error: the class must import, and be made with its defaults or its examples."""
+    spec = trial.spec
+    try:
+        cls = spec.load()
+    except PluginError as error:
+        if (near := _misspelt(spec.target, error.__cause__)) is None:
+            raise
+        fix = f'Correct target="module:Class" in the declaration.{near}'
+        raise Fault(str(error), fix, _declared_at(spec, spec.target)) from None
+    if missing := sorted(getattr(cls, "__abstractmethods__", ())):
+        raise Fault(f"{cls.__name__} lacks {' and '.join(missing)}.", f"Define {missing[0]}.")
+    if needed := [
+        name
+        for name, default in spec.defaults().items()
+        if default is inspect.Parameter.empty and name not in trial.params
+    ]:
+        fix = "Give each a default in __init__, or give the declaration examples=[{...}]."
+        raise Fault(f"It needs the parameters {needed}.", fix)
+    made, base = trial.make(), trial.base.__name__
+    fault = f"{type(made).__name__} is no {base}."
+    require(isinstance(made, trial.base), fault, f"Derive it from {base}.")
+
+
+def _misspelt(target: str, cause: BaseException | None) -> str | None:
+    """Return a hint, perhaps empty, if the target names nothing; None if its module is at fault."""
+    module, _, name = target.partition(":")
+    if isinstance(cause, ModuleNotFoundError) and f"{module}.".startswith(f"{cause.name}."):
+        parent = str(cause.name).rpartition(".")[0]
+        folder = getattr(sys.modules.get(parent), "__path__", [])
+        return did_you_mean(
+            module, [one.name for one in pkgutil.iter_modules(folder, parent + ".")]
+        )
+    if isinstance(cause, AttributeError) and module in sys.modules:
+        own = [key for key, item in vars(sys.modules[module]).items() if inspect.isclass(item)]
+        return did_you_mean(name, own)
+    return None
+
+
+def _declared_at(spec: Spec, text: str) -> str:
+    """Return the line of the declaring module that holds this text."""
+    points = [one.entry_point for one in catalog.plugins() if one.distribution == spec.distribution]
+    return next(filter(None, (line_of(sys.modules.get(one), text) for one in points)), "")
 
 
 def category(trial: Trial) -> None:
-    """Spell each category as the core, or the plugin that defines it, does. A combiner for both
-    tasks takes task=None in its constructor."""
+    """Spell each category as the core, or the plugin that defines it, does."""
     known = {*TASKS, *(one for spec in catalog.specs(CheckSpec) for one in spec.categories)}
-    hint = "" if trial.category in known else did_you_mean(trial.category, known, cutoff=0.8)
-    require(not hint, f"Unknown category {trial.category!r}.{hint}")
+    if hint := "" if trial.category in known else did_you_mean(trial.category, known, cutoff=0.8):
+        place = _declared_at(trial.spec, trial.category)
+        raise Fault(f"Unknown category {trial.category!r}.{hint}", place=place)
     if isinstance(trial.spec, CombinerSpec) and set(TASKS) <= set(trial.spec.categories):
-        require("task" in trial.spec.defaults(), "It is declared for both tasks, without task=.")
+        require(
+            "task" in trial.spec.defaults(),
+            "It is declared for both tasks, without task=.",
+            "Take task=None in __init__, or declare one category.",
+        )
 
 
 def parameters(trial: Trial) -> None:

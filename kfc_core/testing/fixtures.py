@@ -15,12 +15,16 @@ from kfc_core.testing.suite import Check, checks_for
 def conformance(distribution: str) -> Callable[[Check], None]:
     """Return a pytest test that runs every check on all that a distribution declares.
 
-    In a test file, write ``test_conformance = conformance("kfc-mine")``.
+    In a test file, write ``test_conformance = conformance("kfc-mine")``. A check that fails
+    because an earlier one does is skipped, so that each fault is reported once.
     """
 
     @pytest.mark.parametrize("check", checks_for(distribution), ids=str)
     def test_conformance(check: Check) -> None:
-        check()
+        if check.failure:
+            if cause := next((one for one in check.needs if one.failure), None):
+                pytest.skip(f"It depends on {cause}, which fails.")
+            pytest.fail(str(check.failure), pytrace=False)
 
     return test_conformance
 

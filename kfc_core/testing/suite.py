@@ -1,9 +1,11 @@
 """The conformance suite: which checks suit which declaration."""
 
+import contextlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from kfc_core.registry import catalog
@@ -14,12 +16,14 @@ from kfc_core.registry.specs import (
     CombinerSpec,
     DivergenceSpec,
     LocalModelSpec,
+    PluginError,
     Spec,
     TieBreakerSpec,
 )
 from kfc_core.testing import behaviour_checks as behaviour
 from kfc_core.testing import declaration_checks as declaration
 from kfc_core.testing import trials
+from kfc_core.testing.faults import line_of, raised_at
 
 Function = Callable[[Any], None]
 
@@ -36,45 +40,122 @@ _WITHOUT_DATA: list[Function] = [
     declaration.clone_and_set_params,
     declaration.pickle_unfitted,
 ]
+_FIRST_USE: dict[type[Spec], list[Function]] = {
+    CombinerSpec: [behaviour.own_fit, behaviour.works_alone],
+    TieBreakerSpec: [behaviour.chooses_among_tied],
+    DivergenceSpec: [behaviour.bregman],
+    LocalModelSpec: [behaviour.works_alone],
+}
+_OF_EVERY_KIND: list[Function] = [
+    behaviour.repeatable,
+    behaviour.pickle_fitted,
+    behaviour.worker_process,
+    behaviour.batch_independent,
+    behaviour.input_unchanged,
+]
 _OF_ONE_KIND: dict[type[Spec], list[Function]] = {
     CombinerSpec: [
-        behaviour.works_alone,
         behaviour.works_unfitted,
         behaviour.works_in_estimator,
         behaviour.one_member,
         behaviour.ties,
+        behaviour.sample_weights,
     ],
-    TieBreakerSpec: [behaviour.chooses_among_tied],
-    DivergenceSpec: [behaviour.bregman, behaviour.works_in_estimator],
-    LocalModelSpec: [behaviour.works_alone, behaviour.works_in_estimator],
+    TieBreakerSpec: [behaviour.sample_weights],
+    DivergenceSpec: [behaviour.works_in_estimator],
+    LocalModelSpec: [behaviour.works_in_estimator, behaviour.sample_weights],
 }
-_OF_EVERY_KIND: list[Function] = [
-    behaviour.pickle_fitted,
-    behaviour.worker_process,
-    behaviour.repeatable,
-    behaviour.batch_independent,
-    behaviour.input_unchanged,
-]
+#: After one of these has failed, the later checks of its subject would only repeat the fault.
+_NEEDED_BY_ALL = {
+    *("target", "category", "parameters", "clone_and_set_params"),
+    *("own_fit", "works_alone", "chooses_among_tied", "bregman", "repeatable"),
+}
+_NEEDS = {
+    "pickle_fitted": {"pickle_unfitted"},
+    "worker_process": {"pickle_unfitted", "pickle_fitted"},
+    "works_in_estimator": {"works_unfitted"},
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
-    """One check of one subject. Calling it raises ``AssertionError``: the fault, and its remedy."""
+    """One check of one subject, from `checks_for`.
+
+    Calling it raises ``AssertionError`` with the fault, the author's line and the remedy.
+
+    Parameters
+    ----------
+    subject : str
+        A distribution, or a declaration in one category with one of its examples.
+    name : str
+        The name of the check.
+    run : callable
+        Takes no arguments, and raises if the check fails.
+    remedy : str
+        What to do if it fails, unless the failure itself says.
+    needs : tuple of Check
+        Earlier checks. If one of them fails, a failure of this one says nothing new.
+    spec : declaration, optional
+        What is checked, if that is not a whole distribution.
+
+    Attributes
+    ----------
+    failure : AssertionError or None
+        The outcome of one run, which is remembered.
+
+    See Also
+    --------
+    conformance : Runs the checks under pytest.
+
+    Examples
+    --------
+    >>> from kfc_core.testing import checks_for
+    >>> check = checks_for("kfc-core")[0]
+    >>> print(check, check.failure)
+    kfc-core-entry_point None
+    """
 
     subject: str
     name: str
     run: Callable[[], None]
     remedy: str
+    needs: tuple["Check", ...] = ()
+    spec: Spec | None = None
 
     def __str__(self) -> str:
         return f"{self.subject}-{self.name}"
+
+    __repr__ = __str__
 
     def __call__(self) -> None:
         try:
             self.run()
         except (Exception, SystemExit) as error:
             cause = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
-            raise AssertionError(f"{self}: {cause}{error}\nFix: {self.remedy}") from error
+            place, fix = self._place(error), getattr(error, "fix", None) or self.remedy
+            at = f"\nAt {place}" if place else ""
+            raise AssertionError(f"{self}: {cause}{error}{at}\nFix: {fix}") from error
+
+    @cached_property
+    def failure(self) -> AssertionError | None:
+        try:
+            self()
+        except AssertionError as error:
+            return error
+        return None
+
+    def _place(self, error: BaseException) -> str:
+        """Return the author's line: where it crashed, or else where the class is defined."""
+        distribution = self.spec.distribution if self.spec else self.subject
+        modules = [one.entry_point for one in catalog.plugins() if one.distribution == distribution]
+        if self.spec is not None:
+            modules.append(getattr(self.spec.target, "__module__", self.spec.target))
+        packages = {re.split("[.:]", module)[0] for module in modules} - {"kfc_core"}
+        place = getattr(error, "place", "") or raised_at(error, packages)
+        if not place and self.spec is not None:
+            with contextlib.suppress(PluginError):
+                return line_of(self.spec.load())
+        return place
 
 
 def checks_for(distribution: str) -> list[Check]:
@@ -86,12 +167,24 @@ def checks_for(distribution: str) -> list[Check]:
         checks.append(_check(name, declaration.declaration_loads, name))
         checks.append(_check(name, declaration.light_declaration, name))
     for spec in (spec for plugin in plugins for spec in plugin.specs if type(spec) in _TRIALS):
-        for category in sorted(spec.categories):
-            for number, params in enumerate(spec.examples, start=1):
-                subject = f"{spec.name}-{category}" + (f"-{number}" if number > 1 else "")
-                trial = _TRIALS[type(spec)](spec, category, params)
-                checks += [_check(subject, function, trial) for function in _functions(trial)]
-                checks += _declared_checks(subject, trial)
+        checks += _checks_of(spec)
+    return checks
+
+
+def _checks_of(spec: Spec) -> list[Check]:
+    """Return a declaration's checks. Each needs its namesakes too, so that a fault shows once."""
+    checks: list[Check] = []
+    for category in sorted(spec.categories):
+        for number, params in enumerate(spec.examples, start=1):
+            subject = f"{spec.name}-{category}" + (f"-{number}" if number > 1 else "")
+            trial = _TRIALS[type(spec)](spec, category, params)
+            own = [_check(subject, function, trial) for function in _functions(trial)]
+            names: set[str] = set()
+            for check in [*own, *_declared_checks(subject, trial)]:
+                needed = {check.name, *names & _NEEDED_BY_ALL, *_NEEDS.get(check.name, ())}
+                needs = tuple(one for one in checks if one.name in needed)
+                checks.append(replace(check, needs=needs, spec=spec))
+                names.add(check.name)
     return checks
 
 
@@ -108,8 +201,9 @@ def _functions(trial: trials.Trial) -> Iterator[Function]:
     if kind is LocalModelSpec and trial.spec.distribution == CORE:
         yield behaviour.works_in_estimator  # these fit all clusters at once, and never work alone
         return
-    yield from _OF_ONE_KIND[kind]
-    yield from _OF_EVERY_KIND
+    yield from _FIRST_USE[kind] + _OF_EVERY_KIND + _OF_ONE_KIND[kind]
+    if trial.classifies and kind in (CombinerSpec, TieBreakerSpec):
+        yield behaviour.class_without_rows
     if trial.classifies and kind in (CombinerSpec, LocalModelSpec):
         yield from (behaviour.labels_are_names, behaviour.probabilities_agree)
     elif kind is TieBreakerSpec and not trial.params:  # a rule's parameters may name the classes

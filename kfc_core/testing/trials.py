@@ -22,16 +22,11 @@ from kfc_core.combining.ties import BaseTieBreaker
 from kfc_core.inputs.labels import as_labels, encode_votes
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import Spec
+from kfc_core.testing.faults import require
 from kfc_core.testing.samples import Sample, draw, joined, tied
 
 #: What a fitted object says of some rows, by the name of the method.
 Answers = dict[str, Array]
-
-
-def require(condition: Any, fault: str) -> None:
-    """Fail the check, saying what was seen, unless the condition holds."""
-    if not condition:
-        raise AssertionError(fault)
 
 
 @dataclass(frozen=True)
@@ -59,8 +54,8 @@ class Trial:
         return resolve(kind, self.name, self.params, category=self.category, random_state=0)
 
     @staticmethod
-    def fit(made: Any, sample: Sample) -> Any:
-        """Fit the object alone, and return what ``fit`` returns."""
+    def fit(made: Any, sample: Sample, **offered: Any) -> Any:
+        """Fit the object alone, with those keywords that it takes. Return what ``fit`` returns."""
         return made
 
     @staticmethod
@@ -110,8 +105,9 @@ class CombinerTrial(Trial):
     base = BaseCombiner
 
     @staticmethod
-    def fit(made: Any, sample: Sample) -> Any:
-        return call_with(made.fit, CombinerTrial.read(made, sample), sample.y, inputs=sample.X)
+    def fit(made: Any, sample: Sample, **offered: Any) -> Any:
+        P = CombinerTrial.read(made, sample)
+        return call_with(made.fit, P, sample.y, inputs=sample.X, **offered)
 
     @staticmethod
     def ask(fitted: Any, sample: Sample) -> Answers:
@@ -141,8 +137,8 @@ class TieRuleTrial(Trial):
         return tied(40, self.n_classes, seed=2)
 
     @staticmethod
-    def fit(made: Any, sample: Sample) -> Any:
-        return call_with(made.fit, sample.P, sample.y, classes=sample.classes)
+    def fit(made: Any, sample: Sample, **offered: Any) -> Any:
+        return call_with(made.fit, sample.P, sample.y, **{"classes": sample.classes} | offered)
 
     @staticmethod
     def ask(fitted: Any, sample: Sample) -> Answers:
@@ -169,7 +165,8 @@ class DivergenceTrial(Trial):
         inside = fitted.into_domain(sample.X)
         given = inside.copy()
         answers = {"phi": fitted.phi(given), "gradient": fitted.gradient(given)}
-        require(np.array_equal(given, inside), "phi or gradient changed its input.")
+        same = np.array_equal(given, inside)
+        require(same, "phi or gradient changed its input.", "Copy X before you write to it.")
         return answers
 
     def estimator(self) -> Any:
@@ -180,8 +177,8 @@ class LocalModelTrial(Trial):
     base = BaseEstimator
 
     @staticmethod
-    def fit(made: Any, sample: Sample) -> Any:
-        return made.fit(sample.X, sample.y)
+    def fit(made: Any, sample: Sample, **offered: Any) -> Any:
+        return call_with(made.fit, sample.X, sample.y, **offered)
 
     @staticmethod
     def ask(fitted: Any, sample: Sample) -> Answers:

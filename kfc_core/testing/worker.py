@@ -19,8 +19,13 @@ def in_worker(function: Callable[..., Any], *args: Any) -> Any:
     try:
         return _pool().submit(_run, sys.path, pickle.dumps((function, args))).result()
     except BrokenProcessPool:
-        _pool.cache_clear()  # a plugin that ends the worker must not fail the next plugin's check
+        forget_worker()  # a plugin that ends the worker must not fail the next plugin's check
         raise
+
+
+def forget_worker() -> None:
+    """Let the next check start a new worker, which has imported nothing."""
+    _pool.cache_clear()
 
 
 def _run(path: list[str], job: bytes) -> Any:

@@ -293,6 +293,56 @@ class Constant(RegressorMixin, BaseEstimator):
 
 
 @declare("classification")
+class FitForUnderscoreFit(BaseCombiner):
+    def fit(self, P, y):
+        self.first_ = self.classes_[0]
+
+    def combine(self, P):
+        return P[:, 0]
+
+
+@declare("classification")
+class AveragesEachClass(BaseCombiner):
+    def _fit(self, P, y):
+        self.recall_ = [
+            int(sum(P[y == label, 0] == label)) / len(y[y == label]) for label in self.classes_
+        ]
+
+    def combine(self, P):
+        return P[:, 0]
+
+
+@declare("classification")
+class NearestClassMean(BaseCombiner):
+    reads = "probabilities"
+
+    def _fit(self, P, y):
+        self.means_ = np.array([P[y == label].mean(axis=0) for label in self.classes_])
+
+    def combine(self, P):
+        return self.classes_[((P[:, None] - self.means_) ** 2).sum(axis=(2, 3)).argmin(axis=1)]
+
+
+@declare("regression")
+class WeightsWrongAxis(BaseCombiner):
+    def _fit(self, P, y, sample_weight=None):
+        errors = P - y[:, None]
+        self.bias_ = np.mean(errors if sample_weight is None else errors * sample_weight)
+
+    def combine(self, P):
+        return P.mean(axis=1) - self.bias_
+
+
+@declare("regression")
+class WeightsIgnored(BaseCombiner):
+    def _fit(self, P, y, sample_weight=None):
+        self.model_ = LinearRegression().fit(P, y)
+
+    def combine(self, P):
+        return self.model_.predict(P)
+
+
+@declare("classification")
 class SoundMinimal(BaseCombiner):
     def __init__(self, random_state=None):
         self.random_state = random_state
