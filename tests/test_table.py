@@ -1,5 +1,7 @@
 import datetime
 import io
+import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,10 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Lasso
 
-from kfc_core import TableEncoder
+from kfc_core import KFCRegressor, TableEncoder
 
 COLUMNS = {
     "age": [30, 40, None, 50, 60, 20],
@@ -71,18 +75,12 @@ def test_clean_input_is_left_as_it_is():
     assert sparse.issparse(encode(sparse.coo_array(X)))
 
 
-def test_a_word_for_a_gap_among_numbers():
+def test_a_word_for_a_missing_value_among_numbers():
     words = pd.DataFrame({"x": ["?", *map(str, range(20))]})
     np.testing.assert_array_equal(encode(words), encode(pd.DataFrame({"x": [None, *range(20)]})))
 
 
-@pytest.mark.parametrize("form", ["{},5", "${}", "{}%", "{}/02/2024"])
-def test_ambiguous_numbers_and_dates_are_named(form):
-    with pytest.warns(UserWarning, match="'x' looks like numbers or dates"):
-        encode(pd.DataFrame({"x": [form.format(value) for value in range(1, 20)]}))
-
-
-def test_new_gaps_and_categories():
+def test_new_missing_values_and_categories():
     encoder = TableEncoder().fit(pd.DataFrame({"x": [1, 2, 3, 9], "c": list("aabb")}))
     new = pd.DataFrame({"x": [np.nan, 5], "c": ["z", None]})
     assert encoder.transform(new).tolist() == [[2.5, 0, 0], [5, 0, 0]]
@@ -93,6 +91,14 @@ def test_many_categories_come_out_sparse():
     table = encode(frame)
     assert sparse.issparse(table)
     np.testing.assert_array_equal(table.sum(axis=1), 1 + frame["x"])
+    for model in (RandomForestRegressor(2), Lasso()):  # both refuse 64-bit indices
+        model.fit(table, frame["x"]).predict(table)
+    assert (
+        KFCRegressor(["euclidean"], "lasso", n_clusters=2)
+        .fit(frame, frame["x"])
+        .score(frame, frame["x"])
+        > 0.9
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,12 +180,6 @@ def test_times_and_numbers_in_other_forms_are_not_dropped_as_ids(raw, clean):
     np.testing.assert_allclose(TableEncoder().fit(raw).transform(clean), encode(clean))
 
 
-@pytest.mark.parametrize("form", ["Jan {}, 2020", "{}-Mar-21", "{}.5 kg"])
-def test_named_months_and_units_are_not_dropped_in_silence(form):
-    with pytest.warns(UserWarning, match="'c' looks like numbers or dates"):
-        encode(frame_of([form.format(value) for value in range(1, 20)]))
-
-
 @pytest.mark.parametrize("empty", [[np.nan] * 3, [None] * 3, [pd.NaT] * 3, ["", " ", None]])
 @pytest.mark.parametrize("later", [["a"], [7.0], DAYS[:1]])
 def test_a_column_that_was_empty_at_fit_is_ignored(empty, later):
@@ -214,7 +214,7 @@ def test_a_frame_comes_out_on_request():
     assert encoder.fit_transform(frame_of(list("aabb"))).columns.tolist() == ["c=a", "c=b"]
 
 
-def test_a_short_scale_with_a_mark_for_gaps_stays_a_number():
+def test_a_short_scale_with_a_mark_for_missing_values_stays_a_number():
     ratings = pd.DataFrame({"rating": ["1", "2", "3", "?", "5"] * 2})
     encoder = TableEncoder().fit(ratings)
     new = pd.DataFrame({"rating": ["4.5", "?"]})
@@ -239,3 +239,11 @@ def test_codes_give_one_column_per_category():
 def test_whole_weights_count_as_rows(weights, kept):
     encoder = TableEncoder().fit(frame_of(list("aabcdd")), sample_weight=weights)
     assert encoder.get_feature_names_out().tolist() == [f"c={level}" for level in kept]
+
+
+def test_a_pickle_names_no_private_class_and_nothing_of_pandas():
+    encoder = TableEncoder().fit(pd.DataFrame(COLUMNS).assign(t=MOMENTS[:6], s=SPANS[:6]))
+    modules = set(re.findall(rb"c([a-z_.]+)\n\w+\n", pickle.dumps(encoder, protocol=2)))
+    assert {name for name in modules if name.startswith((b"kfc", b"pandas"))} == {
+        b"kfc_core.inputs.table"
+    }

@@ -8,7 +8,8 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.labels import as_labels, is_series, labels_and_classes
+from kfc_core.inputs.frames import values_of
+from kfc_core.inputs.labels import as_labels, labels_and_classes
 
 #: A weight this many times below the typical one switches its row off. It is no unit of counts.
 _MOST_REPEATS = 100
@@ -60,7 +61,7 @@ def check_labels(y: Rows, n_rows: int) -> tuple[Array, Array]:
 def _one_each(y: Rows, n_rows: int) -> Rows:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if not is_series(y) or isinstance(y.dtype, np.dtype):
+    if not isinstance(y := values_of(y, coded=True), pd.api.extensions.ExtensionArray):
         y = as_labels(y)
         if y.ndim != 1 or y.dtype.kind == "c":
             y = column_or_1d(y, warn=True)

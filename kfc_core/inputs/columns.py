@@ -1,203 +1,238 @@
-"""How one raw column becomes numbers: as a number, a duration, a date or a category."""
+"""Learn how one raw column becomes numbers, as a plain dict, and apply that."""
 
 import re
 import warnings
-from dataclasses import dataclass
+from collections import Counter
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
+from pandas.arrays import DatetimeArray, PeriodArray, TimedeltaArray
 
-from kfc_core.arrays import Array
-from kfc_core.inputs.cells import (
-    AMBIGUOUS,
-    DURATION,
-    GAP_WORDS,
-    ISO_DATE,
-    TRUTH,
-    as_days,
-    as_duration,
-    as_numbers,
-    distinct_texts,
-    is_zoned,
-    kind_of,
-    meaning,
-    misread,
-)
+from kfc_core.arrays import Array, Rows
+from kfc_core.inputs import dates
+from kfc_core.inputs.amounts import number_styles, read_numbers
+from kfc_core.inputs.cells import as_text, distinct, means_missing, normal_form
 
-#: Cycles that a date may follow, with their length in days.
-_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+#: The keys are described under ``columns_`` in `TableEncoder`.
+Column = dict[str, Any]
 
+EMPTY: Column = {"kind": "empty", "known": 0.0, "median": 0.0, "flagged": False}
+EMPTY |= {"words": (), "missing": (), "cycles": ()}
+NUMBER = EMPTY | {"kind": "number", "affixes": ("", ""), "decimal": "."}
+DATE = EMPTY | {"kind": "date", "day_first": None}
+DURATION = EMPTY | {"kind": "duration"}
 
-@dataclass(frozen=True)
-class Number:
-    """A numeric column. Gaps get the median, and a flag if training had any.
-
-    ``markers`` are the few words, such as ``"?"``, that stood for a gap in training.
-    """
-
-    median: float
-    flagged: bool
-    markers: tuple[str, ...] = ()
-
-    @property
-    def suffixes(self) -> list[str]:
-        return ["", " is missing"][: 1 + self.flagged]
-
-    def encode(self, column: pd.Series) -> list[Array]:
-        return self.fill(as_numbers(column, self.markers))
-
-    def fill(self, values: Array) -> list[Array]:
-        gaps = np.isnan(values)
-        return [np.where(gaps, self.median, values), gaps][: 1 + self.flagged]
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
+#: With fewer distinct values, a column loses nothing as categories, whatever its text means.
+_FEW_LEVELS = 10
+#: A column with more words than this among its numbers or dates mixes formats.
+_MOST_WORDS = 10
+#: A column is reported as lost in a batch of so many rows, if chance is less likely than this.
+_BATCH, _CHANCE = 50, 1e-6
+#: So many distinct words show whether a column is worth parsing; so many rows give its median.
+_PROBE, MEDIAN_ROWS = 50, 20_000
 
 
-@dataclass(frozen=True)
-class Duration:
-    """A length of time, or a time of day, in days."""
+def learn_column(name: Any, raw: Rows, counts: Array | None) -> Column:
+    """Decide from a training column how to encode it. ``counts`` are the rows' weights."""
+    if raw.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported (column {name!r}).")
+    if _is_numeric(raw):
+        return _with_statistics(NUMBER, name, raw)
+    if isinstance(raw, DatetimeArray | PeriodArray | TimedeltaArray):
+        return _with_statistics(DURATION if raw.dtype.kind == "m" else DATE, name, raw)
+    try:
+        found, values = distinct(raw)
+    except TypeError as error:
+        raise TypeError(f"Column {name!r}: argument must be a string or a number.") from error
+    totals = np.bincount(found % len(values), counts, len(values)).tolist()
+    rows: Counter[Any] = Counter()
+    for word, count in zip(map(as_text, values), totals, strict=True):
+        rows[word] = rows.get(word, 0) + count
+    if not (words := [word for word in rows if word is not None]):
+        return dict(EMPTY)
+    if isinstance(raw, pd.Categorical):
+        return _category(rows)
+    if len(readings := _readings(words)) == 1:
+        column, others = readings[0]
+        rare = sorted(word for word in others if rows[word] < 2)
+        if odd := next((word for word in rare if re.search("[1-9]", word)), None):
+            _warn(name, f"{odd!r} is unlike the others, so it counts as missing")
+        marks = {"words": tuple(sorted({*others} - {*rare})), "missing": tuple(rare)}
+        return _with_statistics(column | marks, name, raw)
+    column = _category(rows)
+    if readings:
+        _warn(name, f"{words[0]!r} can be read in two ways, so it is taken as categories")
+    elif sum(rows[word] for word in words) > 2 * column["known"] * rows.total() and _digits(words):
+        _warn(name, f"{words[0]!r} and the others fit no format, so most of it is lost")
+    return column
 
-    days: Number
 
-    @property
-    def suffixes(self) -> list[str]:
-        return self.days.suffixes
-
-    def encode(self, column: pd.Series) -> list[Array]:
-        return self.days.fill(as_duration(column))
-
-
-@dataclass(frozen=True)
-class Empty:
-    """A column with no value in training. It is 0, whatever it holds later."""
-
-    @property
-    def suffixes(self) -> list[str]:
-        return [""]
-
-    def encode(self, column: pd.Series) -> list[Array]:
-        return [np.zeros(len(column))]
+def _warn(name: Any, cause: str) -> None:
+    warnings.warn(
+        f"Column {name!r} looks like numbers or dates, but {cause}. Convert it first, as with "
+        "pd.to_numeric or pd.to_datetime, or give it the dtype 'category' if it holds codes.",
+        stacklevel=2,
+    )
 
 
-@dataclass(frozen=True)
-class Date:
-    """Days since 1970, and the place in each cycle that training covered and varied in.
+def _is_numeric(raw: Rows) -> bool:
+    objects = type(raw) is np.ndarray and raw.dtype == object
+    return infer_dtype(raw) in _NUMERIC if objects else raw.dtype.kind in "iufb"
 
-    ``zoned`` says whether training had a time zone. It is None for UTC, which suits both.
-    """
 
-    days: Number
-    cycles: tuple[str, ...]
-    zoned: bool | None
+def _digits(words: list[str]) -> bool:
+    """Whether many words are mostly digits. A name and a serial number, as in ``C0017``, is not."""
+    text = "".join(word for word in words[:_PROBE] if not re.fullmatch(r"\D*[^\d\s]\d+", word))
+    digits = sum(map(str.isdigit, text))
+    return len(words) >= _FEW_LEVELS and digits >= max(sum(map(str.isalpha, text)), _FEW_LEVELS)
 
-    @property
-    def suffixes(self) -> list[str]:
-        waves = [f" {wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos")]
-        return self.days.suffixes + waves
 
-    def encode(self, column: pd.Series) -> list[Array]:
-        days = as_days(column, self.days.markers)
-        if {self.zoned, is_zoned(column, days)} == {True, False}:
+def _readings(words: list[str]) -> list[tuple[Column, list[str]]]:
+    """Return each way to read words as durations, numbers or dates, with the words it leaves."""
+    words = [word for word in words if not means_missing(word)]
+    most_left = min(max(len(words) // 10, 3), _MOST_WORDS, max(len(words) - _FEW_LEVELS, 0))
+
+    def tried(base: Column, some: list[str]) -> list[tuple[Column, list[str]]]:
+        styles: list[Column] = number_styles(some) if base is NUMBER else [{}]
+        if base is DATE:
+            styles = [{"day_first": order} for order in dates.day_orders(some)]
+        columns = [base | style for style in styles]
+        return [(one, [*compress(some, np.isnan(_parse(one, some)))]) for one in columns]
+
+    probe = words[:: len(words) // _PROBE + 1]
+    for base in (DURATION, NUMBER, DATE):
+        if any(len(left) < len(probe) / 2 for _, left in tried(base, probe)):
+            return [(one, left) for one, left in tried(base, words) if len(left) <= most_left]
+    return []
+
+
+def _category(rows: Counter[Any]) -> Column:
+    """Keep the levels of two rows or more, each under its commonest letter case."""
+    if any(word and len(word) > 2 for word in rows):  # in short codes, as Aa and aa, case counts
+        spelling: dict[Any, Any] = {}
+        for word, count in rows.most_common():
+            if word and spelling.setdefault(word.casefold(), word) != word:
+                rows[spelling[word.casefold()]] += count
+                rows[word] = 0
+    levels = sorted(word for word, count in rows.items() if word and count >= 2)
+    known = sum(rows[word] for word in levels) / rows.total()
+    return category([*levels, *[None] * (rows[None] >= 2)]) | {"known": known}
+
+
+def category(levels: list[Any]) -> Column:
+    """Return the encoding of a column with these levels, where None stands for a missing value."""
+    codes = {level: code for code, level in enumerate(levels)}
+    forms = {normal_form(level): code for level, code in codes.items() if level is not None}
+    return {"kind": "category", "levels": codes, "spellings": forms, "known": 0.0}
+
+
+def _with_statistics(column: Column, name: Any, raw: Rows) -> Column:
+    values, marks = _read(column, name, raw)
+    seen = values[known := ~np.isnan(values)]
+    if not len(seen):
+        return dict(EMPTY)
+    median = float(np.median(seen[:: len(seen) // MEDIAN_ROWS + 1]))
+    flagged = len(seen) + int(sum(map(np.sum, marks))) < len(values)
+    column = column | {"median": median, "flagged": flagged, "known": len(seen) / len(values)}
+    if column["kind"] == "date":
+        spanned = {cycle: days for cycle, days in dates.CYCLES.items() if np.ptp(seen) > days}
+        cycles = tuple(cycle for cycle, days in spanned.items() if np.ptp(seen % days) > 1e-6)
+        zoned = dates.has_zone(raw[known.argmax()], column["day_first"])
+        column |= {"cycles": cycles, "zoned": zoned}
+    return column
+
+
+def suffixes(column: Column) -> list[str]:
+    """Return what each output adds to the column's name; for a category, each indicator."""
+    if column["kind"] == "category":
+        return [" is missing" if level is None else f"={level}" for level in column["levels"]]
+    waves = [f" {wave}({cycle})" for cycle in column["cycles"] for wave in ("sin", "cos")]
+    return ["", *[" is missing"] * column["flagged"], *(f"={w}" for w in column["words"]), *waves]
+
+
+def encode_column(column: Column, name: Any, raw: Rows) -> list[Array]:
+    """Return a column's outputs. That of a category is its codes, with -1 for no level."""
+    if column["kind"] == "empty":
+        return [np.zeros(len(raw))]
+    if column["kind"] == "category":
+        return [_codes(column, name, raw)] if column["levels"] else []
+    values, marks = _read(column, name, raw)
+    absent = np.isnan(values)
+    n_absent = np.count_nonzero(absent)
+    if n_absent == len(raw) >= _BATCH and not any(map(np.any, marks)):
+        _warn_if_lost(column, name, raw)
+    flag = [absent > sum(marks) if marks else absent] if column["flagged"] else []
+    outputs = [np.where(absent, column["median"], values) if n_absent else values, *flag, *marks]
+    if column.get("zoned") is not None and n_absent < len(raw):
+        zoned = dates.has_zone(raw[absent.argmin()], column["day_first"])
+        if zoned not in (None, column["zoned"]):
             raise ValueError(
-                f"Column {column.name!r} had {'a' if self.zoned else 'no'} time zone at fit, and "
-                f"now has {'none' if self.zoned else 'one'}. Use tz_localize to make them agree."
+                f"Column {name!r} had {'no' if zoned else 'a'} time zone at fit, and now has "
+                f"{'one' if zoned else 'none'}. Use tz_localize to make them agree."
             )
-        angles = [2 * np.pi * (days / _CYCLES[cycle] % 1) for cycle in self.cycles]
-        waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
-        return self.days.fill(days) + waves
+    if column["cycles"]:
+        turns = values / np.array([[dates.CYCLES[cycle]] for cycle in column["cycles"]])
+        waves = np.where(absent, 0, np.exp(2j * np.pi * (turns - np.floor(turns))))
+        outputs += [part for wave in waves for part in (wave.imag, wave.real)]
+    return outputs
 
 
-@dataclass(frozen=True)
-class Category:
-    """One indicator per value seen twice or more; a gap is a value. Others get all zeros."""
-
-    positions: dict[str | None, int]
-
-    @property
-    def suffixes(self) -> list[str]:
-        return [" is missing" if value is None else f"={value}" for value in self.positions]
-
-    def codes(self, column: pd.Series) -> Array:
-        found, values = distinct_texts(column)
-        places = [self.positions.get(value, -1) for value in values]
-        unseen = {i: meaning(values[i]) for i, place in enumerate(places) if place < 0}
-        if unseen := {i: sense for i, sense in unseen.items() if sense is not None}:
-            # A reader that guesses types turns "01" into 1, or "true" into True, in some batches.
-            known = {meaning(value): place for value, place in self.positions.items()}
-            for i, sense in unseen.items():
-                places[i] = known.get(sense, -1)
-        return np.array(places)[found]
+def _codes(column: Column, name: Any, raw: Rows) -> Array:
+    levels, spellings = column["levels"], column["spellings"]
+    found, values = distinct(raw)
+    codes = [
+        levels[word] if word in levels else spellings.get(word and normal_form(word), -1)
+        for word in map(as_text, values)
+    ]
+    if len(raw) >= _BATCH and {*codes} <= {-1, levels.get(None)}:
+        _warn_if_lost(column, name, raw)
+    return np.array(codes)[found]
 
 
-Column = Number | Duration | Empty | Date | Category
-
-
-def learn_column(column: pd.Series, counts: Array | None) -> Column:
-    """Decide from a training column how to encode it."""
-    kind = kind_of(column)
-    if column.isna().all():
-        return Empty()
-    if kind == "number":
-        return _number(as_numbers(column))
-    if kind == "duration":
-        return Duration(_number(as_duration(column)))
-    if kind == "date":
-        return _date(column)
-    found, values = distinct_texts(column)
-    words = pd.Series([value for value in values if value is not None], dtype=object)
-    if not len(words):
-        return Empty()
-    if kind == "text" and (parsed := _learn_text(column, words)):
-        return parsed
-    counts = np.bincount(found, counts, minlength=len(values))
-    common = [value for value, count in zip(values, counts, strict=True) if count >= 2]
-    ordered = sorted(common, key=lambda value: (value is None, value))
-    return Category({value: position for position, value in enumerate(ordered)})
-
-
-def _learn_text(column: pd.Series, words: pd.Series) -> Column | None:
-    """Return an encoding if a text column's distinct ``words`` are numbers, dates or durations."""
-    probe = words[:100]
-    if all(word.lower() in TRUTH for word in words):
-        return _number(as_numbers(column))
-    if all(map(DURATION.match, words)):
-        return Duration(_number(as_duration(column)))
-    if probe.map(ISO_DATE.match).notna().mean() > 0.5:
-        moments = pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce")
-        markers = tuple(words[moments.isna()])
-        if _stand_for_gaps(markers, words) and not re.search("[1-9]", "".join(markers)):
-            return _date(column, markers)
-    elif pd.to_numeric(probe, errors="coerce").notna().mean() > 0.5:
-        markers = tuple(words[pd.to_numeric(words, errors="coerce").isna()])
-        if _stand_for_gaps(markers, words) and not any(map(AMBIGUOUS.match, markers)):
-            return _number(as_numbers(column, markers), markers)
-    if len(words) >= 10 and (odd := misread(words[:: len(words) // 1000 + 1])):
+def _warn_if_lost(column: Column, name: Any, raw: Rows) -> None:
+    if (1 - column["known"]) ** len(raw) < _CHANCE:
         warnings.warn(
-            f"Column {column.name!r} looks like numbers or dates, but {odd!r} is none, or "
-            "could be read in several ways, so it is taken as categories. Convert it "
-            "first, or give it the dtype 'category' if that is meant.",
+            f"Column {name!r} is missing or unseen in all {len(raw)} rows (the first holds "
+            f"{raw[0]!r}), but was known in {column['known']:.0%} of the rows at fit. It cannot "
+            "inform these predictions: check that it is filled and spelled as in training.",
             stacklevel=2,
         )
-    return None
 
 
-def _stand_for_gaps(markers: tuple[str, ...], words: pd.Series) -> bool:
-    """Whether the words that could not be read all mean a gap, or are few beside many others."""
-    most = np.clip(len(words) // 10, 3, 10)
-    few = bool(len(markers) <= most and len(words) >= 10 + len(markers))
-    return few or all(marker.lower() in GAP_WORDS for marker in markers)
+def _parse(column: Column, words: list[str]) -> Array:
+    if column["kind"] == "number":
+        return read_numbers(words, column["affixes"], column["decimal"])
+    if column["kind"] == "date":
+        return dates.read_dates(words, column["day_first"])
+    return dates.read_durations(words)
 
 
-def _number(values: Array, markers: tuple[str, ...] = ()) -> Number:
-    seen = values[~np.isnan(values)]
-    median = float(np.median(seen[:: len(seen) // 20_000 + 1])) if len(seen) else 0.0
-    return Number(median, 0 < len(seen) < len(values), markers)
-
-
-def _date(column: pd.Series, markers: tuple[str, ...] = ()) -> Date:
-    days = as_days(column, markers)
-    seen = days[~np.isnan(days)]
-    cycles = [
-        name
-        for name, length in _CYCLES.items()
-        if len(seen) and np.ptp(seen) > length and np.ptp(seen % length) > 1e-6
-    ]
-    return Date(_number(days, markers), tuple(cycles), is_zoned(column, days))
+def _read(column: Column, name: Any, raw: Rows) -> tuple[Array, list[Array]]:
+    """Return a column as floats, NaN where it has none, and where each of its ``words`` stands."""
+    kind, marks = column["kind"], [np.zeros(len(raw), bool) for _ in column["words"]]
+    if kind != "number" and isinstance(raw, DatetimeArray if kind == "date" else TimedeltaArray):
+        return dates.as_days(raw), marks
+    if kind == "number" and _is_numeric(raw):
+        try:
+            values = np.asarray(raw, dtype=np.float64)
+        except (TypeError, ValueError):  # pd.NA
+            values = pd.Series(raw).to_numpy(np.float64, na_value=np.nan)
+    else:
+        found, cells = distinct(raw)
+        words = [as_text(getattr(cell, "start_time", cell)) or "nan" for cell in cells]  # periods
+        values = _parse(column, words)
+        for word in compress(words, np.isnan(values)):
+            if word not in column["words"] + column["missing"] and not means_missing(word):
+                raise ValueError(f"Column {name!r} held {kind}s at fit, but now holds {word!r}.")
+        values = values[found]
+        marks = [np.array([word == mark for word in words])[found] for mark in column["words"]]
+    if np.count_nonzero(np.isinf(values)):
+        raise ValueError(
+            f"Column {name!r} contains infinity in row {np.isinf(values).argmax()}. Replace it "
+            "with NaN or a finite value."
+        )
+    return values, marks

@@ -1,10 +1,8 @@
 """The one transformer that turns a raw table into numbers."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
@@ -12,30 +10,59 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit
+from kfc_core.inputs.cells import FEW_ROWS
 from kfc_core.inputs.checks import as_counts, check_columns, check_sample_weight
-from kfc_core.inputs.columns import Category, Column, Number, learn_column
-from kfc_core.numerics.blocks import row_blocks
+from kfc_core.inputs.columns import (
+    MEDIAN_ROWS,
+    NUMBER,
+    Column,
+    encode_column,
+    learn_column,
+    suffixes,
+)
+from kfc_core.inputs.frames import as_table, cells_of, columns_of, finite_array, is_frame
 
 #: With more indicator columns than this, the output is sparse.
 _MOST_DENSE_INDICATORS = 256
 
 
 class TableEncoder(TransformerMixin, Estimator):
-    """Turn a table as users have it into numbers. Clean numeric input is left as it is.
+    """Turn a table as users have it into numbers, without looking at the target.
 
-    Numbers keep their values; a gap gets the median and a flag. Text and categories become one
-    indicator per value seen at least twice, so an ID column vanishes and an unseen value is all
-    zeros. Dates become a trend and their place in the year, week and day. Durations and times of
-    day become days. Text that holds only numbers, truth values, durations or ISO dates is read as
-    such. A column with no value in training is 0. The target is never looked at.
+    Numbers keep their values, and a missing value gets the median and a flag. Categories keep the
+    levels of two rows or more, so an ID column vanishes. Dates become a trend and their place in
+    the year, week and day. Text that spells numbers, dates or durations is read as such. For a
+    frame as output, call ``set_output``: ``set_config`` does not reach this transformer.
 
-    The steps need arrays, so ``set_config(transform_output=...)`` does not reach this transformer.
-    For a frame, call its own ``set_output``.
+    Parameters
+    ----------
+    categories : {"indicators", "codes"}, default="indicators"
+        A category becomes one indicator per level, or one column of codes from 0. An unseen or
+        rare level is all zeros, or -1. Over 256 indicators come as a sparse matrix.
 
     Attributes
     ----------
-    sources_ : array of shape (output columns,)
-        The input column that each output column comes from.
+    sources_, n_levels_ : array of shape (output columns,)
+        The input column that each output comes from; and its number of codes, or 0 if it has none.
+    columns_ : list of dict, or None after a sparse table
+        For each input column its ``kind``. A "category" has ``levels``, which maps text (None if
+        missing) to codes. A "number", "duration", "date" or "empty" column gives, in this order:
+        the value, or else the ``median``; a flag if ``flagged``; an indicator for each of its
+        ``words``, such as "<20"; a sine and a cosine for each of its ``cycles``.
+    n_features_in_, feature_names_in_
+        The number of input columns, and their names if they are all text.
+
+    See Also
+    --------
+    sklearn.preprocessing.OneHotEncoder : Encodes the columns that you name as categories.
+
+    Examples
+    --------
+    >>> from kfc_core import TableEncoder
+    >>> TableEncoder().fit_transform([["Oslo", "3 kg"], ["Oslo", None], ["Lima", "5 kg"]])
+    array([[1., 3., 0.],
+           [1., 4., 1.],
+           [0., 5., 0.]])
     """
 
     def __init__(self, categories: str = "indicators") -> None:
@@ -44,61 +71,57 @@ class TableEncoder(TransformerMixin, Estimator):
 
     @atomic_fit
     def fit(self, X: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
-        """Learn how to encode each column."""
-        X = _as_table(X)
+        """Learn how to encode each column. Whole-number weights count as rows of a level."""
+        X = as_table(X)
         check_columns(self, X, reset=True)
         if self.categories not in ("indicators", "codes"):
             raise ValueError(f"categories is 'indicators' or 'codes', got {self.categories!r}.")
-        weights = check_sample_weight(sample_weight, X.shape[0])
-        counts = None if weights is None else as_counts(weights)
-        if counts is not None and (counts != np.rint(counts)).any():
-            counts = (counts > 0).astype(np.float64)  # importances: each row was seen once
+        if (counts := check_sample_weight(sample_weight, X.shape[0])) is not None:
+            counts = as_counts(counts)
+            counts = np.sign(counts) if (counts % 1).any() else counts
         self.columns_: list[Column] | None = None
-        if sparse.issparse(X):
-            self.sources_ = np.arange(X.shape[1])
-        elif (clean := _clean(X)) is not None:
-            medians = np.median(clean[:: len(clean) // 20_000 + 1], axis=0)
-            self.columns_ = [Number(median, False) for median in medians.tolist()]
-        else:
-            self.columns_ = [learn_column(column, counts) for column in _columns(X)]
-        columns = self.columns_ or []
-        if columns:
-            widths = [len(self._suffixes(c)) for c in columns]
-            self.sources_ = np.repeat(np.arange(len(columns)), widths)
-        self.n_levels_ = np.zeros(len(self.sources_), dtype=int)
-        if columns and self.categories == "codes":
-            levels = [len(c.positions) if isinstance(c, Category) else 0 for c in columns]
-            self.n_levels_ = np.array(levels)[self.sources_]
-        self.plain_ = all(isinstance(c, Number) and not c.flagged for c in columns)
+        if not sparse.issparse(X) and (clean := finite_array(X)) is not None:
+            medians = np.median(clean[:: len(clean) // MEDIAN_ROWS + 1], axis=0).tolist()
+            self.columns_ = [NUMBER | {"median": median, "known": 1.0} for median in medians]
+        elif not sparse.issparse(X):
+            named = zip(self.input_names(), columns_of(X), strict=True)
+            self.columns_ = [learn_column(name, raw, counts) for name, raw in named]
+        self._lay_out()
         return self
+
+    def _lay_out(self) -> None:
+        """Work out from ``columns_`` which output comes from where."""
+        columns, n_columns = self.columns_ or [NUMBER], self.n_features_in_
+        sizes = [(len(self._suffixes(one)), len(one.get("levels", ()))) for one in columns]
+        widths, levels = np.broadcast_to(sizes, (n_columns, 2)).T
+        self.sources_ = np.repeat(np.arange(n_columns), widths)
+        self.n_levels_ = levels[self.sources_] * (self.categories == "codes")
+        self.plain_ = all(one["kind"] == "number" for one in columns) and int(widths.max()) == 1
+        # The same as n_levels_ under "codes", from which the indicators are made.
+        self._levels_ = np.repeat(levels, np.where(levels, 1, widths))
 
     def transform(self, X: Rows) -> Rows:
         """Return the numeric table: an array, or a sparse matrix if it is mostly indicators."""
-        check_is_fitted(self, "sources_")
-        X = _as_table(X)
+        if "sources_" not in vars(self):
+            check_is_fitted(self, "sources_")
+        X = as_table(X)
         check_columns(self, X, reset=False)
         if self.plain_ and sparse.issparse(X):
             if X.format == "csr" and X.dtype == np.float64 and np.isfinite(X.data).all():
                 return X  # the usual case, without check_array's cost per call
             return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
-        if self.plain_ and (clean := _clean(X)) is not None:
-            floats = self.categories == "indicators" or clean.dtype.kind == "f"
-            return clean if floats else clean.astype(np.float64)
-        columns = self.columns_ or [Number(0.0, False)] * len(self.sources_)
+        if self.plain_ and (clean := finite_array(X)) is not None:
+            whole = self.categories == "codes" and clean.dtype.kind != "f"
+            return clean.astype(np.float64) if whole else clean
         X = X.toarray() if sparse.issparse(X) else X
-        if self.categories == "indicators":
-            return _encode(columns, X)
-        parts = [
-            part
-            for c, raw in zip(columns, _columns(X), strict=True)
-            if c.suffixes
-            for part in ([c.codes(raw)] if isinstance(c, Category) else c.encode(raw))
-        ]
-        return np.array(parts, dtype=np.float64).reshape(-1, X.shape[0]).T
-
-    def _suffixes(self, column: Column) -> list[str]:
-        coded = self.categories == "codes" and isinstance(column, Category)
-        return [""][: len(column.suffixes)] if coded else column.suffixes
+        raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else X)
+        columns = self.columns_ or [NUMBER] * len(raws)
+        table, start = np.empty((len(self._levels_), X.shape[0])), 0
+        for arguments in zip(columns, self.input_names(), raws, strict=True):
+            for output in encode_column(*arguments):
+                table[start], start = output, start + 1
+        expand = self.categories == "indicators" and self._levels_.any()
+        return _indicators(table, self._levels_) if expand else table.T
 
     def get_feature_names_out(self, input_features: Rows = None) -> Array:
         """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
@@ -109,13 +132,16 @@ class TableEncoder(TransformerMixin, Estimator):
         if hasattr(self, "feature_names_in_") and names != self.input_names():
             raise ValueError("input_features is not equal to feature_names_in_.")
         if self.columns_ is not None:
-            pairs = zip(names, self.columns_, strict=True)
-            names = [f"{name}{suffix}" for name, c in pairs for suffix in self._suffixes(c)]
+            pairs = zip(names, map(self._suffixes, self.columns_), strict=True)
+            names = [f"{name}{suffix}" for name, own in pairs for suffix in own]
         return np.array(names, dtype=object)
 
     def input_names(self) -> list[str]:
         """Return the names of the user's columns: a frame's own, or else x0, x1, ..."""
         return self._columns_ or [f"x{index}" for index in range(self.n_features_in_)]
+
+    def _suffixes(self, column: Column) -> list[str]:
+        return [""] if self.categories == "codes" and column.get("levels") else suffixes(column)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,78 +149,18 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
 
-def _as_table(X: Rows) -> Rows:
-    if hasattr(type(X), "columns"):
-        if not isinstance(X, pd.DataFrame) and not hasattr(X, "iter_columns"):
-            raise TypeError(
-                f"Expected a pandas or polars DataFrame, got {type(X).__name__}. Convert it "
-                "first, for instance with collect() or to_pandas()."
-            )
-        if 0 not in X.shape:
-            return X
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-        X = np.array(X, dtype=object)  # keep numbers and gaps beside text as they are
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "iufb" else object), np.nan)
-    if (type(X) is np.ndarray or sparse.issparse(X)) and X.ndim == 2 and X.size:
-        return X
-    return check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False)
-
-
-def _clean(X: Rows) -> Array | None:
-    """Return the table as one array if it holds only finite numbers, else None."""
-    if isinstance(X, pd.DataFrame):
-        dtypes = set(X.dtypes.tolist())
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in "iufb" for dtype in dtypes):
-            return None
-        X = X.to_numpy(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
-    elif hasattr(X, "columns"):
-        if not all(dtype.is_integer() or dtype.is_float() for dtype in X.dtypes):
-            return None
-        X = X.to_numpy()
-    if X.dtype.kind in "iub":
-        return X
-    blocks = row_blocks(*X.shape)
-    return X if X.dtype.kind == "f" and all(np.isfinite(X[rows]).all() for rows in blocks) else None
-
-
-def _columns(X: Rows) -> Iterator[pd.Series]:
-    if isinstance(X, pd.DataFrame):
-        yield from (column for _, column in X.items())
-    elif hasattr(X, "columns"):
-        yield from map(_from_polars, X.iter_columns())
-    else:
-        yield from (pd.Series(column, name=index) for index, column in enumerate(X.T))
-
-
-def _from_polars(column: Any) -> pd.Series:
-    if column.dtype.is_nested():
-        raise TypeError(f"Column {column.name!r} holds {column.dtype}: give each cell one value.")
-    coded = str(column.dtype).startswith(("Categorical", "Enum"))
-    series = pd.Series(column.to_numpy(), name=column.name, dtype="category" if coded else None)
-    zone = getattr(column.dtype, "time_zone", None)
-    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
-
-
-def _encode(columns: list[Column], X: Rows) -> Rows:
-    n_rows = X.shape[0]
-    widths = [len(c.positions) if isinstance(c, Category) else len(c.suffixes) for c in columns]
-    indicators = sum(len(c.positions) for c in columns if isinstance(c, Category))
-    dense = indicators <= _MOST_DENSE_INDICATORS
-    table = np.zeros((n_rows, sum(widths) if dense else 0), order="F")
-    parts, start = [], 0
-    for column, raw, width in zip(columns, _columns(X), widths, strict=True):
-        if isinstance(column, Category):
-            codes = column.codes(raw)
-            rows = np.flatnonzero(codes >= 0)
-            if dense:
-                table[rows, start + codes[rows]] = 1
-            else:
-                cells = np.ones(len(rows)), (rows, codes[rows])
-                parts.append(sparse.csc_array(cells, shape=(n_rows, width)))
-        elif dense:
-            table.T[start : start + width] = column.encode(raw)
-        else:
-            parts.append(sparse.csc_array(np.array(column.encode(raw), dtype=np.float64).T))
-        start += width
-    return table if dense else sparse.hstack(parts, format="csr")
+def _indicators(table: Array, n_levels: Array) -> Rows:
+    """Spread the codes in ``table``, which is (columns, rows), over one column per level."""
+    coded, widths, n_rows = n_levels > 0, np.maximum(n_levels, 1), table.shape[1]
+    places = np.repeat((widths.cumsum() - widths)[:, None], n_rows, axis=1)
+    places[coded] += np.maximum(table[coded], 0).astype(int)
+    table[coded] = table[coded] >= 0
+    if n_levels.sum() <= _MOST_DENSE_INDICATORS:
+        spread = np.zeros((widths.sum(), n_rows))
+        spread[places, np.arange(n_rows)] = table
+        return spread.T
+    # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and lasso need.
+    cells = table.T.ravel(), places.T.ravel(), len(table) * np.arange(n_rows + 1)
+    matrix = sparse.csr_matrix(cells, shape=(n_rows, widths.sum()))
+    matrix.eliminate_zeros()
+    return sparse.csr_array(matrix)

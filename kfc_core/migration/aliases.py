@@ -7,5 +7,10 @@ that is gone open as `Former`, and the conversion of the estimator that holds th
 ALIASES: dict[str, str | None] = {
     # The KFC model
     # Tables and combiners
+    "kfc_core.inputs.columns:Category": None,
+    "kfc_core.inputs.columns:Date": None,
+    "kfc_core.inputs.columns:Duration": None,
+    "kfc_core.inputs.columns:Empty": None,
+    "kfc_core.inputs.columns:Number": None,
     # Ensembles
 }

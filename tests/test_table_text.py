@@ -1,0 +1,203 @@
+"""Text that spells numbers and dates gives the clean table, or a message that names the column."""
+
+import datetime
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kfc_core import TableEncoder
+
+rng = np.random.default_rng(0)
+AMOUNTS = np.round(rng.lognormal(7, 3, 60), 2)
+MOMENTS = pd.Timestamp("2019-01-01") + pd.to_timedelta(rng.integers(10**6, size=60), "min")
+
+
+def column(values):
+    return pd.DataFrame({"c": values})
+
+
+def assert_read_as(words, clean):
+    """Whole or row by row, and whichever of the two forms the fit saw."""
+    encoder, expected = (
+        TableEncoder().fit(column(words)),
+        TableEncoder().fit_transform(column(clean)),
+    )
+    assert_allclose(encoder.transform(column(words)), expected, atol=1e-9)
+    assert_allclose(encoder.transform(column(clean)), expected, atol=1e-9)
+    alone = [encoder.transform(column([word]))[0] for word in words[:12]]
+    assert_allclose(alone, expected[:12], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} kg",
+        "{}KG",
+        "USD {:.2f}",
+        "₹{}",
+        "${:,.2f}",
+        "{} %",
+        "Rs.{}",
+        "{:,} m2",
+        "R$ {}/h",
+        "{:e}",
+    ],
+)
+@pytest.mark.parametrize("whole", [False, True])
+def test_numbers_with_a_shared_prefix_or_suffix(form, whole):
+    clean = (AMOUNTS % 10_000).astype(int) if whole else AMOUNTS.clip(0, 99_999)
+    assert_read_as([form.format(value) for value in clean], clean)
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,", "\u202f,", "'."])
+def test_separators_and_signs(marks):
+    clean = AMOUNTS * rng.choice([-1, 1], 60)
+    table = str.maketrans(",.", marks)
+    assert_read_as([f"{value:,.2f} €".translate(table) for value in clean], clean)
+    assert_read_as([f"{'-' * (value < 0)}${abs(value)}" for value in clean.tolist()], clean)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%d.%m.%Y",
+        "%m-%d-%Y",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%b %Y",
+    ],
+)
+@pytest.mark.parametrize(
+    "spell", [str, lambda word: re.sub(r"(?<![\d:.])0(?=\d)", "", word).upper()]
+)
+def test_dates_in_any_spelling(form, spell):
+    words = MOMENTS.strftime(form)
+    clean = pd.to_datetime(words, format=form)
+    assert_read_as([spell(word) for word in words], clean)
+
+
+def test_spellings_of_dates_may_be_mixed_and_may_change():
+    days = MOMENTS.normalize()
+    mixed = np.where(np.arange(60) % 2, days.strftime("%d %b %Y"), days.strftime("%Y-%m-%d"))
+    assert_read_as(mixed, days)
+    encoder = TableEncoder().fit(column(days))
+    assert_array_equal(encoder.transform(column(mixed)), encoder.transform(column(days)))
+    with pytest.raises(ValueError, match=r"'c' held dates.*01/02/2024"):
+        encoder.transform(column(["01/02/2024"]))
+
+
+@pytest.mark.parametrize("spell", [str, lambda day: f"{day:%m/%d/%Y}", lambda day: day])
+def test_a_date_at_the_end_of_time(spell):
+    days = [*MOMENTS.date, datetime.date.max]
+    table = TableEncoder().fit_transform(column([spell(day) for day in days]))
+    assert table[:, 0].tolist() == [(day - datetime.date(1970, 1, 1)).days for day in days]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [f"{k % 12 + 1:02}/{k // 12 + 1:02}/2024" for k in range(60)],
+        ["01/02/2024", "01/03/2024"] * 30,
+        [f"{k + 1},{k + 100}" for k in range(60)],
+        [f"{k} {'kg' if k % 2 else 'lb'}" for k in range(100, 160)],
+        [f"{k}.5k" if k % 3 else str(k) for k in range(1, 60)],
+        [f"{k // 12 + 4}'{k % 12}\"" for k in range(40)],
+        [f"555-01{k:02}-{k}" for k in range(60)],
+        [f"{k:05}" for k in range(60)],
+        ["12 lb", *(f"{k} kg" for k in range(60))],
+        list(MOMENTS.strftime("%d-%b-%y")),
+    ],
+    ids=lambda words: words[0],
+)
+def test_what_cannot_be_read_is_named_with_an_example_and_a_remedy(words):
+    with pytest.warns(UserWarning, match=f"'c'.*{re.escape(repr(words[0]))}.*Convert it"):
+        TableEncoder().fit(column(words))
+
+
+@pytest.mark.parametrize("form", ["0{}", "shop {}", "A{}", "#{}", "SKU-{}"])
+def test_codes_are_categories(form):
+    words = [form.format(2100 + k % 30) for k in range(90)]
+    assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [30]
+
+
+def test_zip_codes_are_found_after_a_reader_dropped_their_zeros():
+    encoder = TableEncoder("codes").fit(column(["02134", "10001", "02139"] * 2))
+    assert encoder.transform(column([2139, 10001, 7])).ravel().tolist() == [1, 2, -1]
+
+
+def test_serial_numbers_vanish_in_silence():
+    frame = pd.DataFrame({"id": [f"C{k:06}" for k in range(60)], "x": AMOUNTS})
+    assert TableEncoder().fit(frame).get_feature_names_out().tolist() == ["x"]
+
+
+def test_each_word_among_numbers_has_its_own_column():
+    encoder = TableEncoder().fit(column(["<20", ">80", "?"] * 2 + [*map(str, range(20, 81))]))
+    assert encoder.get_feature_names_out().tolist() == ["c", "c is missing", "c=<20", "c=>80"]
+    new = encoder.transform(column(["<20", ">80", None, "33"]))
+    assert new.tolist() == [[50, 0, 1, 0], [50, 0, 0, 1], [50, 1, 0, 0], [33, 0, 0, 0]]
+    assert encoder.transform(column([33])).tolist() == [[33, 0, 0, 0]]
+
+
+def test_another_unit_at_predict_is_refused():
+    with pytest.raises(ValueError, match=r"'c' held numbers.*3 lb"):
+        TableEncoder().fit(column(["1 kg", "2 kg"])).transform(column(["3 lb"]))
+
+
+def test_letter_case_does_not_matter_except_in_short_codes():
+    encoder = TableEncoder("codes").fit(
+        column(["Yes", "No", "Yes", "NO", "No", "yes", "yes", "Yes"])
+    )
+    assert encoder.transform(column(["yes", "no", "YES", "No"])).ravel().tolist() == [1, 0, 1, 0]
+    assert TableEncoder("codes").fit(column(["AA", "Aa", "aa"] * 2)).n_levels_.tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "lost"),
+    [
+        (["Oslo", "Lima"] * 30, "OSL"),
+        (["Oslo", "Lima"] * 30, None),
+        (AMOUNTS, np.nan),
+        (MOMENTS, None),
+    ],
+)
+def test_a_column_that_a_batch_has_lost_is_named(fitted, lost):
+    encoder = TableEncoder().fit(column(fitted))
+    encoder.transform(column([lost] * 49))
+    with pytest.warns(
+        UserWarning, match=f"'c' is missing or unseen in all 50 rows.*{lost or 'None'}"
+    ):
+        encoder.transform(column([lost] * 50))
+    rare = TableEncoder().fit(column([*fitted[:4], *[None] * 96]))
+    rare.transform(column([lost] * 50))  # as in training
+
+
+@pytest.mark.parametrize("categories", ["indicators", "codes"])
+def test_few_rows_and_polars_are_encoded_as_the_long_frame_is(categories):
+    frame = pd.DataFrame(
+        {
+            "amount": np.where(AMOUNTS > 50, AMOUNTS, np.nan).astype(np.float32),
+            "count": pd.array([None, *range(59)], dtype="Int64"),
+            "city": rng.choice(np.array(["Oslo", "Lima", None]), 60),
+            "code": pd.Categorical(rng.choice(["7", "8"], 60)),
+            "when": MOMENTS.where(AMOUNTS > 9),
+            "zoned": MOMENTS.tz_localize("Asia/Tokyo"),
+            "span": MOMENTS - MOMENTS[0],
+            "flag": AMOUNTS > 99,
+        }
+    )
+    encoder = TableEncoder(categories).fit(frame)
+    expected = encoder.transform(frame)
+    for table in (frame, pl.from_pandas(frame), frame.convert_dtypes(dtype_backend="pyarrow")):
+        assert_allclose(TableEncoder(categories).fit_transform(table), expected, atol=1e-9)
+        pieces = [encoder.transform(table[start : start + 5]) for start in range(0, 60, 5)]
+        assert_allclose(np.vstack(pieces), expected, atol=1e-9)
