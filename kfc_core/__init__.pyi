@@ -4,6 +4,7 @@ from .arrays import Task as Task
 from .base import Estimator as Estimator
 from .base import atomic_fit as atomic_fit
 from .base import call_with as call_with
+from .cloning import fresh_copy as fresh_copy
 from .clustering.divergences import BaseDivergence as BaseDivergence
 from .clustering.divergences import Euclidean as Euclidean
 from .clustering.divergences import Exponential as Exponential
@@ -24,6 +25,7 @@ from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
 from .estimators.ensemble import EnsembleRegressor as EnsembleRegressor
 from .estimators.kfc import KFCClassifier as KFCClassifier
 from .estimators.kfc import KFCRegressor as KFCRegressor
+from .estimators.stand_alone import StandAloneEnsemble as StandAloneEnsemble
 from .folds.rows import count_rows as count_rows
 from .folds.rows import take_rows as take_rows
 from .folds.splits import Folds as Folds

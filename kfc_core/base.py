@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
+from kfc_core.cloning import rebuilt
 from kfc_core.migration import formats
 from kfc_core.registry import catalog
 
@@ -30,6 +31,12 @@ class Estimator(BaseEstimator):
             if isinstance(own.get(head), str) and holder in own:
                 own[holder] = params[holder] = {**(own[holder] or {}), tail: params.pop(key)}
         return super().set_params(**params)
+
+    def __sklearn_clone__(self) -> Self:
+        try:
+            return super().__sklearn_clone__()
+        except RuntimeError:  # a parameter holds a model that only fresh_copy can copy
+            return rebuilt(self)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__() | formats.stamp(type(self))

@@ -15,7 +15,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -25,10 +25,12 @@ from sklearn.model_selection import (
     cross_val_predict,
     cross_validate,
 )
+from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from kfc_core import BaseCombiner, EnsembleClassifier, EnsembleRegressor
@@ -189,19 +191,22 @@ def test_members_see_the_users_labels():
     )
 
 
-def test_a_member_without_probabilities_gives_one_hot_rows():
-    model = EnsembleClassifier([RidgeClassifier(), GaussianNB()]).fit(IRIS, SPECIES)
-    one_hot = model.predict_members(IRIS)[:, :1] == model.classes_
-    assert_array_equal(model.predict_members(IRIS, "probabilities")[:, 0], one_hot)
+def test_a_member_with_labels_alone_gives_one_hot_rows():
+    member = OutputCodeClassifier(GaussianNB(), random_state=0)
+    model = EnsembleClassifier([member, SVC(decision_function_shape="ovo")]).fit(IRIS, SPECIES)
+    one_hot = model.predict_members(IRIS)[..., None] == model.classes_
+    assert_array_equal(model.predict_members(IRIS, "probabilities"), one_hot)
 
 
 def test_frozen_members_are_not_refitted_and_keep_their_classes():
     zeros = np.zeros((5, 1))
     member = DecisionTreeClassifier().fit(zeros, list("acccc"))
-    for y in "abcbc", "bcbcb":
+    for y, expected in ("abcbc", [0.2, 0, 0.8]), ("ccccc", [0.2, 0.8]):
         model = EnsembleClassifier([FrozenEstimator(member)]).fit(zeros, list(y), np.ones(5))
-        assert model.classes_.tolist() == ["a", "b", "c"]
-        assert_allclose(clone(model).fit(zeros, list(y)).predict_proba([[0]]), [[0.2, 0, 0.8]])
+        assert model.classes_.tolist() == sorted({"a", *y})
+        assert_allclose(clone(model).fit(zeros, list(y)).predict_proba([[0]]), [expected])
+    with pytest.raises(ValueError, match=r"'old' has the classes \['a', 'c'\].*\['b', 'c'\]"):
+        EnsembleClassifier({"old": FrozenEstimator(member)}).fit(zeros, list("bcbcb"))
     frozen = FrozenEstimator(Ridge().fit(X[:60], Y[:60]))
     model = EnsembleRegressor([frozen], Recorder()).fit(X[60:], Y[60:])
     assert_allclose(model.oof_predictions_[:, 0], frozen.predict(X[60:]))

@@ -16,6 +16,10 @@ class _Average(BaseCombiner):
     def _fit(self, P: Array, y: Array | None) -> None:
         check_member_weights(self.weights, P.shape[1])
 
+    @property
+    def used_members(self) -> Array | None:
+        return None if self.weights is None else np.asarray(self.weights) > 0
+
     def _average(self, P: Array) -> Array:
         # einsum sums each row in the same order, whatever the batch; BLAS does not.
         weights = check_member_weights(self.weights, np.shape(P)[1])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +49,8 @@ class Training:
     y: Array
     sample_weight: Array | None
     groups: Rows
+    #: Further keywords, for the members.
+    params: dict[str, Any] = field(default_factory=dict)
 
 
 def _cstep_has(method: str) -> Any:
@@ -96,9 +98,14 @@ class CombinedEstimator(Estimator, ABC):
         groups : array-like of shape (rows,), optional
             Rows of one group never straddle a fold.
         """
+        return self._fit_all(X, y, sample_weight, groups, {})
+
+    def _fit_all(
+        self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows, params: dict[str, Any]
+    ) -> Self:
         cstep = self._make_cstep()
         self._needs_ = needs = self._needs_of(cstep)
-        data = self._check_training(X, y, sample_weight, groups)
+        data = replace(self._check_training(X, y, sample_weight, groups), params=params)
         outputs = self._fit_members(data, needs)
         self.cstep_ = self._fit_cstep(cstep, outputs, data)
         self._keep(outputs)
@@ -188,6 +195,13 @@ class CombinedEstimator(Estimator, ABC):
     def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
         if not (n_rows := count_rows(X)):
             raise ValueError("Found a table with 0 sample(s), while a minimum of 1 is required.")
+        shape: Any = np.shape(y[:1]) if isinstance(y, list) else getattr(y, "shape", ())
+        if len(shape) == 2 and shape[1] > 1:
+            wrapper = "MultiOutputClassifier" if is_classifier(self) else "MultiOutputRegressor"
+            raise ValueError(
+                f"y has {shape[1]} columns, but y should be a 1d array: {type(self).__name__} "
+                f"predicts one target. For several, wrap it in sklearn.multioutput.{wrapper}."
+            )
         y = check_target(y, n_rows, labels=is_classifier(self))
         if groups is not None and count_rows(groups) != n_rows:
             raise ValueError(f"groups needs one label per row ({n_rows}), got {len(groups)}.")

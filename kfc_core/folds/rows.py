@@ -1,5 +1,8 @@
 """Count and take the rows of any container."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -26,3 +29,17 @@ def count_rows(X: Rows) -> int:
     if not (shape := shape or np.asarray(X).shape):
         raise ValueError(f"Expected a table of rows, got {X!r}.")
     return int(shape[0])
+
+
+def is_per_row(value: Any, n_rows: int) -> bool:
+    """Whether the value of a keyword of ``fit`` has one entry for each row."""
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return shape[:1] == (n_rows,)
+
+
+def take_params(params: Mapping[str, Any], rows: Array | None, n_rows: int) -> dict[str, Any]:
+    """Return keywords of ``fit``, with those that have one entry for each row cut to ``rows``."""
+    return {
+        key: take_rows(item, rows) if is_per_row(item, n_rows) else item
+        for key, item in params.items()
+    }

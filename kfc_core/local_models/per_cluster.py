@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.cloning import fresh_copy
 from kfc_core.features.screening import dense
 from kfc_core.features.target import Target
 from kfc_core.local_models.fitting import fewest_rows
@@ -47,7 +47,7 @@ class ClusterModels:
 
         def fit_on(rows: Array | slice) -> Any:
             pure = classes is not None and (y[rows] == y[rows][0]).all()
-            own = DummyClassifier() if pure else clone(model)
+            own = DummyClassifier() if pure else fresh_copy(model)
             return fit_weighted(own, X[rows], y[rows], None if weights is None else weights[rows])
 
         def fit_clusters(own: Array) -> Iterator[tuple[int, Any]]:

@@ -32,8 +32,8 @@ class SquaredLoss:
         self._cross = np.zeros(len(diagonal))
         self._norm = 0.0
 
-    def losses(self, size: int) -> Array:
-        return (self._norm + 2 * self._cross + self._diagonal) / size**2
+    def losses(self, size: int, candidates: slice = slice(None)) -> Array:
+        return (self._norm + 2 * self._cross[candidates] + self._diagonal[candidates]) / size**2
 
     def add(self, candidate: int) -> None:
         if candidate not in self._columns:

@@ -33,11 +33,11 @@ def resolve(
     params : mapping, optional
         Constructor parameters; ``a__b`` reaches into a nested estimator.
     """
-    from sklearn.base import clone  # here, so that listing plugins does not load scikit-learn
+    from kfc_core.cloning import fresh_copy  # here, so that listing plugins loads no scikit-learn
 
     if params is not None and not isinstance(params, Mapping):
         raise TypeError(f"The {kind.kind}'s parameters must be a dict, got {params!r}.")
-    settings = {key: clone(value, safe=False) for key, value in (params or {}).items()}
+    settings = {key: fresh_copy(value) for key, value in (params or {}).items()}
     spec: Spec | None
     if isinstance(given, str):
         spec = catalog.find(kind, given, category)
@@ -51,7 +51,7 @@ def resolve(
         raise TypeError(f"A {kind.kind} is a name or an instance, got {given!r}.")
     else:
         spec = _declaration(kind, given, category)
-        made = clone(given, safe=False)
+        made = fresh_copy(given)
         _check_keys(settings, _own_params(made), spec or type(made).__name__)
     _apply(made, settings)
     own = _own_params(made)

@@ -11,39 +11,71 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_cobra.combined_classifier import CobraClassifierCombiner
 from kfc_cobra.mixcobra import MixCobraCombiner
 from kfc_cobra.regressors import GradientCobraCombiner
-from kfc_cobra.stand_alone import StandAlone
-from kfc_core import (
-    Array,
-    Rows,
-)
+from kfc_cobra.stand_alone import KernelEnsemble
+from kfc_core import Array, Rows
 
 _MOST_PATTERNS = 10_000
 
 
-class CombinedClassifier(ClassifierMixin, StandAlone):
+class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     """Classify by a vote among the training rows on which the members voted as they do now.
 
     Parameters
     ----------
-    estimators : list of estimators or of (name, estimator), optional
-        By default ridge, a tree, a random forest and extra trees, which take raw tables.
+    estimators : list of estimators or of (name, estimator), or dict, optional
+        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
+        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    distance : str or callable, default="hamming"
+        The distance between two rows of the members' predictions.
+    kernel : str or callable, default="rbf"
+        Turns a distance into a row's weight.
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
+    bandwidth : "auto", float or list of float, default="auto"
+        An inverse width: larger is more local. Of a list, the best is taken.
+    anchor : "auto", float or None, default="auto"
+        As how many rows the members' own answer counts, so that a query with few neighbours falls
+        back on it. None gives the published rule.
+    loss : str or callable, default="brier"
+        What the tuning minimises.
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched.
+    distance_params, kernel_params, loss_params : dict, optional
+        The parameters of the distance, the kernel and the loss.
     as_predictions : bool, default=False
         Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
         The folds of the members' predictions. 0.5 is the published split into halves.
     n_jobs : int, optional
+        Members and folds fitted at once, through joblib.
     verbose : bool, default=False
         Show progress bars for the members and for the tuning.
-    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, random_state
-        As in `CobraClassifierCombiner`, and so are the three ``*_params``.
+    random_state : int or RandomState, optional
+        Seeds the folds, the default members and those given by name.
 
     Attributes
     ----------
-    classes_ : array
+    classes_ : array of shape (classes,)
+        The sorted labels.
     bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
     combiner_ : CobraClassifierCombiner
-    ensemble_ : EnsembleClassifier, or None with ``as_predictions=True``
+        The fitted rule.
+    ensemble_ : EnsembleClassifier or None
+        The fitted ensemble; None with ``as_predictions=True``.
+    estimators_ : list of estimators
+        The fitted members, unless ``as_predictions=True``.
+
+    See Also
+    --------
+    CobraClassifierCombiner : The same rule, for any ensemble or KFC model.
+
+    References
+    ----------
+    Mojirsheibani (1999). Combining classifiers via discretization. Journal of the American
+    Statistical Association 94(446), 600-609.
 
     Examples
     --------
@@ -123,11 +155,11 @@ class CombinedClassifier(ClassifierMixin, StandAlone):
 
     @property
     def _smoother(self) -> Any:
-        check_is_fitted(self, "combiner_")
+        check_is_fitted(self, "model_")
         return self.combiner_.smoother_
 
 
-class _Regressor(RegressorMixin, StandAlone):
+class _Regressor(RegressorMixin, KernelEnsemble):
     def predict_quantiles(
         self, X: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
     ) -> Array:
@@ -140,17 +172,61 @@ class GradientCOBRA(_Regressor):
 
     Parameters
     ----------
-    estimators, as_predictions, cv, n_jobs, verbose
-        As in `CombinedClassifier`.
-    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, tolerance, random_state
-        As in `GradientCobraCombiner`, and so are the three ``*_params``.
+    estimators : list of estimators or of (name, estimator), or dict, optional
+        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
+        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    distance : str or callable, default="euclidean"
+        The distance between two rows of the members' predictions.
+    kernel : str or callable, default="rbf"
+        Turns a distance into a row's weight.
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
+    bandwidth : "auto", float or list of float, default="auto"
+        An inverse width: larger is more local. Of a list, the best is taken.
+    anchor : "auto", float or None, default="auto"
+        As how many rows the members' own answer counts, so that a query with few neighbours falls
+        back on it. None gives the published rule.
+    loss : str or callable, default="mse"
+        What the tuning minimises.
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched.
+    tolerance : float, default=0.001
+        Stored rows are merged while predictions move by less than this share of the target's
+        standard deviation. 0 keeps every sum exact.
+    distance_params, kernel_params, loss_params : dict, optional
+        The parameters of the distance, the kernel and the loss.
+    as_predictions : bool, default=False
+        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+    cv : int, float, splitter or list of splits, default=5
+        The folds of the members' predictions. 0.5 is the published split into halves.
+    n_jobs : int, optional
+        Members and folds fitted at once, through joblib.
+    verbose : bool, default=False
+        Show progress bars for the members and for the tuning.
+    random_state : int or RandomState, optional
+        Seeds the folds, the default members and those given by name.
 
     Attributes
     ----------
     bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
     combiner_ : GradientCobraCombiner
-    ensemble_ : EnsembleRegressor, or None with ``as_predictions=True``
+        The fitted rule.
+    ensemble_ : EnsembleRegressor or None
+        The fitted ensemble; None with ``as_predictions=True``.
+    estimators_ : list of estimators
+        The fitted members, unless ``as_predictions=True``.
+
+    See Also
+    --------
+    GradientCobraCombiner : The same rule, for any ensemble or KFC model.
+
+    References
+    ----------
+    Has (2023). Gradient COBRA: a kernel-based consensual aggregation for regression. Journal of
+    Data Science, Statistics, and Visualisation 3(2).
 
     Examples
     --------
@@ -213,17 +289,65 @@ class MixCOBRARegressor(_Regressor):
 
     Parameters
     ----------
-    estimators, as_predictions, cv, n_jobs, verbose
-        As in `CombinedClassifier`.
-    distance, kernel, n_cv, bandwidth, input_weight, anchor, loss, optimizer, tolerance
-        As in `MixCobraCombiner`, and so are ``random_state`` and the three ``*_params``.
+    estimators : list of estimators or of (name, estimator), or dict, optional
+        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
+        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    distance : str or callable, default="euclidean"
+        The distance between two rows of the members' predictions.
+    kernel : str or callable, default="rbf"
+        Turns a distance into a row's weight.
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
+    bandwidth : "auto", float or list of float, default="auto"
+        An inverse width: larger is more local. Of a list, the best is taken.
+    input_weight : "auto" or float, default="auto"
+        How much the inputs' distance counts beside that of the predictions. 0 ignores the inputs.
+    anchor : "auto", float or None, default="auto"
+        As how many rows the members' own answer counts, so that a query with few neighbours falls
+        back on it. None gives the published rule.
+    loss : str or callable, default="mse"
+        What the tuning minimises.
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched.
+    tolerance : float, default=0.001
+        Stored rows are merged while predictions move by less than this share of the target's
+        standard deviation. 0 keeps every sum exact.
+    distance_params, kernel_params, loss_params : dict, optional
+        The parameters of the distance, the kernel and the loss.
+    as_predictions : bool, default=False
+        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+    cv : int, float, splitter or list of splits, default=5
+        The folds of the members' predictions. 0.5 is the published split into halves.
+    n_jobs : int, optional
+        Members and folds fitted at once, through joblib.
+    verbose : bool, default=False
+        Show progress bars for the members and for the tuning.
+    random_state : int or RandomState, optional
+        Seeds the folds, the default members and those given by name.
 
     Attributes
     ----------
-    alpha_, beta_, bandwidth_, anchor_ : float
+    alpha_, beta_ : float
+        What multiplies the squared distances of the inputs and of the predictions.
+    bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
     combiner_ : MixCobraCombiner
-    ensemble_ : EnsembleRegressor, or None with ``as_predictions=True``
+        The fitted rule.
+    ensemble_ : EnsembleRegressor or None
+        The fitted ensemble; None with ``as_predictions=True``.
+    estimators_ : list of estimators
+        The fitted members, unless ``as_predictions=True``.
+
+    See Also
+    --------
+    MixCobraCombiner : The same rule, for any ensemble or KFC model.
+
+    References
+    ----------
+    Fischer and Mougeot (2019). Aggregation using input-output trade-off. Journal of Statistical
+    Planning and Inference 200, 1-19.
 
     Examples
     --------

@@ -141,3 +141,10 @@ def test_no_curve_without_a_search():
         BandwidthDisplay.from_estimator(GradientCOBRA())
     with pytest.raises(ValueError, match="no bandwidth"):
         BandwidthDisplay.from_estimator(CobraClassifierCombiner(bandwidth=1).fit(VOTES, TRUTH))
+
+
+def test_members_by_name():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = GradientCOBRA(["ridge", "k_neighbors"], cv=2, random_state=0).fit(X, X[:, 0])
+    assert model.member_names_ == ["ridge", "k_neighbors"]
+    assert model.score(X, X[:, 0]) > 0.9

@@ -5,19 +5,26 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from tqdm import tqdm
 
-from kfc_core import Array, Rows, aligned_proba, encode_votes, make_folds, take_rows
+from kfc_core import (
+    Array,
+    Rows,
+    aligned_proba,
+    encode_votes,
+    fit_weighted,
+    fresh_copy,
+    make_folds,
+    take_rows,
+)
 from kfc_quantify.logistic import TableLogistic, from_logits, logits
 
 
 def fit_classifier(classifier: Any, X: Rows, y: Array) -> Any:
     """Return a fitted clone of the classifier; None means logistic regression."""
-    model = TableLogistic() if classifier is None else clone(classifier)
-    model.fit(X, y)
-    return model
+    model = TableLogistic() if classifier is None else fresh_copy(classifier)
+    return fit_weighted(model, X, y)
 
 
 def read_scores(model: Any, X: Rows, classes: Array, *, hard: bool = False) -> Array:

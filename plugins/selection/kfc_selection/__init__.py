@@ -16,7 +16,11 @@ from kfc_core import CombinerSpec, Param, hookimpl
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 _BOTH = {"classification", "regression"}
-_LOSSES = ("squared_error", "absolute_error", "log_loss", "error_rate")
+_LOSS = Param(
+    "A scikit-learn scorer's name; squared_error, absolute_error, log_loss or error_rate; "
+    "or loss(y_true, y_pred).",
+    (str, callable),
+)
 _USE = Param("What a classifier's members give.", choices=("labels", "probabilities"))
 _LOCAL = {
     "n_neighbors": Param("Training rows that judge the members near a query.", int, low=1),
@@ -34,11 +38,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         summary="The one member with the least held-out loss.",
         categories=_BOTH,
         params={
-            "loss": Param(
-                "A name, or loss(y_true, y_pred); 'auto' is the error rate or the squared error.",
-                callable,
-                choices=("auto", *_LOSSES),
-            ),
+            "loss": _LOSS,
             "use": _USE,
         },
         examples=[{}, {"use": "labels"}],
@@ -50,7 +50,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         summary="An average built by forward selection with replacement, for any loss.",
         categories=_BOTH,
         params={
-            "loss": Param("A name, or loss(y_true, y_pred).", callable, choices=_LOSSES),
+            "loss": _LOSS,
             "n_steps": Param("The most members added, repeats included.", int, low=1),
             "sorted_start": Param("Start from the average of the best few members.", bool),
             "use": _USE,

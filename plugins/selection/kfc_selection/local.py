@@ -95,23 +95,42 @@ class LocalAccuracyCombiner(_Local):
 
     Parameters
     ----------
-    n_neighbors : int
+    n_neighbors : int, default=30
         Rows as near as the last of these count too. Whole-number sample weights count as repeated
         rows; other weights only weigh the neighbours' errors.
-    margin : float
+    margin : float, default=2.0
         A member stays if it is within so many standard errors of the best. With e errors beside the
         best's b, that is e - b ≤ margin·√(e + b); with squared errors on n rows,
         log(e / b) ≤ margin·2/√n.
-    use : {"probabilities", "labels"}
+    use : {"probabilities", "labels"}, default="probabilities"
         Whether the chosen members of a classifier average their probabilities, or vote.
-    scale : bool
+    scale : bool, default=True
         Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
         rows are near if the members' predictions for them are.
-    max_rows : int
+    max_rows : int, default=50_000
         The most training rows to keep; of more, a random sample.
     random_state : int, optional
         For that sample. None counts as 0.
     task : {"classification", "regression"}, optional
+        By default that of the estimator, or else inferred from the data.
+
+    Attributes
+    ----------
+    encoder_ : TableEncoder or None
+        Makes numbers of ``inputs``, if the fit had any.
+    mass_ : array of shape (stored rows,)
+        The weight of each distinct training row that was kept.
+    losses_ : array of shape (stored rows, members)
+        Each member's weighted loss there.
+
+    See Also
+    --------
+    KnoraUnionCombiner, KnoraEliminateCombiner : Other rules that choose members row by row.
+
+    References
+    ----------
+    Woods, Kegelmeyer and Bowyer (1997). Combination of multiple classifiers using local accuracy
+    estimates. IEEE Transactions on Pattern Analysis and Machine Intelligence 19(4), 405-410.
 
     Examples
     --------
@@ -174,8 +193,35 @@ class KnoraUnionCombiner(_Knora):
 
     Parameters
     ----------
-    n_neighbors, use, scale, max_rows, random_state
-        As for `LocalAccuracyCombiner`, but by default seven neighbours, and a vote on labels.
+    n_neighbors : int, default=7
+        The training rows that judge the members. Rows as near as the last of them count too.
+    use : {"labels", "probabilities"}, default="labels"
+        Whether the chosen members vote, or average their probabilities.
+    scale : bool, default=True
+        Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
+        rows are near if the members' predictions for them are.
+    max_rows : int, default=50_000
+        The most training rows to keep; of more, a random sample.
+    random_state : int, optional
+        For that sample. None counts as 0.
+
+    Attributes
+    ----------
+    encoder_ : TableEncoder or None
+        Makes numbers of ``inputs``, if the fit had any.
+    mass_ : array of shape (stored rows,)
+        The weight of each distinct training row that was kept.
+    losses_ : array of shape (stored rows, members)
+        Each member's weighted loss there.
+
+    See Also
+    --------
+    KnoraEliminateCombiner : Keeps only the members that got every neighbour right.
+
+    References
+    ----------
+    Ko, Sabourin and Britto (2008). From dynamic classifier selection to dynamic ensemble
+    selection. Pattern Recognition 41(5), 1718-1731.
 
     Examples
     --------
@@ -201,8 +247,35 @@ class KnoraEliminateCombiner(_Knora):
 
     Parameters
     ----------
-    n_neighbors, use, scale, max_rows, random_state
-        As for `LocalAccuracyCombiner`, but by default seven neighbours, and a vote on labels.
+    n_neighbors : int, default=7
+        The training rows that judge the members. Rows as near as the last of them count too.
+    use : {"labels", "probabilities"}, default="labels"
+        Whether the chosen members vote, or average their probabilities.
+    scale : bool, default=True
+        Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
+        rows are near if the members' predictions for them are.
+    max_rows : int, default=50_000
+        The most training rows to keep; of more, a random sample.
+    random_state : int, optional
+        For that sample. None counts as 0.
+
+    Attributes
+    ----------
+    encoder_ : TableEncoder or None
+        Makes numbers of ``inputs``, if the fit had any.
+    mass_ : array of shape (stored rows,)
+        The weight of each distinct training row that was kept.
+    losses_ : array of shape (stored rows, members)
+        Each member's weighted loss there.
+
+    See Also
+    --------
+    KnoraUnionCombiner : Gives every member a vote for each neighbour that it got right.
+
+    References
+    ----------
+    Ko, Sabourin and Britto (2008). From dynamic classifier selection to dynamic ensemble
+    selection. Pattern Recognition 41(5), 1718-1731.
 
     Examples
     --------

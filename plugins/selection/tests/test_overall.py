@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kfc_selection import BestMemberCombiner, GreedySelectionCombiner, overall
-from sklearn.base import clone
-from sklearn.metrics import log_loss, mean_absolute_error
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import get_scorer, log_loss, mean_absolute_error
 
 SEEDS = st.integers(0, 999)
 
@@ -80,12 +80,61 @@ def test_units_do_not_change_the_choice(model, scale, shift):
     assert np.allclose(moved.weights_, clone(model).fit(P, y).weights_)
 
 
-def test_best_member_counts_errors_and_then_looks_at_the_probabilities():
-    first = np.array([[0.99, 0.6, 0.7], [0.51, 0.4, 0.3]])  # member 0 is sure, but wrong once
-    P = np.stack([first, 1 - first], axis=2)
-    model = BestMemberCombiner().fit(P, ["a", "b"])
-    assert (model.losses_.tolist(), model.best_index_) == ([0.5, 0, 0], 2)
+def test_best_member_chooses_by_log_loss_where_the_error_rates_tie():
+    rare = np.array([[0.1, 0.2, 0.02]] * 3 + [[0.1, 0.3, 0.4]])
+    P = np.stack([1 - rare, rare], axis=2)
+    model = BestMemberCombiner().fit(P, list("aaab"))
+    assert model.best_index_ == 2
+    assert np.allclose(model.losses_, [log_loss(list("aaab"), P[:, k]) for k in range(3)])
     assert np.allclose(model.predict_proba(P), P[:, 2])
+
+
+class Values(BaseEstimator):
+    def predict(self, average):
+        return average
+
+
+class Answers(ClassifierMixin, BaseEstimator):
+    def predict(self, proba):
+        return proba.argmax(axis=1)
+
+    def predict_proba(self, proba):
+        return proba
+
+
+FOR_VALUES = ["r2", "neg_root_mean_squared_error", "neg_mean_absolute_percentage_error"]
+FOR_TWO = ["roc_auc", "average_precision", "neg_brier_score", "f1", "precision", "recall"]
+FOR_MANY = [
+    "accuracy", "balanced_accuracy", "matthews_corrcoef", "neg_log_loss", "f1_macro",
+    "precision_weighted", "jaccard_macro", "recall_micro", "roc_auc_ovr",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("name", "n_classes"),
+    [
+        *((name, 0) for name in [*FOR_VALUES, "explained_variance"]),
+        *((name, 2) for name in FOR_TWO + FOR_MANY[:4]),
+        *((name, 3) for name in FOR_MANY),
+    ],
+)
+def test_a_scorers_name_gives_minus_its_score(name, n_classes, weighted):
+    rng = np.random.default_rng(n_classes)
+    (P, y), model = values(0, 50, 3), Answers() if n_classes else Values()
+    if n_classes:  # sixteenths, so that scores tie exactly
+        P = (1 + rng.multinomial(16 - n_classes, [1 / n_classes] * n_classes, (50, 3))) / 16
+        y, model.classes_ = rng.integers(n_classes, size=50), np.arange(n_classes)
+    weights = rng.integers(1, 4, 50) if weighted else None
+    labels = np.array(list("abc"))[y] if n_classes else y
+
+    def loss(average):
+        return -get_scorer(name)(model, average, y, sample_weight=weights)
+
+    best = BestMemberCombiner(name).fit(P, labels, weights)
+    assert np.allclose(best.losses_, [loss(P[:, member]) for member in range(3)])
+    greedy = GreedySelectionCombiner(name, 1, sorted_start=False).fit(P, labels, weights)
+    assert greedy.loss_ == pytest.approx(best.losses_.min())
 
 
 def test_where_the_best_member_abstains_the_others_vote():
@@ -104,6 +153,8 @@ def test_the_sorted_start_keeps_many_alike_members_near_their_average():
 def test_unsuitable_losses_and_sizes_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="is for classification"):
         GreedySelectionCombiner("log_loss").fit(*values(0))
+    with pytest.raises(ValueError, match="get_scorer_names"):
+        BestMemberCombiner("auc").fit(*probabilities(0))
     with pytest.raises(ValueError, match="finite number"):
         BestMemberCombiner(lambda y, answers: np.nan).fit(*values(0))
     monkeypatch.setattr(overall, "MOST_CELLS", 7)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
+
+from kfc_core import fresh_copy
 
 
 def fresh_meta_model(given: Any, task: str) -> Any:
@@ -11,4 +13,4 @@ def fresh_meta_model(given: Any, task: str) -> Any:
     usable = hasattr(given, "fit") and not isinstance(given, type)
     if not usable or (hasattr(given, "__sklearn_tags__") and other_task(given)):
         raise ValueError(f"A meta-model must be a scikit-learn {task} model, got {given!r}.")
-    return clone(given)
+    return fresh_copy(given)

@@ -83,6 +83,11 @@ class SuperLearnerCombiner(BlendingCombiner):
         self.weights_ = self.rule_ if _is_convex(best) else None
         self.meta_model_ = getattr(self.rule_, "meta_model_", None)
 
+    @property
+    def used_members(self) -> Array | None:
+        """A mask of the members that an ensemble must run at predict, or None for all."""
+        return None if self.weights_ is None else self.weights_ > 0
+
     def _blend(self, P: Array) -> Array:
         return _apply(self.rule_, P)
 

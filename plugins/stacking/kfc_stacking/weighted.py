@@ -50,5 +50,10 @@ class WeightedMeanCombiner(BaseCombiner):
             self.weights_ = (np.linalg.lstsq if self.constraint is None else nnls)(P, y)[0]
         self.intercept_ = float(centre - centres @ self.weights_)
 
+    @property
+    def used_members(self) -> Array:
+        """A mask of the members that an ensemble must run at predict."""
+        return self.weights_ != 0
+
     def combine(self, P: Array) -> Array:
         return np.einsum("nm,m->n", P, self.weights_) + self.intercept_

@@ -93,3 +93,12 @@ def test_classifiers_make_a_classifier():
     model = SuperLearner({"bayes": GaussianNB(), "tree": DecisionTreeClassifier()}, cv=3)
     assert is_classifier(model)
     assert cross_val_score(model, *load_iris(return_X_y=True), cv=3).mean() > 0.9
+
+
+def test_members_by_name_decide_the_task():
+    X, y = load_iris(return_X_y=True)
+    classifier = SuperLearner(["logistic_regression", "decision_tree"], cv=2).fit(X, y)
+    assert classifier.predict_proba(X).shape == (150, 3)
+    regressor = SuperLearner(["ridge", "decision_tree"], cv=2).fit(X, y)
+    assert is_regressor(regressor)
+    assert regressor.score(X, y) > 0.9

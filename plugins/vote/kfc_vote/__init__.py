@@ -101,3 +101,10 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         categories={"classification"},
         api=1,
     )
+    yield CombinerSpec(
+        name="rank_mean",
+        target="kfc_vote.ranks:RankMeanCombiner",
+        summary="The mean rank of the members' probabilities among their training predictions.",
+        categories={"classification"},
+        api=1,
+    )

@@ -1,6 +1,7 @@
 from .dawid_skene import DawidSkeneCombiner as DawidSkeneCombiner
 from .probabilities import BordaCombiner as BordaCombiner
 from .probabilities import ProductCombiner as ProductCombiner
+from .ranks import RankMeanCombiner as RankMeanCombiner
 from .values import MedianCombiner as MedianCombiner
 from .values import TrimmedMeanCombiner as TrimmedMeanCombiner
 from .votes import MajorityVoteCombiner as MajorityVoteCombiner

@@ -1,0 +1,25 @@
+"""Ensembles of format 1."""
+
+import numpy as np
+
+from kfc_core.estimators.ensemble_base import BaseEnsemble
+from kfc_core.estimators.stand_alone import StandAloneEnsemble
+from kfc_core.migration.formats import State, converts
+
+
+@converts(BaseEnsemble)
+def _ensemble(cls: type, state: State) -> None:
+    """Its combiner learned from one-hot votes in place of margins, and it kept no target."""
+    if (members := state.get("estimators_")) is not None:
+        state["_methods_"] = [
+            "predict_proba" if hasattr(member, "predict_proba") else "predict" for member in members
+        ]
+        state["_held_out_"] = None
+        state["fit_seconds_"] = np.full(len(members), np.nan)
+
+
+@converts(StandAloneEnsemble)
+def _stand_alone(cls: type, state: State) -> None:
+    if "combiner_" in state:
+        ensemble, combiner = state.pop("ensemble_"), state.pop("combiner_")
+        state["model_"] = combiner if ensemble is None else ensemble
