@@ -19,6 +19,8 @@ from .combining.base import ProbabilityCombiner as ProbabilityCombiner
 from .combining.builtin import MeanCombiner as MeanCombiner
 from .combining.builtin import SoftVoteCombiner as SoftVoteCombiner
 from .combining.cstep import CStep as CStep
+from .combining.predictions import check_member_weights as check_member_weights
+from .combining.predictions import check_predictions as check_predictions
 from .combining.ties import BaseTieBreaker as BaseTieBreaker
 from .combining.ties import lift_winners as lift_winners
 from .estimators.ensemble import EnsembleClassifier as EnsembleClassifier
@@ -31,9 +33,8 @@ from .folds.rows import take_rows as take_rows
 from .folds.splits import Folds as Folds
 from .folds.splits import make_folds as make_folds
 from .hookspecs import hookimpl as hookimpl
+from .inputs.checks import as_counts as as_counts
 from .inputs.checks import check_columns as check_columns
-from .inputs.checks import check_member_weights as check_member_weights
-from .inputs.checks import check_predictions as check_predictions
 from .inputs.checks import check_sample_weight as check_sample_weight
 from .inputs.checks import check_target as check_target
 from .inputs.labels import as_labels as as_labels

@@ -331,3 +331,11 @@ def test_score_columns_equal_scikit_learns(n_classes, seed):
     )
     r2 = score_columns(P[..., 0], y, **weights)["r2"][1]
     assert r2 == pytest.approx(r2_score(y, P[:, 1, 0], **weights))
+
+
+def test_rounded_values_are_not_taken_for_classes():
+    P = np.column_stack([Y + 9, Y - 7]).astype(int)
+    for call in (compare_predictions, CombinerFactory.create("hedged_stacking").fit):
+        with pytest.raises(ValueError, match="task='regression'"):
+            call(P, Y)
+    assert compare_predictions(P, Y, ["mean"], task="regression")["score"].min() > 0.9

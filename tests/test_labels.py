@@ -12,7 +12,7 @@ from kfc_core.inputs.labels import stack_labels
 
 NAMES = {
     "small": np.array([0, 1, 2]),
-    "gaps": np.array([-7, 0, 100]),
+    "spaced": np.array([-7, 0, 100]),
     "int8": np.array([-128, -1, 127], dtype=np.int8),
     "wrapping": np.array([250, 256, 300]),
     "huge": np.array([2**53, 2**53 + 1, 2**53 + 2]),
@@ -65,11 +65,11 @@ def frames(cells, text):
 
 
 @pytest.mark.parametrize("n_rows", [5, 1500, 17_000])
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("missing", [False, True])
 @pytest.mark.parametrize("kind", ["objects", "huge"])
-def test_frames_give_the_codes_of_the_plain_array(kind, gaps, n_rows):
+def test_frames_give_the_codes_of_the_plain_array(kind, missing, n_rows):
     names, truth = NAMES[kind].tolist(), draw(n_rows, 3)
-    if gaps:
+    if missing:
         truth[1::3, :2] = -1
     cells = np.array([*names, None], dtype=object)[truth]
     for frame in frames(cells, kind == "objects"):
@@ -109,10 +109,10 @@ def test_text_with_equal_checksums_stays_apart():
     assert (seen[found] == np.tile(twins, 2000)).all()
 
 
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
-def test_a_gap_is_an_abstention_and_changes_no_label(gap):
-    assert encode_votes(["a", gap])[0].tolist() == [0, -1]
-    assert encode_votes([2**53 + 1, gap])[1].tolist() == [2**53 + 1]
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_missing_vote_is_an_abstention_and_changes_no_label(missing):
+    assert encode_votes(["a", missing])[0].tolist() == [0, -1]
+    assert encode_votes([2**53 + 1, missing])[1].tolist() == [2**53 + 1]
 
 
 def test_a_whole_float_is_its_class_and_a_fraction_is_named():

@@ -153,6 +153,12 @@ def test_another_unit_at_predict_is_refused():
         TableEncoder().fit(column(["1 kg", "2 kg"])).transform(column(["3 lb"]))
 
 
+def test_unicode_forms_and_spaces_do_not_matter():
+    words = ["São Paulo", "Sa\u0303o Paulo", "São\u00a0Paulo", "São  Paulo"]
+    assert TableEncoder("codes").fit_transform(column(words)).tolist() == [[0]] * 4
+    assert TableEncoder().fit_transform(column(["－１．５", "2"])).tolist() == [[-1.5], [2]]
+
+
 def test_letter_case_does_not_matter_except_in_short_codes():
     encoder = TableEncoder("codes").fit(
         column(["Yes", "No", "Yes", "NO", "No", "yes", "yes", "Yes"])

@@ -4,7 +4,7 @@ import numpy as np
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.base import BaseCombiner, ProbabilityCombiner
-from kfc_core.inputs.checks import check_member_weights
+from kfc_core.combining.predictions import check_member_weights
 
 
 class _Average(BaseCombiner):

@@ -14,6 +14,7 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.combining.predictions import (
     as_floats,
+    check_predictions,
     class_probabilities,
     has_fractions,
     holds_probabilities,
@@ -24,7 +25,6 @@ from kfc_core.combining.predictions import (
 from kfc_core.inputs.checks import (
     as_counts,
     check_labels,
-    check_predictions,
     check_sample_weight,
     check_target,
 )

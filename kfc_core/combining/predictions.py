@@ -8,8 +8,39 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.checks import check_columns, check_predictions
+from kfc_core.inputs.checks import as_finite, check_columns, check_weights
 from kfc_core.inputs.labels import as_labels, encode_votes, stack_labels
+
+#: With more distinct whole numbers in y, and no member right this often, the task is unclear.
+_MANY_CLASSES, _SELDOM = 20, 0.2
+
+
+def check_predictions(P: Rows, reads: str) -> Array:
+    """Return the members' predictions as an array of the shape and kind that a combiner reads."""
+    P = as_labels(P)
+    ndim, shape = (
+        (3, "rows, members, classes") if reads == "probabilities" else (2, "rows, members")
+    )
+    if P.ndim != ndim:
+        raise ValueError(
+            f"Expected {ndim}D array, got {P.ndim}D array of shape {P.shape}. "
+            f"This combiner reads {reads} of shape ({shape})."
+        )
+    if 0 in P.shape:
+        raise ValueError(f"Expected at least one of each of ({shape}), got shape {P.shape}.")
+    if reads == "labels":
+        return P
+    P = as_finite(P, "P")
+    if reads == "probabilities" and (P.min() < -1e-9 or P.max() > 1 + 1e-6):
+        raise ValueError(f"Probabilities lie in [0, 1], got values from {P.min()} to {P.max()}.")
+    return P
+
+
+def check_member_weights(weights: Rows, n_members: int) -> Array:
+    """Return one weight per member, summing to 1. None means equal weights."""
+    given = np.ones(n_members) if weights is None else weights
+    checked = check_weights(given, n_members, "weights", "member")
+    return checked / checked.sum()
 
 
 def member_names(P: Rows) -> list[Any]:
@@ -85,10 +116,26 @@ def infer_task(P: Rows, y: Rows, combiner: object = None) -> str:
     if has_fractions(y):
         return "regression"
     P = side_by_side(P)
-    if not has_fractions(P) or holds_probabilities(P, y):
+    if not has_fractions(P):
+        _refuse_rounded_values(P, y)
+        return "classification"
+    if holds_probabilities(P, y):
         return "classification"
     text = y is not None and infer_dtype(as_labels(y).ravel()) == "string"
     return "classification" if text else "regression"
+
+
+def _refuse_rounded_values(P: Rows, y: Rows) -> None:
+    """Refuse whole numbers that are too varied, and too seldom right, to pass for class labels."""
+    if y is None or len(P.shape) != 2 or (y := as_labels(y)).shape != (len(P),):
+        return
+    if infer_dtype(y) in ("integer", "floating") and len(pd.unique(y)) > _MANY_CLASSES:
+        votes = as_labels(P)
+        if (np.where(pd.isna(votes), np.nan, votes) == y[:, None]).mean(axis=0).max() < _SELDOM:
+            raise ValueError(
+                f"y holds {len(pd.unique(y))} distinct whole numbers, which the members seldom "
+                "hit. Say whether they are values or labels: task='regression' or 'classification'."
+            )
 
 
 def class_probabilities(P: Rows, classes: Array) -> Array:

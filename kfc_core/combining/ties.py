@@ -23,6 +23,19 @@ class BaseTieBreaker(Estimator):
         sets it to False may still check its settings in ``fit``, where ``y`` can then be None.
     extra_labels : tuple
         Labels beside the classes that the rule may return.
+
+    See Also
+    --------
+    lift_winners : Makes the argmax of tied probabilities agree with the rule's choice.
+
+    Examples
+    --------
+    >>> from kfc_core import BaseTieBreaker
+    >>> class Shortest(BaseTieBreaker):
+    ...     def choose(self, tied, votes):
+    ...         return min(tied, key=len)
+    >>> Shortest().choose(["maple", "oak"], ["maple", "oak", None])
+    'oak'
     """
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.inputs.cells import PLAIN_NUMBER, TRUTH
+from kfc_core.inputs.cells import PLAIN_NUMBER, TRUTH, fold
 
 #: A sign, a prefix, digits with their separators, and a suffix.
 _PARTS = re.compile(r"([-+]?)(\D*?)(-?(?:(?<!\w)\.)?\d(?:[\d.,' ]*\d)?(?:e[-+]?\d+)?)(\D*[23]?)")
@@ -22,7 +22,7 @@ _CURRENCY = re.compile(r"usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|mxn|[sdn][eko]k
 
 def split_number(word: str) -> tuple[tuple[str, str], str] | None:
     """Return a word's prefix and suffix, and its signed digits: ``-$5`` is ``("$", ""), "-5"``."""
-    match = _PARTS.fullmatch(" ".join(word.casefold().replace("−", "-").split()))
+    match = _PARTS.fullmatch(fold(word).replace("−", "-"))
     return match and ((match[2].strip(), match[4].strip()), match[1] + match[3])
 
 

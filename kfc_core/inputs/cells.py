@@ -1,6 +1,7 @@
 """Read a column as its distinct values, so that each is looked at once."""
 
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -35,12 +36,17 @@ def means_missing(word: str) -> bool:
     return word.casefold() in _MISSING_WORDS
 
 
+def fold(word: str) -> str:
+    """Return a word in one letter case and Unicode form, with single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+
+
 def normal_form(word: str) -> str:
     """Return what a word shares with its other spellings: in any case, and ``01`` with ``1``.
 
     A reader that guesses types turns ``01`` into 1, or ``true`` into True, in some batches.
     """
-    word = word.casefold().removesuffix(" 00:00:00")
+    word = fold(word).removesuffix(" 00:00:00")
     word = TRUTH.get(word, word)
     if not PLAIN_NUMBER.fullmatch(word):
         return word

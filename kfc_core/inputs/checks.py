@@ -1,4 +1,4 @@
-"""Checks of columns, targets, weights and members' predictions, shared by everything that fits."""
+"""Checks of columns, targets and weights, shared by everything that fits."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
 
 def check_target(y: Rows, n_rows: int, *, labels: bool) -> Array:
     """Return ``y`` as a 1-D array of ``n_rows`` labels or finite numbers."""
-    return check_labels(y, n_rows)[0] if labels else _finite(as_labels(_one_each(y, n_rows)), "y")
+    return check_labels(y, n_rows)[0] if labels else as_finite(as_labels(_one_each(y, n_rows)), "y")
 
 
 def check_labels(y: Rows, n_rows: int) -> tuple[Array, Array]:
@@ -72,9 +72,9 @@ def _one_each(y: Rows, n_rows: int) -> Rows:
 
 def check_sample_weight(sample_weight: Rows, n_rows: int) -> Array | None:
     """Return one finite, non-negative weight per row, or None if none were given."""
-    return (
-        None if sample_weight is None else _weights(sample_weight, n_rows, "sample_weight", "row")
-    )
+    if sample_weight is None:
+        return None
+    return check_weights(sample_weight, n_rows, "sample_weight", "row")
 
 
 def as_counts(weights: Array) -> Array:
@@ -94,15 +94,8 @@ def as_counts(weights: Array) -> Array:
     return weights / positive.mean()
 
 
-def check_member_weights(weights: Rows, n_members: int) -> Array:
-    """Return one weight per member, summing to 1. None means equal weights."""
-    given = np.ones(n_members) if weights is None else weights
-    checked = _weights(given, n_members, "weights", "member")
-    return checked / checked.sum()
-
-
-def _weights(given: Rows, length: int, name: str, unit: str) -> Array:
-    weights = _finite(np.full(length, given) if np.isscalar(given) else np.asarray(given), name)
+def check_weights(given: Rows, length: int, name: str, unit: str) -> Array:
+    weights = as_finite(np.full(length, given) if np.isscalar(given) else np.asarray(given), name)
     if weights.shape != (length,):
         raise ValueError(f"{name} needs one value per {unit} ({length}), got {weights.shape}.")
     if weights.min() < 0:
@@ -112,28 +105,7 @@ def _weights(given: Rows, length: int, name: str, unit: str) -> Array:
     return weights
 
 
-def check_predictions(P: Rows, reads: str) -> Array:
-    """Return the members' predictions as an array of the shape and kind that a combiner reads."""
-    P = as_labels(P)
-    ndim, shape = (
-        (3, "rows, members, classes") if reads == "probabilities" else (2, "rows, members")
-    )
-    if P.ndim != ndim:
-        raise ValueError(
-            f"Expected {ndim}D array, got {P.ndim}D array of shape {P.shape}. "
-            f"This combiner reads {reads} of shape ({shape})."
-        )
-    if 0 in P.shape:
-        raise ValueError(f"Expected at least one of each of ({shape}), got shape {P.shape}.")
-    if reads == "labels":
-        return P
-    P = _finite(P, "P")
-    if reads == "probabilities" and (P.min() < -1e-9 or P.max() > 1 + 1e-6):
-        raise ValueError(f"Probabilities lie in [0, 1], got values from {P.min()} to {P.max()}.")
-    return P
-
-
-def _finite(values: Array, name: str) -> Array:
+def as_finite(values: Array, name: str) -> Array:
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     if values.dtype.kind == "c":

@@ -14,7 +14,7 @@ from pandas.arrays import DatetimeArray, PeriodArray, TimedeltaArray
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs import dates
 from kfc_core.inputs.amounts import number_styles, read_numbers
-from kfc_core.inputs.cells import as_text, distinct, means_missing, normal_form
+from kfc_core.inputs.cells import as_text, distinct, fold, means_missing, normal_form
 
 #: The keys are described under ``columns_`` in `TableEncoder`.
 Column = dict[str, Any]
@@ -111,13 +111,12 @@ def _readings(words: list[str]) -> list[tuple[Column, list[str]]]:
 
 
 def _category(rows: Counter[Any]) -> Column:
-    """Keep the levels of two rows or more, each under its commonest letter case."""
+    """Keep the levels of two rows or more, each under its commonest spelling."""
     if any(word and len(word) > 2 for word in rows):  # in short codes, as Aa and aa, case counts
         spelling: dict[Any, Any] = {}
-        for word, count in rows.most_common():
-            if word and spelling.setdefault(word.casefold(), word) != word:
-                rows[spelling[word.casefold()]] += count
-                rows[word] = 0
+        for word, _ in rows.most_common():
+            if word and (usual := spelling.setdefault(fold(word), word)) != word:
+                rows[usual] += rows.pop(word)
     levels = sorted(word for word, count in rows.items() if word and count >= 2)
     known = sum(rows[word] for word in levels) / rows.total()
     return category([*levels, *[None] * (rows[None] >= 2)]) | {"known": known}

@@ -122,8 +122,8 @@ def labels_and_classes(y: Rows) -> tuple[Array, Array]:
     codes, classes = encode_votes(indexed)
     if codes.min(initial=0) < 0:
         raise ValueError(f"y has a missing label (None or NaN) in row {codes.argmin()}.")
-    ready = isinstance(indexed.given, np.ndarray) and indexed.given.dtype == classes.dtype
-    return indexed.given if ready else classes.take(codes), classes
+    as_is = isinstance(indexed.given, np.ndarray) and indexed.given.dtype == classes.dtype
+    return indexed.given if as_is else classes.take(codes), classes
 
 
 def _union(parts: list[tuple[Array, Array]]) -> Array:

@@ -55,7 +55,9 @@ def compare_combiners(
     model : KFC or Ensemble model, a Pipeline that ends in one, or None
         It is cloned. With None, ``X`` holds precomputed predictions: see `compare_predictions`.
     X : table of shape (rows, columns)
+        The inputs, as the model takes them.
     y : array-like of shape (rows,)
+        The target.
     combiners : list or dict, optional
         Names or instances; a dict's keys name the rows. By default every installed combiner of
         the task, and the model's own. The model's own name keeps its ``combiner_params``.
@@ -63,8 +65,8 @@ def compare_combiners(
         scikit-learn scorers, where greater is better; a dict's keys name them. The first orders
         the table. By default accuracy or R².
     cv : int, float, splitter or list of splits, default=5
-        The outer splits. As for the models, an int gives shuffled folds: stratified for classes,
-        and grouped if ``groups`` is given or many rows are copies.
+        The outer splits. As for the models, an int gives shuffled folds: stratified for
+        classification, and grouped if ``groups`` is given or many rows are copies.
     groups, sample_weight : array-like of shape (rows,), optional
         Groups reach the outer and the inner folds; weights reach fitting and scoring.
     n_jobs : int, optional
@@ -177,6 +179,7 @@ def compare_predictions(
         two classes, (rows, members) may hold the second class's probability. A member that
         abstains (None, NaN) is scored there as if it named the commonest training class.
     y : array-like of shape (rows,)
+        The target.
     task : {"classification", "regression"}, optional
         By default regression if ``y`` or ``P`` holds fractions that are no such probabilities.
     inputs : table of shape (rows, columns), optional

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.predictions import (
+    check_predictions,
     class_probabilities,
     holds_probabilities,
     infer_task,
@@ -18,7 +19,7 @@ from kfc_core.combining.predictions import (
 )
 from kfc_core.estimators.combined import CombinedEstimator
 from kfc_core.folds.rows import take_rows
-from kfc_core.inputs.checks import check_predictions, check_target
+from kfc_core.inputs.checks import check_target
 from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
 from kfc_core.members.reading import one_hot
 

@@ -20,8 +20,15 @@ class ComparisonDisplay:
 
     Attributes
     ----------
-    ax_, figure_
+    ax_ : matplotlib Axes
         Where the plot was drawn.
+    figure_ : matplotlib Figure
+        The figure that holds it.
+
+    See Also
+    --------
+    kfc_core.compare_combiners : Makes the table from a model.
+    kfc_core.compare_predictions : Makes it from predictions that you already have.
 
     Examples
     --------
@@ -42,13 +49,13 @@ class ComparisonDisplay:
     ) -> Self:
         """Run `compare_combiners` with these arguments, and plot the result."""
         pyplot()
-        return cls(compare_combiners(model, X, y, *args, **options)).plot(ax)
+        return cls(compare_combiners(model, X, y, *args, return_folds=False, **options)).plot(ax)
 
     @classmethod
     def from_predictions(cls, P: Rows, y: Rows, *args: Any, ax: Any = None, **options: Any) -> Self:
         """Run `compare_predictions` with these arguments, and plot the result."""
         pyplot()
-        return cls(compare_predictions(P, y, *args, **options)).plot(ax)
+        return cls(compare_predictions(P, y, *args, return_folds=False, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the table's rows from the top down, on ``ax`` or in a new figure."""

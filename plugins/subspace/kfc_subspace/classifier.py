@@ -152,8 +152,8 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         X : dense, numeric table of shape (rows, columns)
         y : array-like of shape (rows,)
         sample_weight : array-like of shape (rows,), optional
-            A row of weight w counts as w rows, which are held out together. Positive weights
-            that average under 1 are scaled up to average 1.
+            A row of whole weight w counts as w rows, which are held out together. The scale of
+            other weights has no effect.
         """
         check_parameters(self.get_params(deep=False))
         self.cstep_ = self._make_cstep()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
-from kfc_core import Array
+from kfc_core import Array, as_counts
 from kfc_subspace.cells import Cells, Rule
 
 Subspace = tuple[int, ...]
@@ -51,10 +51,7 @@ def make_training(
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     rows = np.flatnonzero(weights)
     rows = rows[_order(X[rows], y[rows], weights[rows])]
-    kept = weights[rows]
-    if kept.mean() < 1:  # shares, not counts; in two steps, so that equal ones become exactly 1
-        kept /= kept.max()
-        kept /= kept.mean()
+    kept = as_counts(weights[rows])
     total = max(len(rows), kept.sum())
     if rule.k > total:
         raise ValueError(f"n_neighbors={rule.k} is more than the rows, n_samples={total:g}.")

@@ -146,6 +146,12 @@ def test_weights_that_sum_to_one_keep_the_neighbourhood():
     assert_allclose(small.predict_proba(X), SubspaceKNNClassifier().fit(X, y).predict_proba(X))
 
 
+def test_the_scale_of_survey_weights_does_not_shrink_the_neighbourhood():
+    weights = np.random.default_rng(0).uniform(0.5, 2, 150)
+    small, large = (SubspaceKNNClassifier().fit(X, y, weights * k) for k in (1, 1024))
+    assert_allclose(large.predict_proba(X), small.predict_proba(X))
+
+
 def test_a_heavy_row_does_not_vote_for_itself():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(400, 3)), rng.integers(2, size=400)
