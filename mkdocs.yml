@@ -49,6 +49,7 @@ nav:
       - Coming from another library: migrating.md
   - Extending:
       - Writing a plugin: writing-a-plugin.md
+      - Proving a combiner: bench.md
       - Hooks: hooks.md
       - Architecture and contributing: contributing.md
   - Reference:

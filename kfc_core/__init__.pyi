@@ -4,6 +4,9 @@ from .arrays import Task as Task
 from .base import Estimator as Estimator
 from .base import atomic_fit as atomic_fit
 from .base import call_with as call_with
+from .bench.predictions import MemberPredictions as MemberPredictions
+from .bench.report import Benchmark as Benchmark
+from .bench.run import benchmark_combiners as benchmark_combiners
 from .cloning import fresh_copy as fresh_copy
 from .clustering.divergences import BaseDivergence as BaseDivergence
 from .clustering.divergences import Euclidean as Euclidean

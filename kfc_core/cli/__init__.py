@@ -4,12 +4,15 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from kfc_core.registry.specs import TASKS, PluginError
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="kfc", description="List, try, write and check plugins.")
+    parser = argparse.ArgumentParser(
+        prog="kfc", description="List, write, check and score plugins."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -28,6 +31,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     check = command("check", "Run the conformance suite on a plugin.")
     check.add_argument("plugin", metavar="PLUGIN", help="an installed distribution, or ./FOLDER")
+    bench = command("bench", "Score every installed combiner on a suite of real tables.")
+    bench.add_argument(
+        "names", nargs="*", metavar="NAME", help="a combiner or a distribution to give a verdict on"
+    )
+    bench.add_argument("--baseline", metavar="NAME", help="default: soft_vote or mean")
+    bench.add_argument("--csv", type=Path, metavar="FILE", help="write the scores of each table")
+    bench.add_argument("--cache", type=Path, metavar="FOLDER", help="default: your cache folder")
+    bench.add_argument("--jobs", type=int, metavar="N", help="tables to run at once")
     return parser
 
 
@@ -40,3 +51,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (PluginError, OSError) as error:
         print(f"kfc {command}: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print(f"kfc {command}: interrupted.", file=sys.stderr)
+        return 130

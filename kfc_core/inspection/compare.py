@@ -1,6 +1,5 @@
 """Score many combiners on the same members, which are fitted once per fold."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -260,7 +259,7 @@ def _csteps(
 ) -> tuple[dict[str, CStep], dict[str, str]]:
     """Return a C-step for each usable combiner, and the reason against each other one."""
     csteps, refused = {}, {}
-    for name, given in _by_name(_installed(model) if combiners is None else combiners).items():
+    for name, given in by_name(_installed(model) if combiners is None else combiners).items():
         own = given is model.combiner or (isinstance(given, str) and given == model.combiner)
         params = model.combiner_params if own else None
         try:
@@ -279,13 +278,12 @@ def _csteps(
 
 
 def _installed(model: CombinedEstimator) -> list[Any]:
-    specs = catalog.specs(CombinerSpec, model._task)
-    offers = Counter(spec.name for spec in specs)
-    names = [s.name if offers[s.name] == 1 else f"{s.distribution}:{s.name}" for s in specs]
-    return sorted(names) + ([] if isinstance(model.combiner, str | None) else [model.combiner])
+    names = catalog.distinct_names(CombinerSpec, model._task)
+    return names + ([] if isinstance(model.combiner, str | None) else [model.combiner])
 
 
-def _by_name(combiners: Any) -> dict[str, Any]:
+def by_name(combiners: Any) -> dict[str, Any]:
+    """Return one combiner, a list of them or of (name, combiner), or a dict, as a dict."""
     if isinstance(combiners, Mapping):
         return dict(combiners)
     single = isinstance(combiners, str) or not np.iterable(combiners)

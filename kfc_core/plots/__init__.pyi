@@ -6,4 +6,5 @@ from .comparison import ComparisonDisplay as ComparisonDisplay
 from .diversity import DiversityDisplay as DiversityDisplay
 from .explanation import ExplanationDisplay as ExplanationDisplay
 from .partitions import PartitionDisplay as PartitionDisplay
+from .ranks import RankDisplay as RankDisplay
 from .votes import VotePatternDisplay as VotePatternDisplay

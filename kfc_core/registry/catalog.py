@@ -73,6 +73,16 @@ def rivals(spec: Spec) -> list[Spec]:
     return [other for other in specs(type(spec)) if other is not spec and _hides(spec, other)]
 
 
+def distinct_name(spec: Spec) -> str:
+    """Return the name, with its distribution if another offers it in the same category."""
+    return f"{spec.distribution}:{spec.name}" if rivals(spec) else spec.name
+
+
+def distinct_names(kind: type[Spec], category: str) -> list[str]:
+    """Return a sorted name for each declaration of a category."""
+    return sorted(map(distinct_name, specs(kind, category)))
+
+
 def _hides(new: Spec, old: Spec) -> bool:
     same = new.kind == old.kind and new.name == old.name
     return same and any(category in new.categories for category in old.categories)
