@@ -39,7 +39,8 @@ nav:
       - Explanations and plots: explaining.md
       - Choosing a combiner: choosing.md
       - Your own models or predictions: ensembles.md
-      - Votes, ties and crowds: votes.md
+      - Votes and ties: votes.md
+      - Raters and model judges: crowds.md
       - Kernel rules: cobra.md
       - Subspace kNN: subspace.md
       - Quantification: quantification.md

@@ -59,6 +59,11 @@ class BaseCombiner(Estimator, ABC):
         the public methods then do not check them a second time. ``P`` then has a ``shape`` but
         may be no array: it is in the form that ``encode_votes`` reads fastest, such as the user's
         data frame. ``as_labels(P)`` makes the array.
+    fixed_classes : array or None
+        ``classes_``, or None where ``predict`` takes any label: before a fit, and after a fit of a
+        vote that learns nothing and was given neither ``y`` nor ``classes``.
+    takes_partial_y : bool
+        Set it if ``_fit`` accepts None or NaN in ``y``, for the rows whose class is unknown.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
     probability_share : float or None
@@ -93,6 +98,7 @@ class BaseCombiner(Estimator, ABC):
     """
 
     encodes_votes: ClassVar[bool] = False
+    takes_partial_y: ClassVar[bool] = False
     max_classes: ClassVar[int | None] = None
     probability_share: ClassVar[float | None] = None
     classes_: Array
@@ -106,6 +112,10 @@ class BaseCombiner(Estimator, ABC):
     @property
     def requires_fit(self) -> bool:
         return hasattr(self, "_fit") or "fit" in overridden(type(self))
+
+    @property
+    def fixed_classes(self) -> Array | None:
+        return None if vars(self).get("_stateless_") else vars(self).get("classes_")
 
     @property
     def needs_inputs(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from pandas import isna
 from sklearn.utils import check_consistent_length
 
 from kfc_core.arrays import Array, Rows
@@ -20,6 +21,7 @@ from kfc_core.combining.predictions import (
     holds_probabilities,
     likeliest,
     match_members,
+    refuse_ratings,
     side_by_side,
 )
 from kfc_core.inputs.checks import (
@@ -61,8 +63,12 @@ def _learn_classes(
 ) -> tuple[Rows, Array | None]:
     if len(P.shape) not in (2, 3) or 0 in P.shape:
         check_predictions(P, combiner.reads)
+    refuse_ratings(P)
     known = None
-    if y is not None:
+    if y is not None and combiner.takes_partial_y and (unknown := isna(y := as_labels(y))).any():
+        check_consistent_length(P, y)
+        y, known = y.ravel(), None if unknown.all() else encode_votes(y)[1]
+    elif y is not None:
         y, known = check_labels(y, len(P))
     if classes is not None:
         classes = classes_of(as_labels(classes))
@@ -76,6 +82,8 @@ def _learn_classes(
         check_predictions(P, "probabilities")  # these are no votes either, so say what is read
     else:
         P = index_votes(P)
+        if y is None and classes is None and combiner.encodes_votes and not combiner.requires_fit:
+            owner._stateless_ = True
         known = classes_of(known, P) if classes is None else classes
     assert known is not None
     if combiner.max_classes is not None and len(known) > combiner.max_classes:
@@ -115,6 +123,10 @@ def checked_call(
     fitted = hasattr(owner, "n_features_in_")
     P = match_members(owner, P, reset=False) if fitted else side_by_side(P)
     classes = np.asarray(owner.classes_) if hasattr(owner, "classes_") else None
+    if not fitted and combiner.reads == "labels":
+        refuse_ratings(P)
+    if public == "predict" and len(P.shape) == 2 and "_stateless_" in vars(owner):
+        classes = None
     if classes is None or len(P.shape) not in (2, 3) or 0 in P.shape:
         keeps = combiner.encodes_votes and combiner.reads == "labels" and hasattr(P, "columns")
         P = read = P if keeps else check_predictions(P, combiner.reads)

@@ -11,6 +11,10 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.inputs.checks import as_finite, check_columns, check_weights
 from kfc_core.inputs.labels import as_labels, encode_votes, stack_labels
 
+#: What tables of ratings call their columns. Under other names, the first rows give them away.
+_ITEM_NAMES = {"item", "task", "question", "example", "sample", "id"}
+_RATER_NAMES = {"rater", "worker", "annotator", "judge", "voter", "labeler", "coder"}
+_MOST_RATING_COLUMNS, _FEWEST_ROWS, _SAMPLE_ROWS = 6, 20, 200
 #: With more distinct whole numbers in y, and no member right this often, the task is unclear.
 _MANY_CLASSES, _SELDOM = 20, 0.2
 
@@ -69,6 +73,34 @@ def match_members(owner: Any, P: Rows, *, reset: bool) -> Rows:
         named = pd.DataFrame(columns=list(P)) if isinstance(P, Mapping) else table
         check_columns(owner, named, reset=reset)
     return table
+
+
+def refuse_ratings(P: Rows) -> None:
+    """Refuse a frame with a row per rating, whose items and raters would count as votes."""
+    if not hasattr(P, "columns") or not 3 <= P.shape[1] <= _MOST_RATING_COLUMNS:
+        return
+    names = {str(name).lower().removesuffix("_id") for name in member_names(P)}
+    if (names & _ITEM_NAMES and names & _RATER_NAMES) or _names_items(P[:_SAMPLE_ROWS]):
+        raise ValueError(
+            f"The columns {member_names(P)} look like a table with a row per rating, but a "
+            "combiner takes a column per member. Use kfc_vote.aggregate_labels(table, item=..., "
+            "rater=..., label=...). If each column does hold votes, pass P.to_numpy()."
+        )
+
+
+def _names_items(head: Rows) -> bool:
+    """Whether one column has many labels, most of them its own, and no two columns mostly agree."""
+    if len(head) < _FEWEST_ROWS or has_fractions(head):
+        return False
+    cells = as_labels(head)
+    codes = pd.factorize(cells.ravel())[0].reshape(cells.shape)
+    labels = sorted((set(column) - {-1} for column in codes.T.tolist()), key=len)
+    own = labels[-1].difference(*labels[:-2])  # raters, next in number, may be numbered as items
+    cast = codes >= 0
+    agreement = ((codes[:, :, None] == codes[:, None]) & cast[:, None]).sum(axis=0)
+    np.fill_diagonal(agreement, 0)
+    many = len(own) > len(labels[-1]) / 2 >= _FEWEST_ROWS / 4 and len(own) > 2 * len(labels[0])
+    return many and cast.mean() > 0.9 and agreement.max() < len(head) / 2
 
 
 def as_floats(given: Rows) -> Array | None:

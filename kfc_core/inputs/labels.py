@@ -68,6 +68,9 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     parts = votes.parts
     if classes is None:
         classes = _sorted(_union(parts))
+        whole = classes.dtype.kind == "f" and ((classes % 1 == 0) & (abs(classes) <= 2**53)).all()
+        if whole and any(found.min(initial=0) < 0 for found, _ in parts):
+            classes = classes.astype(np.int64)  # only the NaN had made floats of them
     position = {label: code for code, label in enumerate(classes.tolist())}
     try:
         tables = [np.array([position[one] for one in seen.tolist()], int) for _, seen in parts]

@@ -9,6 +9,17 @@ class FirstModeCombiner(BaseCombiner):
 
     It predicts without a fit. None or NaN is an abstention.
 
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    kfc_vote.MajorityVoteCombiner : The same vote, with a choice of tie rules.
+
     Examples
     --------
     >>> from kfc_tiebreak import FirstModeCombiner
@@ -20,7 +31,7 @@ class FirstModeCombiner(BaseCombiner):
     encodes_votes = True
 
     def combine(self, P: Array) -> Array:
-        codes, classes = encode_votes(P, getattr(self, "classes_", None))
+        codes, classes = encode_votes(P, self.fixed_classes)
         winners, _ = first_mode(codes, len(classes))
         return classes.take(winners)
 

@@ -15,6 +15,10 @@ from kfc_core.numerics import first_among
 class LastTieBreaker(BaseTieBreaker):
     """The tied label of the last member that votes for one.
 
+    See Also
+    --------
+    kfc_vote.FirstTieBreaker : The first member decides.
+
     Examples
     --------
     >>> from kfc_tiebreak import LastTieBreaker
@@ -28,6 +32,10 @@ class LastTieBreaker(BaseTieBreaker):
 
 class LowestTieBreaker(BaseTieBreaker):
     """The tied label that sorts first, as in scikit-learn's hard vote.
+
+    See Also
+    --------
+    PriorityTieBreaker : Follows your own order of the classes.
 
     Examples
     --------
@@ -49,6 +57,10 @@ class PriorityTieBreaker(BaseTieBreaker):
         Labels, the preferred first. Classes left out come last, and among them the one seen first
         in the row wins. An order that both leaves a class out and has an unknown label is taken to
         be misspelt, and refused at fit.
+
+    See Also
+    --------
+    PriorTieBreaker : Learns the order from the class shares.
 
     Examples
     --------
@@ -78,7 +90,7 @@ class PriorityTieBreaker(BaseTieBreaker):
         if unknown and (unlisted := [label for label in known if label not in order]):
             raise ValueError(
                 f"The order of the tie rule 'priority' has the unknown label {unknown[0]!r}, and "
-                f"lacks {unlisted[:10]}. Mend the spelling, or list every class."
+                f"lacks {unlisted[:10]}. Correct the spelling, or list every class."
             )
         return self
 
@@ -97,7 +109,11 @@ class RandomTieBreaker(BaseTieBreaker):
     Parameters
     ----------
     random_state : int or RandomState, optional
-        None counts as 0.
+        The seed of the draws. None counts as 0.
+
+    See Also
+    --------
+    LowestTieBreaker : Always favours the same class.
 
     Examples
     --------
@@ -129,6 +145,10 @@ class AbstainTieBreaker(BaseTieBreaker):
     ----------
     label : label
         Of the classes' dtype: text for text, a whole number for integers.
+
+    See Also
+    --------
+    RaiseTieBreaker : Treats a tie as an error.
 
     Examples
     --------
@@ -176,6 +196,10 @@ def _fits(label: Any, classes: Array) -> bool:
 
 class RaiseTieBreaker(BaseTieBreaker):
     """A ValueError that names the first tied row.
+
+    See Also
+    --------
+    AbstainTieBreaker : Marks the tied rows and answers the others.
 
     Examples
     --------

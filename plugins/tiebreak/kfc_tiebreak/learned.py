@@ -24,7 +24,14 @@ class PriorTieBreaker(BaseTieBreaker):
 
     Attributes
     ----------
-    classes_, class_prior_ : arrays of shape (classes,)
+    classes_ : array of shape (classes,)
+        The sorted labels of ``y``.
+    class_prior_ : array of shape (classes,)
+        Their weighted shares of the training rows.
+
+    See Also
+    --------
+    PriorityTieBreaker : Follows your own order of the classes.
 
     Examples
     --------
@@ -54,7 +61,11 @@ class MostAccurateTieBreaker(BaseTieBreaker):
     Attributes
     ----------
     accuracy_ : array of shape (members,)
-        Over the votes that each cast in training, with one right and one wrong vote added.
+        Each member's share of right votes in training, with one right and one wrong vote added.
+
+    See Also
+    --------
+    kfc_vote.WeightedVoteCombiner : Lets accuracy count in every row, tied or not.
 
     Examples
     --------

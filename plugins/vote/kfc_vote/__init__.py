@@ -11,9 +11,11 @@ if find_spec("kfc_core") is None:
 
 import lazy_loader
 
-from kfc_core import CombinerSpec, Param, hookimpl
+from kfc_core import CombinerSpec, Param, TieBreakerSpec, hookimpl
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+KFC_FORMAT = 2
 
 
 def _tie_params(default: str) -> dict[str, Param]:
@@ -48,17 +50,21 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
     yield CombinerSpec(
         name="dawid_skene",
         target="kfc_vote.dawid_skene:DawidSkeneCombiner",
-        summary="Learns each voter's confusion matrix from the votes alone, with no truth.",
+        summary="Learns each voter's confusion matrix from the votes, with or without truth.",
         categories={"classification"},
         params={
             "smoothing": Param(
-                "Imagined votes per voter and class, at the voter's overall accuracy.",
+                "Pseudo-votes that shrink a voter toward the crowd; None learns their number.",
                 float,
                 low=0,
                 closed="neither",
             ),
             "max_iter": Param("The most rounds of expectation-maximisation.", int, low=1),
-            "tol": Param("Stop once the log-likelihood per row moves by less.", float, low=0),
+            "tol": Param(
+                "Stop once the probabilities move by less; None follows the rows' number.",
+                float,
+                low=0,
+            ),
         },
         api=1,
     )
@@ -106,5 +112,15 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         target="kfc_vote.ranks:RankMeanCombiner",
         summary="The mean rank of the members' probabilities among their training predictions.",
         categories={"classification"},
+        api=1,
+    )
+
+
+@hookimpl
+def kfc_tie_breakers() -> Iterator[TieBreakerSpec]:
+    yield TieBreakerSpec(
+        name="first",
+        target="kfc_vote.ties:FirstTieBreaker",
+        summary="The tied label of the first member that votes for one.",
         api=1,
     )

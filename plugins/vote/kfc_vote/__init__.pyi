@@ -1,7 +1,10 @@
+from .aggregate import AggregatedLabels as AggregatedLabels
+from .aggregate import aggregate_labels as aggregate_labels
 from .dawid_skene import DawidSkeneCombiner as DawidSkeneCombiner
 from .probabilities import BordaCombiner as BordaCombiner
 from .probabilities import ProductCombiner as ProductCombiner
 from .ranks import RankMeanCombiner as RankMeanCombiner
+from .ties import FirstTieBreaker as FirstTieBreaker
 from .values import MedianCombiner as MedianCombiner
 from .values import TrimmedMeanCombiner as TrimmedMeanCombiner
 from .votes import MajorityVoteCombiner as MajorityVoteCombiner

@@ -15,12 +15,29 @@ class ProductCombiner(ProbabilityCombiner):
 
     Parameters
     ----------
-    geometric : bool
+    geometric : bool, default=False
         Take the geometric mean. The labels are the same, but members that err together no longer
         multiply each other's confidence.
-    floor : float
+    floor : float, default=1e-12
         Smaller probabilities are raised to this, so that members who rule out each other's classes
         still leave an answer.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    kfc_core.SoftVoteCombiner : The arithmetic mean of the probabilities.
+    BordaCombiner : Uses only each member's ranking of the classes.
+
+    References
+    ----------
+    J. Kittler, M. Hatef, R. Duin and J. Matas (1998). On combining classifiers. IEEE Transactions
+    on Pattern Analysis and Machine Intelligence 20(3), 226-239.
 
     Examples
     --------
@@ -50,6 +67,18 @@ class BordaCombiner(ProbabilityCombiner):
 
     A class gets a point for each class that a member puts below it, and half for each equal one.
     ``predict_proba`` gives the shares of the points, which rank rows but are not calibrated.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    ProductCombiner : Uses the probabilities themselves.
+    MajorityVoteCombiner : Uses only each member's likeliest class.
 
     Examples
     --------

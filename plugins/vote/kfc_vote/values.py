@@ -1,4 +1,4 @@
-"""Fixed rules for values that a wild member cannot drag away."""
+"""Fixed rules for regression that are robust to outliers among the members' predictions."""
 
 import numpy as np
 
@@ -21,6 +21,15 @@ def _middle_mean(P: Array, cut: int) -> Array:
 class MedianCombiner(BaseCombiner):
     """The median of the members' values.
 
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    TrimmedMeanCombiner : Between the median and the mean.
+
     Examples
     --------
     >>> from kfc_vote import MedianCombiner
@@ -39,9 +48,19 @@ class TrimmedMeanCombiner(BaseCombiner):
 
     Parameters
     ----------
-    proportion : float in [0, 0.5]
+    proportion : float in [0, 0.5], default=0.25
         The share of the members cut from each end, rounded down. 0 gives the mean, and 0.5 the
         median.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    MedianCombiner : Keeps only the middle prediction.
+    kfc_core.MeanCombiner : Keeps every prediction.
 
     Examples
     --------

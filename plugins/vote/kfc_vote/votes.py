@@ -10,15 +10,12 @@ from kfc_core import (
     Array,
     BaseCombiner,
     BaseTieBreaker,
-    PluginError,
     Rows,
-    TieBreakerSpec,
     as_labels,
     call_with,
     check_member_weights,
     encode_votes,
     lift_winners,
-    resolve,
 )
 from kfc_core.numerics import (
     first_mode,
@@ -28,6 +25,7 @@ from kfc_core.numerics import (
     row_blocks,
     vote_shares,
 )
+from kfc_vote.ties import make_rule, possible_answers, settle
 
 
 class _Vote(BaseCombiner):
@@ -60,7 +58,7 @@ class _Vote(BaseCombiner):
         encode_votes(P, self.classes_)  # refuses a vote that is no class
 
     def combine(self, P: Array) -> Array:
-        codes, classes = encode_votes(P, getattr(self, "classes_", None))
+        codes, classes = encode_votes(P, self.fixed_classes)
         winners, labels = self._decide(codes, classes)
         return labels.take(winners)
 
@@ -73,16 +71,7 @@ class _Vote(BaseCombiner):
     def _rule(self) -> BaseTieBreaker | None:
         if "tie_break_" in vars(self):
             return self.tie_break_
-        if self.tie_break is None:
-            if self.tie_break_params:
-                raise PluginError("tie_break_params is given, but tie_break names no rule.")
-            return None
-        rule = resolve(
-            TieBreakerSpec, self.tie_break, self.tie_break_params, random_state=self.random_state
-        )
-        if not isinstance(rule, BaseTieBreaker):
-            raise TypeError(f"A tie rule subclasses BaseTieBreaker, got {type(rule).__name__}.")
-        return rule
+        return make_rule(self.tie_break, self.tie_break_params, self.random_state)
 
     def _decide(self, codes: Array, classes: Array) -> tuple[Array, Array]:
         """Return each row's index into labels, and those: the classes, then the rule's own."""
@@ -91,46 +80,29 @@ class _Vote(BaseCombiner):
             return winners, classes
         if "tie_break_" not in vars(self):  # a rule that learns nothing still checks its settings
             rule.fit(classes[None], None)
-        labels = classes
-        if rule.extra_labels:
-            dtype = None if classes.dtype.kind in "US" else classes.dtype
-            labels = np.append(classes, np.array(rule.extra_labels, dtype=dtype))
+        labels = possible_answers(rule, classes)
         winners, open_rows = winners.astype(np.intp), np.flatnonzero(tied)
         weights = self._weights(codes.shape[1])
         for block in row_blocks(len(open_rows), max(len(classes), 8 * codes.shape[1]), 2**20):
             rows = open_rows[block]
             votes = codes.take(rows, axis=0)
             marks = leaders(votes, len(classes), weights)
-            answer = call_with(rule.choose_all, marks, votes, classes, rows=rows)
-            winners[rows] = _checked_choice(rule, as_labels(answer), marks, labels)
+            winners[rows] = settle(rule, marks, votes, classes, rows)
         return winners, labels
-
-
-def _checked_choice(rule: BaseTieBreaker, answer: Array, marks: Array, labels: Array) -> Array:
-    fault = f"The tie rule {type(rule).__name__} must return one of the tied labels for each row."
-    try:
-        chosen, _ = encode_votes(answer, labels)
-    except ValueError as error:
-        raise PluginError(f"{fault} {error}") from None
-    n_rows, n_classes = marks.shape
-    if chosen.shape != (n_rows,) or chosen.min() < 0:
-        raise PluginError(fault)
-    cells = np.arange(0, marks.size, n_classes) + chosen
-    if not (marks.take(cells, mode="clip") | (chosen >= n_classes)).all():
-        raise PluginError(fault)
-    return chosen
 
 
 class MajorityVoteCombiner(_Vote):
     """The label with the most votes. It predicts without a fit, unless its tie rule learns.
 
     None or NaN is an abstention. After a fit, ``predict_proba`` gives the shares of the votes cast.
+    Only a fit with ``y`` or ``classes`` restricts the labels that ``predict`` takes.
 
     Parameters
     ----------
     tie_break : str or BaseTieBreaker, optional
         An installed tie rule, or an instance. By default the label seen first in the row wins.
     tie_break_params : dict, optional
+        The tie rule's parameters.
     random_state : int, optional
         Passed to a tie rule that takes it.
 
@@ -138,6 +110,15 @@ class MajorityVoteCombiner(_Vote):
     ----------
     tie_break_ : BaseTieBreaker or None
         The fitted tie rule.
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    WeightedVoteCombiner : Gives the better members more say.
+    aggregate_labels : Takes a table with a row per rating.
 
     Examples
     --------
@@ -167,19 +148,31 @@ class WeightedVoteCombiner(_Vote):
     ----------
     weights : array-like of shape (members,), optional
         Non-negative weights. With them no fit is needed; without, they are learned.
-    weighting : {"log_odds", "accuracy"}
+    weighting : {"log_odds", "accuracy"}, default="log_odds"
         A member with accuracy p on C classes weighs log((C - 1)·p / (1 - p)), which is best for
         independent errors and all but silences a member at chance; or it weighs p.
     tie_break : str or BaseTieBreaker, optional
         An installed tie rule, or an instance. By default the first class wins.
     tie_break_params : dict, optional
+        The tie rule's parameters.
     random_state : int, optional
         Passed to a tie rule that takes it.
 
     Attributes
     ----------
     weights_ : array of shape (members,)
-        They sum to 1.
+        The weights, which sum to 1.
+    tie_break_ : BaseTieBreaker or None
+        The fitted tie rule.
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    n_features_in_ : int
+        The number of members.
+
+    See Also
+    --------
+    MajorityVoteCombiner : Counts all members alike.
+    DawidSkeneCombiner : Learns how the members err, even without the truth.
 
     Examples
     --------

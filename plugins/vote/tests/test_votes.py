@@ -153,3 +153,26 @@ def test_in_kfc(combiner, divergences):
     assert (model.cstep_.predict(P) == model.predict(X)).all()
     assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
     assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("make", BOTH)
+def test_without_y_or_classes_a_vote_is_stateless(make):
+    assert make().fit([[0, 0, 1]]).predict([[2, 2, 1]]).tolist() == [2]
+    for model in (make().fit([[0, 0, 1]], [0]), make().fit([[0, 0, 1]], classes=[0, 1])):
+        with pytest.raises(ValueError, match="Unknown label 2"):
+            model.predict([[2, 2, 1]])
+
+
+def test_the_default_rule_has_a_name():
+    votes = np.random.default_rng(0).integers(4, size=(200, 4))
+    named = MajorityVoteCombiner("first").predict(votes)
+    assert (named == MajorityVoteCombiner().predict(votes)).all()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("n_copies", [1, 400])
+def test_whole_numbers_stay_whole_beside_missing_votes(frame, n_copies):
+    votes = frame({"a": [1, None] * n_copies, "b": [1, 2] * n_copies, "c": [None, 2] * n_copies})
+    for model in (MajorityVoteCombiner(), CStep("dawid_skene").fit(votes)):
+        answer = model.predict(votes)
+        assert (answer[:2].tolist(), answer.dtype.kind) == ([1, 2], "i")
