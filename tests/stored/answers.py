@@ -5,7 +5,7 @@ from scipy import sparse
 
 from kfc_core import BaseCombiner, CStep, KFCClassifier, KFCRegressor
 
-METHODS = ["predict", "predict_proba", "predict_members", "transform"]
+METHODS = ["predict", "predict_proba", "predict_members", "transform", "class_likelihoods"]
 ATTRIBUTES = ["classes_", "n_features_in_", "feature_names_in_", "member_names_"]
 
 

@@ -1,12 +1,15 @@
 """Open what store.py stored, with today's code: python reopen.py FOLDER [PART_OF_A_NAME ...]
 
-With --no-refit it leaves out the new fits, which take most of the time.
+With --no-refit it leaves out the new fits, which take most of the time. With --parallel it uses
+every core.
 """
 
 import pickle
 import sys
 import traceback
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -50,24 +53,30 @@ def reopen(case, refit):
     assert_same(clone(unfitted).fit(*args, **kwargs), new, refitted)
 
 
-def main(folder, parts, refit):
-    warnings.simplefilter("ignore")
-    cases = [
-        case
-        for case in sorted(folder.glob("*.case"))
-        if not parts or any(part in case.stem for part in parts)
-    ]
-    failed = []
-    for case in cases:
+def fault(case, refit):
+    """Return what went wrong with one stored model, or None."""
+    with warnings.catch_warnings(action="ignore"):
         try:
-            reopen(case, refit)
+            return reopen(case, refit)
         except Exception:
-            failed.append(case.stem)
-            print(f"FAILED {case.stem}\n{traceback.format_exc(-4)}")
+            return traceback.format_exc(-4)
+
+
+def main(folder, *arguments):
+    parts = [part for part in arguments if part not in ("--no-refit", "--parallel")] or [""]
+    cases = [
+        case for case in sorted(Path(folder).glob("*.case")) if any(p in case.stem for p in parts)
+    ]
+    check = partial(fault, refit="--no-refit" not in arguments)
+    with ProcessPoolExecutor(None if "--parallel" in arguments else 1) as pool:
+        failed = []
+        for case, found in zip(cases, pool.map(check, cases), strict=True):
+            if found:
+                failed.append(case.stem)
+                print(f"FAILED {case.stem}\n{found}", flush=True)
     print(f"{len(cases) - len(failed)} of {len(cases)} stored models open whole.", *failed)
     return bool(failed) or not cases
 
 
 if __name__ == "__main__":
-    parts = [part for part in sys.argv[2:] if part != "--no-refit"]
-    sys.exit(main(Path(sys.argv[1]), parts, "--no-refit" not in sys.argv))
+    sys.exit(main(*sys.argv[1:]))

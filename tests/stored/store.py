@@ -181,6 +181,8 @@ def other_cases():
     (X, _), new = tables.numbers(0, positive=True)
     yield case("kstep-no-target", kfc.KStep(), ((X,), new))
     yield case("kmeans", kfc.BregmanKMeans(3, divergence="gkl"), ((X,), new))
+    scores, labels = X[:, :1], X[:, 1] > 1
+    yield case("quantifier-densities", kq.KDERepresentation(0.5), ((scores, labels), new[:, :1]))
     yield case("encoder", kfc.TableEncoder(), tables.frame(0))
     yield case("encoder-levels", kfc.TableEncoder(), tables.frame(0, rows=1500, levels=400))
     for name in ("gradientcobra", "cobra"):  # long enough for the stored rows to be merged
