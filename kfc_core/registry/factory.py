@@ -16,6 +16,14 @@ Class = TypeVar("Class", bound=type)
 class CombinerFactory:
     """List, inspect and create combiners by name.
 
+    Its methods are static. A name is an installed combiner's, or ``"distribution:name"`` where two
+    distributions offer it.
+
+    See Also
+    --------
+    CStep : Creates a combiner by name, fits it and checks its answers.
+    CombinerSpec : Declares a combiner in a package.
+
     Examples
     --------
     >>> from kfc_core import CombinerFactory
@@ -47,7 +55,17 @@ class CombinerFactory:
 
     @staticmethod
     def create(name: str, /, *, category: str | None = None, **params: Any) -> Any:
-        """Return a new combiner. ``random_state`` and ``n_jobs`` reach it only if it takes them."""
+        """Return a new combiner, with its parameters checked against its declaration.
+
+        Parameters
+        ----------
+        name : str
+            The combiner's name.
+        category : str, optional
+            The task, for a combiner that serves both or a name that two categories share.
+        **params
+            Its parameters. ``random_state`` and ``n_jobs`` reach it only if it takes them.
+        """
         takes = catalog.find(CombinerSpec, name, category).defaults()
         unused = {"random_state", "n_jobs"} - takes.keys()
         params = {key: value for key, value in params.items() if key not in unused}
@@ -59,6 +77,13 @@ class CombinerFactory:
 
         The name wins over an installed one, and may be registered again. It exists in this process
         only: with ``n_jobs``, pass an instance instead.
+
+        Parameters
+        ----------
+        name : str
+            What to write in ``combiner=``.
+        categories : str or set of str
+            ``"classification"``, ``"regression"``, or a plugin's own.
         """
 
         def decorate(cls: Class) -> Class:

@@ -19,33 +19,28 @@ FORWARDED = ("random_state", "n_jobs", "task")
 
 
 class PluginError(ValueError):
-    """A name cannot be resolved, or a plugin breaks its declaration or its contract."""
+    """A name cannot be resolved, or a plugin breaks its declaration or its contract.
+
+    It is a ``ValueError``.
+
+    See Also
+    --------
+    CombinerFactory : Lists the names that can be resolved.
+
+    Examples
+    --------
+    >>> from kfc_core import CombinerFactory, PluginError
+    >>> try:
+    ...     CombinerFactory.create("maen")
+    ... except PluginError as error:
+    ...     print(str(error).partition(" Available")[0])
+    Unknown combiner 'maen'. Did you mean 'mean'?
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """The shape that all declarations share.
-
-    Parameters
-    ----------
-    name : str
-        What users write. Unique within a category.
-    target : str
-        ``"module:Name"``, imported only when used.
-    categories : set of str
-        ``"classification"``, ``"regression"``, or a plugin's own.
-    params : mapping of str to Param
-        The constructor's parameters.
-    api : int
-        The plugin interface that the author wrote against, as a literal number.
-    summary : str, optional
-        One line for listings.
-    examples : list of dict, optional
-        The settings that the conformance suite tries; by default, only the defaults. They must
-        suit any number of members, and the classes 0, 1 and 2.
-    distribution : str
-        Filled in by discovery.
-    """
+    """The fields and the validation that all declarations share. Each kind describes them."""
 
     kind: ClassVar[str]
     hook: ClassVar[str]
@@ -99,7 +94,45 @@ class Spec:
 
 @dataclass(frozen=True, kw_only=True)
 class CombinerSpec(Spec):
-    """Declares a combiner."""
+    """Declares a combiner. Yield it from the hook ``kfc_combiners``.
+
+    Parameters
+    ----------
+    name : str
+        What users write in ``combiner=``. It is unique within a category.
+    target : str
+        ``"module:Class"``, imported only when used. It is a subclass of `BaseCombiner`.
+    categories : set of str
+        ``"classification"``, ``"regression"``, or a plugin's own.
+    params : mapping of str to Param, optional
+        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
+    api : int
+        The plugin interface that you wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    examples : list of dict, optional
+        The settings that ``kfc check`` tries. By default it tries only the defaults. They must
+        suit any number of members, and the classes 0, 1 and 2.
+    distribution : str
+        Filled in by discovery.
+
+    See Also
+    --------
+    Param : Declares one parameter.
+    CombinerFactory.register : Names a combiner without a package.
+
+    Examples
+    --------
+    >>> from kfc_core import CombinerSpec
+    >>> spec = CombinerSpec(
+    ...     name="average",
+    ...     target="kfc_core:MeanCombiner",
+    ...     categories={"regression"},
+    ...     api=1,
+    ... )
+    >>> spec.load()()
+    MeanCombiner()
+    """
 
     kind = "combiner"
     hook = "kfc_combiners"
@@ -107,7 +140,43 @@ class CombinerSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class TieBreakerSpec(Spec):
-    """Declares a tie rule."""
+    """Declares a tie rule. Yield it from the hook ``kfc_tie_breakers``.
+
+    Parameters
+    ----------
+    name : str
+        What users write in a vote's ``tie_break=``.
+    target : str
+        ``"module:Class"``, imported only when used. It is a subclass of `BaseTieBreaker`.
+    categories : set of str, default={"classification"}
+        Where it may be used.
+    params : mapping of str to Param, optional
+        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
+    api : int
+        The plugin interface that you wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    examples : list of dict, optional
+        The settings that ``kfc check`` tries. By default it tries only the defaults. They must
+        suit the classes 0, 1 and 2.
+    distribution : str
+        Filled in by discovery.
+
+    See Also
+    --------
+    BaseTieBreaker : The base class of tie rules.
+
+    Examples
+    --------
+    >>> from kfc_core import TieBreakerSpec
+    >>> spec = TieBreakerSpec(
+    ...     name="rarest",
+    ...     target="kfc_mine.tie_rule:Rarest",
+    ...     api=1,
+    ... )
+    >>> sorted(spec.categories)
+    ['classification']
+    """
 
     kind = "tie rule"
     hook = "kfc_tie_breakers"
@@ -116,7 +185,42 @@ class TieBreakerSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class DivergenceSpec(Spec):
-    """Declares a Bregman divergence."""
+    """Declares a Bregman divergence. Yield it from the hook ``kfc_divergences``.
+
+    Parameters
+    ----------
+    name : str
+        What users write in ``divergences=``.
+    target : str
+        ``"module:Class"``, imported only when used. It is a subclass of `BaseDivergence`.
+    categories : set of str, default={"classification", "regression"}
+        The tasks for which it may be used.
+    params : mapping of str to Param, optional
+        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
+    api : int
+        The plugin interface that you wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    examples : list of dict, optional
+        The settings that ``kfc check`` tries. By default it tries only the defaults.
+    distribution : str
+        Filled in by discovery.
+
+    See Also
+    --------
+    BaseDivergence : The base class of divergences.
+
+    Examples
+    --------
+    >>> from kfc_core import DivergenceSpec
+    >>> spec = DivergenceSpec(
+    ...     name="square",
+    ...     target="kfc_core:Euclidean",
+    ...     api=1,
+    ... )
+    >>> spec.load()()
+    Euclidean()
+    """
 
     kind = "divergence"
     hook = "kfc_divergences"
@@ -125,7 +229,43 @@ class DivergenceSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class LocalModelSpec(Spec):
-    """Declares a model to fit in each cluster."""
+    """Declares a model to fit in each cluster. Yield it from the hook ``kfc_local_models``.
+
+    Parameters
+    ----------
+    name : str
+        What users write in ``local_model=``. It is unique within a category.
+    target : str
+        ``"module:Class"``, imported only when used. It is a scikit-learn estimator.
+    categories : set of str
+        ``"classification"`` or ``"regression"``.
+    params : mapping of str to Param, optional
+        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
+    api : int
+        The plugin interface that you wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    examples : list of dict, optional
+        The settings that ``kfc check`` tries. By default it tries only the defaults.
+    distribution : str
+        Filled in by discovery.
+
+    See Also
+    --------
+    FStep : Fits the local models.
+
+    Examples
+    --------
+    >>> from kfc_core import LocalModelSpec
+    >>> spec = LocalModelSpec(
+    ...     name="bayes",
+    ...     target="sklearn.naive_bayes:GaussianNB",
+    ...     categories={"classification"},
+    ...     api=1,
+    ... )
+    >>> spec.load()()
+    GaussianNB()
+    """
 
     kind = "local model"
     hook = "kfc_local_models"
@@ -133,10 +273,43 @@ class LocalModelSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckSpec(Spec):
-    """Declares a conformance check for every combiner of ``categories``.
+    """Declares a check for the combiners of a category. Yield it from the hook ``kfc_checks``.
 
-    The target is a function of one unfitted combiner that raises ``AssertionError``, with a
-    message that says how to mend the fault.
+    Parameters
+    ----------
+    name : str
+        The check's name in the report.
+    target : str
+        ``"module:function"``, imported only when used. It takes one unfitted combiner, and raises
+        ``AssertionError`` with a message that says how to mend the fault.
+    categories : set of str
+        It runs for every combiner of these categories, whoever wrote it.
+    params : mapping of str to Param, optional
+        Not used by a check.
+    api : int
+        The plugin interface that you wrote against, as a literal number.
+    summary : str, optional
+        One line for listings.
+    examples : list of dict, optional
+        Not used by a check.
+    distribution : str
+        Filled in by discovery.
+
+    See Also
+    --------
+    kfc_core.testing.require : Fails a check with a message.
+
+    Examples
+    --------
+    >>> from kfc_core import CheckSpec
+    >>> spec = CheckSpec(
+    ...     name="best_first",
+    ...     target="kfc_mine.checks:best_first",
+    ...     categories={"ranking"},
+    ...     api=1,
+    ... )
+    >>> spec.hook
+    'kfc_checks'
     """
 
     kind = "check"
