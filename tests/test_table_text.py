@@ -130,6 +130,22 @@ def test_codes_are_categories(form):
     assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [30]
 
 
+def test_quarters_are_dates():
+    quarters = pd.period_range("2001Q1", periods=30, freq="Q")
+    for form in ("%YQ%q", "Q%q %Y"):
+        assert_read_as(list(quarters.strftime(form)), quarters.to_timestamp())
+
+
+def test_versions_are_categories():
+    words = [f"v1.{k % 12}" for k in range(24)]
+    assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [12]
+
+
+def test_part_numbers_are_no_dates():
+    words = [f"{4500 + k % 6}-0{k % 5 + 1}" for k in range(90)]
+    assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [30]
+
+
 def test_zip_codes_are_found_after_a_reader_dropped_their_zeros():
     encoder = TableEncoder("codes").fit(column(["02134", "10001", "02139"] * 2))
     assert encoder.transform(column([2139, 10001, 7])).ravel().tolist() == [1, 2, -1]

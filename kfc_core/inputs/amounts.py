@@ -17,6 +17,8 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d?\d?({sep}\d\d\d?)*{sep}\d{{3}})(\{mark}\d+)?(e.+)?")
     for mark, sep in {".": "[,' ]", ",": "[.' ]"}.items()
 }
+#: From so many distinct fractions on, an unknown prefix is taken for a unit.
+_FEW_NAMES = 20
 _CURRENCY = re.compile(r"usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|mxn|[sdn][eko]k|pln|rs\.?|kr\.?")
 
 
@@ -46,8 +48,9 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
     affixes = Counter(own for own, _ in split).most_common(1)[0][0] if split else ("", "")
     digits, prefix = [number for own, number in split if own == affixes], affixes[0]
     money = _CURRENCY.fullmatch(prefix) or "Sc" in map(unicodedata.category, prefix)
-    if prefix and not money and all(number.lstrip("-").isdigit() for number in digits):
-        return []  # a name, such as "shop 12"
+    whole = all(number.lstrip("-").isdigit() for number in digits)
+    if prefix and not money and (whole or len(digits) < _FEW_NAMES):
+        return []  # a name, such as "shop 12" or "v1.2"
     if affixes == ("", "") and any(re.fullmatch(r"0\d+", number) for number in digits):
         return []  # a code, such as a ZIP code
     if affixes[1] and any(own == ("", "") and number != "0" for own, number in split):

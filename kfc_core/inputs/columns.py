@@ -67,7 +67,7 @@ def learn_column(name: Any, raw: Rows, counts: Array | None) -> Column:
     if readings:
         _warn(name, f"{words[0]!r} can be read in two ways, so it is taken as categories")
     elif sum(rows[word] for word in words) > 2 * column["known"] * rows.total() and _digits(words):
-        _warn(name, f"{words[0]!r} and the others fit no format, so most of it is lost")
+        _warn(name, f"{words[0][:50]!r} and the others fit no format, so most of it is lost")
     return column
 
 

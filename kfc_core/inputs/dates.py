@@ -15,7 +15,9 @@ CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 #: A duration as pandas and Python write it, or a time of day.
 _DURATION = re.compile(r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
 _YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](\d{4})(?!\d)")
-_YEAR = re.compile(r"(?<![\d:.])\d{4}(?!\d)")
+_YEAR = re.compile(r"(?<![\d:])\d{4}(?!\d)")
+_USUAL_YEAR = re.compile(r"(?<!\d)(1[6-9]|2[01])\d\d(?!\d)")
+_LONGEST = 60  # characters of a date
 _MICROSECONDS = 86_400e6  # in a day
 
 
@@ -33,6 +35,8 @@ def read_durations(words: list[str]) -> Array:
 
 def day_orders(words: list[str]) -> list[bool | None]:
     """Return whether the day comes first in dates like 01/02/2024: both if unclear, or None."""
+    if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
+        return []  # codes, such as 4521-01
     pairs = [(int(m[1]), int(m[2])) for word in words if (m := _YEAR_LAST.search(word))]
     if not pairs:
         return [None]
@@ -65,8 +69,12 @@ def has_zone(value: Any, day_first: bool | None) -> bool | None:
 
 def _year_first(word: str, day_first: bool | None) -> str:
     """Spell 01/02/2024 with its year first. Return "" for what is no date, or an unclear one."""
+    if len(word) > _LONGEST or word.isdigit() or not (year := _YEAR.search(word)):
+        return ""
+    if quarter := re.fullmatch("[-/ ]?[Qq]([1-4])[-/ ]?", word.replace(year[0], "")):
+        return f"{year[0]}-{3 * int(quarter[1]) - 2:02}"
     if not (match := _YEAR_LAST.search(word)):
-        return word if _YEAR.search(word) and not word.isdigit() else ""
+        return word
     day, month = match.group(1, 2) if day_first else match.group(2, 1)
     if day_first is None or int(month) > 12:
         return ""

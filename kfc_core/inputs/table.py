@@ -1,5 +1,6 @@
 """The one transformer that turns a raw table into numbers."""
 
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -116,12 +117,18 @@ class TableEncoder(TransformerMixin, Estimator):
         X = X.toarray() if sparse.issparse(X) else X
         raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else X)
         columns = self.columns_ or [NUMBER] * len(raws)
-        table, start = np.empty((len(self._levels_), X.shape[0])), 0
-        for arguments in zip(columns, self.input_names(), raws, strict=True):
-            for output in encode_column(*arguments):
-                table[start], start = output, start + 1
-        expand = self.categories == "indicators" and self._levels_.any()
-        return _indicators(table, self._levels_) if expand else table.T
+        outputs = chain.from_iterable(map(encode_column, columns, self.input_names(), raws))
+        spread = self._levels_ * (self.categories == "indicators")
+        starts = np.append(0, np.maximum(spread, 1).cumsum())
+        if spread.sum() > _MOST_DENSE_INDICATORS:
+            return _sparse_indicators(np.column_stack(list(outputs)), spread > 0, starts)
+        table = np.zeros((starts[-1], X.shape[0]))
+        for start, coded, output in zip(starts.tolist(), spread.tolist(), outputs, strict=False):
+            if coded:
+                table[start + np.maximum(output, 0), np.arange(len(output))] = output >= 0
+            else:
+                table[start] = output
+        return table.T
 
     def get_feature_names_out(self, input_features: Rows = None) -> Array:
         """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
@@ -149,18 +156,12 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
 
-def _indicators(table: Array, n_levels: Array) -> Rows:
-    """Spread the codes in ``table``, which is (columns, rows), over one column per level."""
-    coded, widths, n_rows = n_levels > 0, np.maximum(n_levels, 1), table.shape[1]
-    places = np.repeat((widths.cumsum() - widths)[:, None], n_rows, axis=1)
-    places[coded] += np.maximum(table[coded], 0).astype(int)
-    table[coded] = table[coded] >= 0
-    if n_levels.sum() <= _MOST_DENSE_INDICATORS:
-        spread = np.zeros((widths.sum(), n_rows))
-        spread[places, np.arange(n_rows)] = table
-        return spread.T
+def _sparse_indicators(table: Array, coded: Array, starts: Array) -> Rows:
+    """Spread each ``coded`` column of the table over one column per level, from its start."""
+    places = starts[:-1] + np.where(coded, np.maximum(table, 0), 0).astype(int)
+    cells = np.where(coded, table >= 0, table).astype(np.float64).ravel()
+    ends = np.arange(0, table.size + 1, table.shape[1])
     # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and lasso need.
-    cells = table.T.ravel(), places.T.ravel(), len(table) * np.arange(n_rows + 1)
-    matrix = sparse.csr_matrix(cells, shape=(n_rows, widths.sum()))
+    matrix = sparse.csr_matrix((cells, places.ravel(), ends), shape=(len(table), starts[-1]))
     matrix.eliminate_zeros()
     return sparse.csr_array(matrix)
