@@ -1,6 +1,7 @@
 """Read dates and durations as days. pandas parses them; only the day's place is settled here."""
 
 import re
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ _DURATION = re.compile(r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?)
 _YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](\d{4})(?!\d)")
 _YEAR = re.compile(r"(?<![\d:])\d{4}(?!\d)")
 _USUAL_YEAR = re.compile(r"(?<!\d)(1[6-9]|2[01])\d\d(?!\d)")
-_LONGEST = 60  # characters of a date
+#: The most characters of a date, and the most formats that are tried on a whole column.
+_LONGEST, _MOST_FORMATS = 60, 4
 _MICROSECONDS = 86_400e6  # in a day
 
 
@@ -37,10 +39,9 @@ def day_orders(words: list[str]) -> list[bool | None]:
     """Return whether the day comes first in dates like 01/02/2024: both if unclear, or None."""
     if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
         return []  # codes, such as 4521-01
-    pairs = [(int(m[1]), int(m[2])) for word in words if (m := _YEAR_LAST.search(word))]
-    if not pairs:
+    if not (found := _YEAR_LAST.findall("\n".join(w for w in words if not w[:4].isdigit()))):
         return [None]
-    firsts, seconds = np.max(pairs, axis=0)
+    firsts, seconds = (max(int(parts[side]) for parts in found) for side in (0, 1))
     return [bool(firsts > 12)] if (firsts > 12) != (seconds > 12) else [True, False]
 
 
@@ -51,10 +52,11 @@ def read_dates(words: list[str], day_first: bool | None) -> Array:
         texts = words if day_first is None else [_year_first(word, day_first) for word in words]
         probe = np.arange(0, len(words), len(words) // FEW_ROWS)
         expected = np.array([_days(words[index], day_first) for index in probe])
-        for form in dict.fromkeys(_format(texts[index]) for index in probe[~np.isnan(expected)]):
+        unread = (index for index in probe[~np.isnan(expected)] if np.isnan(days[index]))
+        for form in (_format(texts[index]) for index in islice(unread, _MOST_FORMATS)):
             found = as_days(pd.to_datetime(texts, format=form, utc=True, errors="coerce").array)
             if not (np.abs(found[probe] - expected) > 0).any():  # a guess can be wrong
-                days = np.fmax(days, found)
+                np.fmax(days, found, out=days)
     for index in np.flatnonzero(np.isnan(days)):
         days[index] = _days(words[index], day_first)
     return days
