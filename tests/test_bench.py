@@ -201,10 +201,11 @@ def test_the_cache_spares_finished_work_and_never_serves_a_stale_result(install,
     on_path(site := install({"kfc-counting": {"counting": COUNTING}}))
     plugin = importlib.import_module("counting")
 
-    def run(tables=FRIEDMAN, **params):
+    def run(tables=FRIEDMAN, rescore=(), **params):
         plugin.calls.clear()
         members = [plugin.Member(**params)]
-        result = benchmark_combiners(tables, ["counted"], members=members, cv=2, cache=tmp_path)
+        options = {"members": members, "cv": 2, "cache": tmp_path, "rescore": rescore}
+        result = benchmark_combiners(tables, ["counted"], **options)
         return result.scores.drop(columns="seconds"), *map(plugin.calls.count, ["member", "rule"])
 
     plugin.most[0] = 4
@@ -215,6 +216,7 @@ def test_the_cache_spares_finished_work_and_never_serves_a_stale_result(install,
     assert work == [4, 2]  # the first table was finished
     assert run()[1:] == (0, 0)
     assert_frame_equal(run()[0], scores)
+    assert run(rescore=["counted"])[1:] == (0, 3)
 
     for number, path in enumerate(tmp_path.iterdir()):
         data = path.read_bytes()

@@ -77,7 +77,7 @@ def _digest(package: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
-def cached(folder: Path | None, key: Key | None, compute: Callable[[], T]) -> T:
+def cached(folder: Path | None, key: Key | None, compute: Callable[[], T], anew: bool = False) -> T:
     """Return the stored result, or compute and store it. A stale or damaged file is replaced."""
     if folder is None or key is None:
         return compute()
@@ -86,7 +86,7 @@ def cached(folder: Path | None, key: Key | None, compute: Callable[[], T]) -> T:
     def seal(payload: bytes) -> bytes:
         return hashlib.sha256(key.code.encode() + payload).digest()
 
-    stored = path.read_bytes() if path.is_file() else b""
+    stored = path.read_bytes() if path.is_file() and not anew else b""
     if stored[:_DIGEST] == seal(stored[_DIGEST:]):
         return pickle.loads(stored[_DIGEST:])
     payload = pickle.dumps(result := compute())

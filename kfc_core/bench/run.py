@@ -1,8 +1,8 @@
 """`benchmark_combiners`: every combiner on every table."""
 
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -32,6 +32,7 @@ class _Entry:
 
     cstep: CStep | None = None
     key: Key | None = None
+    anew: bool = False
     error: str | None = None
 
 
@@ -44,6 +45,7 @@ def benchmark_combiners(
     baseline: str | None = None,
     cv: Any = 5,
     cache: bool | str | PathLike[str] = True,
+    rescore: Collection[str] = (),
     n_jobs: int | None = None,
     verbose: bool = False,
     random_state: int = 0,
@@ -79,6 +81,8 @@ def benchmark_combiners(
         Where to keep the predictions, with the tables' rows, and the scores of combiners given by
         name. True means ``kfc/bench`` in your cache folder. An entry is made again when it is
         damaged, or its table, its parameters or the source of a package behind it has changed.
+    rescore : list of str, optional
+        Rows to score anew even if their scores are in the cache.
     n_jobs : int, optional
         Tables run at once, through joblib.
     verbose : bool, default=False
@@ -113,6 +117,8 @@ def benchmark_combiners(
     read = read_tables(suite() if tables is None else tables, members, task, cv, random_state)
     keys, folder = Keys(), cache_folder(cache)
     entries = _entries(combiners, {table.task for table in read}, keys, random_state, baseline)
+    for own in entries.values():
+        own |= {name: replace(own[name], anew=True) for name in own.keys() & set(rescore)}
     jobs = [
         (table, entries[table.task], folder, table.key(keys) if folder else None, combiners is None)
         for table in read
@@ -197,7 +203,8 @@ def _score_table(
             if optional and entry.cstep.needs_inputs and scorer.table.inputs_train is None:
                 continue
             both = key and entry.key and key + entry.key
-            results[name] = cached(folder, both, partial(scorer.combiner, entry.cstep))
+            score = partial(scorer.combiner, entry.cstep)
+            results[name] = cached(folder, both, score, anew=entry.anew)
         except Exception as error:
             results[name] = {"error": describe(error)}
     return [
@@ -207,7 +214,7 @@ def _score_table(
             "metric": metric,
             "combiner": name,
             "loss": (loss := result.get(metric, np.nan)),
-            "ratio": np.divide(*np.maximum([loss, best[metric]], scorer.resolution(metric))),
+            "ratio": np.divide(*np.maximum([loss, best[metric]], scorer.resolution())),
             "seconds": result.get("seconds", np.nan),
             "error": result.get("error"),
         }

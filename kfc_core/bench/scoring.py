@@ -64,12 +64,15 @@ class Scorer:
             for metric in METRICS[self.task]
         }
 
-    def resolution(self, metric: str) -> float:
-        """Return what stands for a loss of zero in a ratio: half an error, or rounding."""
+    def resolution(self) -> float:
+        """Return the least loss that a ratio counts, so that one perfect score decides no mean.
+
+        For classification that is half an error, or half a nat, in all the test rows.
+        """
         y = self.y[self.rows[1]]
         if self.classes is None:
             return 1e-12 * float(np.abs(y).max() or 1)
-        return 0.5 / len(y) if metric == "error_rate" else 1e-12
+        return 0.5 / len(y)
 
     def _member_losses(self, part: int) -> Any:
         given = self.parts[part]

@@ -23,6 +23,7 @@ def run(
             task=tasks.pop() if len(tasks) == 1 else None,
             baseline=baseline,
             cache=cache or True,
+            rescore=rows,
             n_jobs=jobs,
             verbose=True,
         )
