@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.linear_model import LinearRegression
@@ -130,6 +131,20 @@ def test_each_table_gets_its_task_and_its_members():
     assert rows["text"] == {BEST, "soft_vote", "majority_vote"}
     assert rows["counts"] == rows["stars"] == {BEST, "mean", "median"}
     assert result.scores["error"].isna().all()
+
+
+def test_a_sparse_table_and_a_class_of_one_row_are_scored(monkeypatch):
+    monkeypatch.setattr(suite, "EXTRA", ["no_such_package"])
+    X, y = FRIEDMAN["t0"]
+    labels = np.where(np.arange(60) == 0, "rare", np.where(y > 14, "a", "b"))
+    split = csr_array(X[:45]), csr_array(X[45:]), labels[:45], labels[45:]
+    result = benchmark_combiners([("odd", split)], ["soft_vote"], cv=2, cache=False)
+    assert losses(result)["odd", "soft_vote", "log_loss"] < 1
+
+
+def test_a_combiner_that_needs_absent_inputs_is_left_out_unless_asked_for():
+    assert "mixcobra" not in benchmark_combiners(ready(1, rows=40)).summary("rmse").index
+    assert "looks at the rows' inputs" in str(benchmark_combiners(ready(1), ["mixcobra"]))
 
 
 def test_a_failure_costs_one_cell_and_gains_nothing():
@@ -253,6 +268,7 @@ def test_workers_give_the_same_scores():
         ({"combiners": ["soft_vote"]}, ValueError, "None of these combiners"),
         ({"baseline": "maen"}, PluginError, "Did you mean 'mean'"),
         ({"task": "values"}, ValueError, "task must be"),
+        ({"task": {"t9": "regression"}}, ValueError, "task names"),
         ({"members": []}, ValueError, "one or more estimators"),
         ({"members": CLASSIFIERS}, ValueError, "on the table 't0'"),
     ],

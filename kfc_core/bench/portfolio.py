@@ -18,6 +18,8 @@ from kfc_core.inputs.table import TableEncoder
 _PRIOR_ROWS = 10
 #: A training row's category means come from the other folds, so that they never see its target.
 _ENCODING_FOLDS = 5
+#: A sparse table is made dense up to this size, which takes 400 MB.
+_MOST_CELLS = 50_000_000
 
 
 def portfolio(classify: bool) -> list[Any]:
@@ -61,6 +63,13 @@ def encode(X: Rows, y: Array, others: list[Rows], classify: bool) -> list[Rows]:
 
     A category becomes its mean target, or its share of each class but the first.
     """
+    if sparse.issparse(X):
+        if (cells := sum(part.shape[0] for part in (X, *others)) * X.shape[1]) > _MOST_CELLS:
+            raise ValueError(
+                f"The default members need a dense table, of at most {_MOST_CELLS:,} cells, and "
+                f"this one has {cells:,}. Pass members= that take sparse input."
+            )
+        X, others = X.toarray(), [part.toarray() for part in others]
     encoder = TableEncoder(categories="codes").fit(X)
     own, *rest = (encoder.transform(part) for part in (X, *others))
     if (coded := encoder.n_levels_ > 0).any():
@@ -74,7 +83,7 @@ def encode(X: Rows, y: Array, others: list[Rows], classify: bool) -> list[Rows]:
             means[held] = _means(levels[train], targets[train], levels[held])
         own = np.hstack([own[:, ~coded], means])
         rest = [np.hstack([Z[:, ~coded], _means(levels, targets, Z[:, coded])]) for Z in rest]
-    scaler = StandardScaler(with_mean=not sparse.issparse(own)).set_output(transform="default")
+    scaler = StandardScaler().set_output(transform="default")
     return [scaler.fit_transform(own), *map(scaler.transform, rest)]
 
 

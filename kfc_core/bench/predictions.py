@@ -13,7 +13,7 @@ from kfc_core.cloning import fresh_copy
 from kfc_core.folds.rows import count_rows, take_rows
 from kfc_core.folds.splits import training_folds
 from kfc_core.inputs.checks import check_target
-from kfc_core.inputs.labels import classes_of
+from kfc_core.inputs.labels import classes_of, encode_votes
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.members.fitting import fit_weighted
 from kfc_core.members.reading import read_member
@@ -92,7 +92,16 @@ def predict_members(
             results.append(np.stack([read_member(one, part, kind, classes) for one in fitted], 1))
     inputs = take_rows(X, folds.rows), X_test
     P, P_test = folds.gather(out_of_fold), np.mean(tested, axis=0)
+    if classes is not None:  # a class of one row, which no fold tests, cannot be scored
+        kept = encode_votes(classes_of(y[folds.rows], y_test), classes)[0]
+        P, P_test = (P, P_test) if len(kept) == len(classes) else _among(kept, P, P_test)
     return MemberPredictions(P, P_test, y[folds.rows], y_test, *inputs)
+
+
+def _among(classes: Array, *probabilities: Array) -> list[Array]:
+    """Return the probabilities of these classes alone. A member that gives them none abstains."""
+    parts = [P[..., classes] for P in probabilities]
+    return [P / np.maximum(P.sum(axis=2, keepdims=True), np.finfo(float).tiny) for P in parts]
 
 
 def numeric_inputs(table: MemberPredictions) -> tuple[Rows, Rows]:

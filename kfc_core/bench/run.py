@@ -25,6 +25,8 @@ from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import TASKS, CombinerSpec
 
+_NO_INPUTS = "It looks at the rows' inputs, and this table has none that can be read as numbers."
+
 
 @dataclass(frozen=True)
 class _Entry:
@@ -120,14 +122,18 @@ def benchmark_combiners(
     for own in entries.values():
         own |= {name: replace(own[name], anew=True) for name in own.keys() & set(rescore)}
     jobs = [
-        (table, entries[table.task], folder, table.key(keys) if folder else None, combiners is None)
+        (table, entries[table.task], folder, table.key(keys) if folder else None)
         for table in read
         if table.task in entries
     ]
     if not jobs:
         raise ValueError("None of these combiners serves the task of any of these tables.")
     done = run_jobs(_score_table, jobs, n_jobs=n_jobs, progress="Tables" if verbose else None)
-    return Benchmark(pd.DataFrame([row for rows in done for row in rows]), baseline)
+    scores = pd.DataFrame([row for rows in done for row in rows])
+    if combiners is None:  # nobody asked for those that these tables cannot serve
+        lacking = (scores["error"] == _NO_INPUTS).groupby([scores["task"], scores["combiner"]])
+        scores = scores[~lacking.transform("any")].reset_index(drop=True)
+    return Benchmark(scores, baseline)
 
 
 def cache_folder(given: bool | str | PathLike[str]) -> Path | None:
@@ -185,9 +191,9 @@ def _entry(combiner: Any, task: str, keys: Keys, seed: int) -> _Entry:
 
 
 def _score_table(
-    table: Table, entries: dict[str, _Entry], folder: Path | None, key: Key | None, optional: bool
+    table: Table, entries: dict[str, _Entry], folder: Path | None, key: Key | None
 ) -> list[dict[str, Any]]:
-    """Return a row for each combiner and metric. ``optional`` combiners may be left out."""
+    """Return a row for each combiner and metric."""
     try:
         scorer = Scorer(table.predictions(folder, key), table.task)
     except Exception as error:
@@ -200,13 +206,12 @@ def _score_table(
             results[name] = {"error": entry.error}
             continue
         try:
-            if optional and entry.cstep.needs_inputs and scorer.table.inputs_train is None:
-                continue
             both = key and entry.key and key + entry.key
             score = partial(scorer.combiner, entry.cstep)
             results[name] = cached(folder, both, score, anew=entry.anew)
         except Exception as error:
-            results[name] = {"error": describe(error)}
+            lacking = entry.cstep.needs_inputs and scorer.inputs[0] is None
+            results[name] = {"error": _NO_INPUTS if lacking else describe(error)}
     return [
         {
             "table": table.name,

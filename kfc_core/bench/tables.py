@@ -12,6 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import train_test_split
 
 from kfc_core.arrays import Rows
+from kfc_core.base import numbered
 from kfc_core.bench.cache import Key, Keys, cached
 from kfc_core.bench.portfolio import portfolio
 from kfc_core.bench.predictions import REVISION, MemberPredictions, predict_members
@@ -76,7 +77,12 @@ class Table:
 def read_tables(tables: Any, members: Any, task: Any, cv: Any, seed: int) -> list[Table]:
     """Return the tables of `benchmark_combiners`, each with its task and its members."""
     if not isinstance(tables, Mapping):
-        tables = {f"table_{number}": table for number, table in enumerate(tables)}
+        named = [one if _is_named(one) else (f"table_{j}", one) for j, one in enumerate(tables)]
+        tables = dict(
+            zip(numbered(name for name, _ in named), (one for _, one in named), strict=True)
+        )
+    if isinstance(task, Mapping) and (unknown := [name for name in task if name not in tables]):
+        raise ValueError(f"task names {unknown}, and the tables are {list(tables)}.")
     if not tables:
         raise ValueError("tables is empty. Give a dict such as {'name': (X, y)}, or None.")
     if members is not None:
@@ -106,6 +112,10 @@ def read_tables(tables: Any, members: Any, task: Any, cv: Any, seed: int) -> lis
             raise ValueError(f"The table {name!r} is for {own}, and no member is.")
         found.append(Table(name, source, own, members and _of_task(members, own), cv, seed))
     return found
+
+
+def _is_named(table: Any) -> bool:
+    return isinstance(table, tuple) and len(table) == 2 and isinstance(table[0], str)
 
 
 def _of_task(members: list[Any], task: str) -> list[Any]:
