@@ -6,7 +6,7 @@ Building it takes a few minutes. It is kept in the folder that ``KFC_BANK`` name
 import os
 import pickle
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from frames import FRAMES, for_boosters, load
 from sklearn import ensemble, linear_model, neighbors, neural_network, tree
 from sklearn.compose import TransformedTargetRegressor, make_column_selector
 from sklearn.compose import make_column_transformer as by_column
+from sklearn.datasets import make_classification
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -85,11 +86,24 @@ def predict(X: pd.DataFrame, X_test: pd.DataFrame, y: Any, y_test: Any, classify
     return Predictions(oof, y, test, y_test)
 
 
+def _kept(name: str, build: Callable[[], Predictions]) -> Predictions:
+    path = FOLDER / f"{name}.pickle"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(tuple(build())))
+    return Predictions(*pickle.loads(path.read_bytes()))
+
+
 def bank() -> Iterator[tuple[str, Predictions]]:
     """Yield each frame's name and predictions."""
-    FOLDER.mkdir(parents=True, exist_ok=True)
     for frame in FRAMES:
-        path = FOLDER / f"{frame.name}.pickle"
-        if not path.exists():
-            path.write_bytes(pickle.dumps(tuple(predict(*load(frame), frame.classify))))
-        yield frame.name, Predictions(*pickle.loads(path.read_bytes()))
+        yield frame.name, _kept(frame.name, lambda f=frame: predict(*load(f), f.classify))
+
+
+def fifty_classes() -> Predictions:
+    """Return the same members' predictions on a simulated table of 50 classes."""
+    X, y = make_classification(
+        4000, 10, n_informative=10, n_redundant=0, n_classes=50, class_sep=1.5, random_state=0
+    )
+    X = pd.DataFrame(X).add_prefix("x")
+    return _kept("fifty_classes", lambda: predict(X[:2000], X[2000:], y[:2000], y[2000:], True))

@@ -39,7 +39,10 @@ def summary(model: Any) -> pd.DataFrame:
 
 
 def _weights(combiner: Any, n_members: int) -> Any:
-    weights: Any = getattr(combiner, "weights_", None)
+    weights: Any = getattr(combiner, "coef_", getattr(combiner, "weights_", None))
+    if weights is None:
+        weights = getattr(getattr(combiner, "meta_model_", None), "coef_", None)
+        weights = weights[0] if getattr(weights, "shape", ()) == (1, n_members) else weights
     if weights is None and hasattr(combiner, "weights"):
         given = np.ones(n_members) if combiner.weights is None else np.asarray(combiner.weights)
         weights = given / given.sum() if given.ndim == 1 else None

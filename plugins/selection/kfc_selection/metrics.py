@@ -21,6 +21,8 @@ Loss = str | Callable[..., float]
 _FLOOR = 1e-15
 #: So many floored probabilities can be multiplied without underflow, to share one logarithm.
 _FACTORS = 16
+_BINARY_AREAS = ("roc_auc", "average_precision")
+_ONE_AGAINST_REST = ("roc_auc_ovr", "roc_auc_ovr_weighted")
 #: The scorers that rise and fall with the squared error, as functions of it and of y's variance.
 OF_SQUARED_ERROR: dict[str, Callable[[Array, float], Array]] = {
     "squared_error": lambda error, variance: error,
@@ -70,11 +72,19 @@ def _for_values(name: str, data: Evidence) -> Metric | None:
     if name in OF_SQUARED_ERROR:
         convert, variance = OF_SQUARED_ERROR[name], data.variance
         return Metric(lambda P: P - y, lambda E: convert(np.square(E, out=E) @ weights, variance))
+    if name == "neg_median_absolute_error" and data.sample_weight is None:
+        return Metric(lambda P: P - y, _median_size)
     if name == "neg_mean_absolute_percentage_error":
         weights = weights / np.maximum(np.abs(y), np.finfo(float).eps)
     elif name not in ("absolute_error", "neg_mean_absolute_error"):
         return None
     return Metric(lambda P: P - y, lambda E: np.abs(E, out=E) @ weights)
+
+
+def _median_size(errors: Array) -> Array:
+    half = errors.shape[1] // 2
+    np.abs(errors, out=errors).partition(half, axis=1)
+    return (errors[:, half] + errors[:, : errors.shape[1] - half].max(axis=1)) / 2
 
 
 def _for_classes(name: str, data: Evidence) -> Metric | None:
@@ -87,12 +97,19 @@ def _for_classes(name: str, data: Evidence) -> Metric | None:
     if name in ("log_loss", "neg_log_loss"):
         cells = np.arange(len(truth)) * data.n_classes + truth
         return Metric(lambda P: P.reshape(len(P), -1).take(cells, axis=1), partial(_log_loss, data))
-    if name in ("roc_auc", "average_precision") and binary and data.sample_weight is None:
-        order, n_negative = np.argsort(truth, kind="stable"), int(np.count_nonzero(truth == 0))
-        area = partial(_roc_auc if name == "roc_auc" else _average_precision, n_negative)
-        if 0 < n_negative < len(truth):
-            return Metric(lambda P: P[:, order, 1], lambda S: -np.array(list(map(area, S))))
+    shares = np.bincount(truth, weights, data.n_classes)
+    if name in (_BINARY_AREAS if binary else ()) + _ONE_AGAINST_REST and shares.all():
+        if binary:
+            return _area(name, data, 1)
+        parts = [_area(name, data, k) for k in range(data.n_classes)]
+        shares = shares if name.endswith("weighted") else np.full(len(parts), 1 / len(parts))
+        return Metric(
+            lambda P: np.stack([part.terms(P) for part in parts], axis=1),
+            lambda S: shares @ np.array([part.losses(S[:, k]) for k, part in enumerate(parts)]),
+        )
     stem, _, average = name.partition("_")
+    if stem in ("precision", "recall", "f1") and average == "micro":
+        name = "accuracy"
     by_class = stem in _BY_CLASS and (average in ("macro", "weighted") or (binary and not average))
     if name in _OVERALL or by_class:
         lead = (lambda P: P[..., 1] - P[..., 0]) if binary else np.asarray
@@ -107,6 +124,27 @@ def _log_loss(data: Evidence, own: Array) -> Array:
     whole = own.shape[1] // _FACTORS * _FACTORS
     products = own[:, :whole].reshape(len(own), _FACTORS, -1).prod(axis=1)
     return -(np.log(products).sum(axis=1) + np.log(own[:, whole:]).sum(axis=1)) / own.shape[1]
+
+
+def _area(name: str, data: Evidence, k: int) -> Metric:
+    """Return the area under the ROC or the precision-recall curve of one class against the rest."""
+    positive = data.truth == k
+    order, n_negative = np.argsort(positive, kind="stable"), int(np.count_nonzero(~positive))
+    if data.sample_weight is None:
+        area = partial(_average_precision if name == "average_precision" else _roc_auc, n_negative)
+    else:
+        area = partial(_weighted_area, name, positive[order], data.weights[order])
+    return Metric(lambda P: P[:, order, k], lambda S: -np.array(list(map(area, S))))
+
+
+def _weighted_area(name: str, positive: Array, weights: Array, scores: Array) -> float:
+    order = np.argsort(-scores)
+    last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # of each run of ties
+    hits, said = (np.cumsum(part[order])[last] for part in (weights * positive, weights))
+    gains, alarms = np.diff(hits, prepend=0) / hits[-1], said - hits
+    if name == "average_precision":
+        return float(gains @ _ratio(hits, said))
+    return float(1 - gains @ (alarms - np.diff(alarms, prepend=0) / 2) / alarms[-1])
 
 
 def _roc_auc(n_negative: int, scores: Array) -> float:

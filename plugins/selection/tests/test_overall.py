@@ -106,7 +106,8 @@ FOR_VALUES = ["r2", "neg_root_mean_squared_error", "neg_mean_absolute_percentage
 FOR_TWO = ["roc_auc", "average_precision", "neg_brier_score", "f1", "precision", "recall"]
 FOR_MANY = [
     "accuracy", "balanced_accuracy", "matthews_corrcoef", "neg_log_loss", "f1_macro",
-    "precision_weighted", "jaccard_macro", "recall_micro", "roc_auc_ovr",
+    "precision_weighted", "jaccard_macro", "recall_micro", "roc_auc_ovr", "roc_auc_ovr_weighted",
+    "jaccard_micro",
 ]  # fmt: skip
 
 
@@ -114,7 +115,7 @@ FOR_MANY = [
 @pytest.mark.parametrize(
     ("name", "n_classes"),
     [
-        *((name, 0) for name in [*FOR_VALUES, "explained_variance"]),
+        *((name, 0) for name in [*FOR_VALUES, "neg_median_absolute_error", "explained_variance"]),
         *((name, 2) for name in FOR_TWO + FOR_MANY[:4]),
         *((name, 3) for name in FOR_MANY),
     ],

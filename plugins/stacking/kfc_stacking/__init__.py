@@ -15,6 +15,10 @@ from kfc_core import CombinerSpec, Param, hookimpl
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
+KFC_FORMAT = 2
+
+_PASSTHROUGH = Param("Whether the meta-model also reads the rows' inputs.", bool)
+
 
 @hookimpl
 def kfc_combiners() -> Iterator[CombinerSpec]:
@@ -26,8 +30,9 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         params={
             "meta_model": Param("Any classifier; None means LogisticRegression(max_iter=1000)."),
             "use": Param("What the meta-model reads.", choices=("auto", "labels", "probabilities")),
+            "passthrough": _PASSTHROUGH,
         },
-        examples=[{}, {"use": "labels"}],
+        examples=[{}, {"use": "labels"}, {"passthrough": True}],
         api=1,
     )
     yield CombinerSpec(
@@ -35,7 +40,11 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         target="kfc_stacking.regressor:StackingRegressorCombiner",
         summary="A regressor fitted on the members' values.",
         categories={"regression"},
-        params={"meta_model": Param("Any regressor; None means a robust linear one.")},
+        params={
+            "meta_model": Param("Any regressor; None means a robust linear one."),
+            "passthrough": _PASSTHROUGH,
+        },
+        examples=[{}, {"passthrough": True}],
         api=1,
     )
     yield CombinerSpec(
@@ -73,6 +82,10 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         target="kfc_stacking.hedged:HedgedStackingCombiner",
         summary="A linear stack of values or probabilities, hedged with convex weights.",
         categories={"classification", "regression"},
-        params={"hedge": Param("The share of the convex weights.", float, low=0, high=1)},
+        params={
+            "hedge": Param(
+                "The share of the convex weights.", float, low=0, high=1, choices=("auto",)
+            )
+        },
         api=1,
     )

@@ -8,7 +8,7 @@ from kfc_core import Array, BaseCombiner, encode_votes
 
 
 class BlendingCombiner(BaseCombiner):
-    """Reads values for regression and probabilities for classes. Write ``_blend``."""
+    """Reads values for regression and probabilities for classification. Write ``_blend``."""
 
     @property
     def reads(self) -> str:

@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from kfc_core import Array, BaseCombiner, Rows, aligned_proba, encode_votes, fit_weighted
 from kfc_core.numerics import distinct_patterns, row_blocks
 from kfc_stacking.meta import fresh_meta_model
+from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 
 #: With more classes, one-hot votes are sparse for a meta-model that accepts that.
 _MOST_DENSE_CLASSES = 8
@@ -37,6 +38,10 @@ class StackingClassifierCombiner(BaseCombiner):
         Labels become one indicator per member and class, all zero for a missing vote; a row with
         no vote gets the training prior. Probabilities are put side by side; of two classes only
         the second is kept, as in scikit-learn's ``StackingClassifier``.
+    passthrough : bool, default=False
+        Whether the meta-model also reads the rows' inputs, after the members' predictions. They
+        may be a raw table, which `TableEncoder` encodes. An estimator supplies them; alone, pass
+        ``inputs=`` to every method. For the default meta-model they are standardised.
 
     Attributes
     ----------
@@ -67,16 +72,25 @@ class StackingClassifierCombiner(BaseCombiner):
 
     encodes_votes = True
 
-    def __init__(self, meta_model: Any = None, use: str = "auto") -> None:
+    def __init__(
+        self, meta_model: Any = None, use: str = "auto", passthrough: bool = False
+    ) -> None:
         self.meta_model = meta_model
         self.use = use
+        self.passthrough = passthrough
+
+    @property
+    def needs_inputs(self) -> bool:
+        return bool(self.passthrough)
 
     @property
     def reads(self) -> str:
         use = vars(self).get("trained_on_") if self.use == "auto" else self.use
         return "labels" if use == "labels" else "probabilities"
 
-    def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
+    def _fit(
+        self, P: Array, y: Array, sample_weight: Array | None = None, inputs: Rows = None
+    ) -> None:
         given = LogisticRegression(max_iter=1000) if self.meta_model is None else self.meta_model
         model = fresh_meta_model(given, "classification")
         truth, _ = encode_votes(y, self.classes_)
@@ -90,50 +104,60 @@ class StackingClassifierCombiner(BaseCombiner):
             and get_tags(model).input_tags.sparse
         )
         P = self._encode(P)
-        if self.meta_model is None and P.ndim == 2 and len(P) > 1000:
+        plain = self.meta_model is None and not self.passthrough
+        if self.passthrough:
+            spread = INPUT_SPREAD if self.meta_model is None else None
+            self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
+        if plain and P.ndim == 2 and len(P) > 1000:
             # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
             rows, pattern = distinct_patterns(np.column_stack([P, truth]))
             P, y, sample_weight = P[rows], y[rows], np.bincount(pattern, sample_weight)
         with warnings.catch_warnings():  # merged rows can be as few as the classes
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.meta_model_ = fit_weighted(model, self._features(P), y, sample_weight)
-        self.linear_ = self.meta_model is None and len(totals) > 1 and bool(totals.all())
+            self.meta_model_ = fit_weighted(model, self._features(P, inputs), y, sample_weight)
+        self.linear_ = plain and len(totals) > 1 and bool(totals.all())
 
-    def combine(self, P: Array) -> Array:
-        return self.classes_[self._by_block(self._winners, P)]
+    def combine(self, P: Array, inputs: Rows = None) -> Array:
+        return self.classes_[self._by_block(self._winners, P, inputs)]
 
     @available_if(_meta_model_has_proba)
-    def _proba(self, P: Array) -> Array:
-        return self.shares(P)
+    def _proba(self, P: Array, inputs: Rows = None) -> Array:
+        return self.shares(P, inputs)
 
-    def shares(self, P: Array) -> Array:
+    def shares(self, P: Array, inputs: Rows = None) -> Array:
         """Return class shares for a checked ``P``: one-hot if the meta-model has no others."""
-        return self._by_block(self._shares, P)
+        return self._by_block(self._shares, P, inputs)
 
-    def _winners(self, block: Array) -> Array:
-        return self._shares(block).argmax(axis=1)
+    def _winners(self, block: Array, inputs: Rows) -> Array:
+        return self._shares(block, inputs).argmax(axis=1)
 
-    def _shares(self, block: Array) -> Array:
+    def _shares(self, block: Array, inputs: Rows) -> Array:
         if self.linear_:
             shares = _logistic_shares(self.meta_model_, block)
         else:
-            shares = aligned_proba(self.meta_model_, self._features(block), self.classes_)
+            shares = aligned_proba(self.meta_model_, self._features(block, inputs), self.classes_)
         if block.ndim == 2 and block.min() < 0:
             shares[(block < 0).all(axis=1)] = self.prior_
         return shares
 
-    def _by_block(self, answer: Callable[[Array], Array], P: Array) -> Array:
+    def _by_block(self, answer: Callable[[Array, Rows], Array], P: Array, inputs: Rows) -> Array:
         P = self._encode(P)
+        if self.passthrough:
+            return answer(P, inputs)
         width = len(self.classes_)
         # A user's meta-model checks its input at each call, so it gets larger blocks.
         sizes = (width, 2**15) if self.linear_ else (P.shape[1] * width, 2**21)
         blocks = row_blocks(len(P), *sizes)
-        return np.concatenate([answer(P[rows]) for rows in blocks])
+        return np.concatenate([answer(P[rows], None) for rows in blocks])
 
     def _encode(self, P: Array) -> Array:
         return encode_votes(P, self.classes_)[0] if self.reads == "labels" else P
 
-    def _features(self, P: Array) -> Rows:
+    def _features(self, P: Array, inputs: Rows) -> Rows:
+        table = self._of_members(P)
+        return self.inputs_.beside(table, inputs) if self.passthrough else table
+
+    def _of_members(self, P: Array) -> Rows:
         """Return the meta-model's table, from probabilities or from encoded votes."""
         n_classes = len(self.classes_)
         if P.ndim == 3:

@@ -12,22 +12,28 @@ from kfc_core.numerics import simplex_least_squares
 #: Huber's threshold in mean absolute residuals: two standard deviations of a normal error.
 _THRESHOLD = 2.5
 #: The prior variance of a slope around the convex weight.
-_SLOPE_VARIANCE = 0.2
+SLOPE_VARIANCE = 0.2
 
 
 class RobustStack(RegressorMixin, Estimator):
     """A Huber regression on the members' values, with slopes shrunk toward their convex weights.
 
-    Least squares gives members that nearly agree large slopes of opposite signs, and lets one wild
-    row tilt them all. Here the threshold and the ridge follow the residuals, so units do not
+    Least squares gives members that nearly agree large slopes of opposite signs, and lets one
+    outlier tilt them all. Here the threshold and the ridge follow the residuals, so units do not
     matter, and an exact linear relation is still found.
 
     Attributes
     ----------
     coef_ : array of shape (members,)
+        The slopes.
     intercept_ : float
+        The constant.
     convex_weights_ : array of shape (members,)
         The non-negative weights, summing to 1, with the least squared error.
+
+    See Also
+    --------
+    StackingRegressorCombiner : Has this as its default meta-model.
 
     Examples
     --------
@@ -76,7 +82,7 @@ def _huber_ridge(P: Array, y: Array, weights: Array) -> tuple[Array, float]:
         gram = weighted @ table.T
         # The floor keeps the slopes determined where the members outnumber the rows.
         floor = 1e-7 * gram[slopes, slopes]
-        gram[slopes, slopes] += np.average(errors**2, weights=trust) / _SLOPE_VARIANCE + floor
+        gram[slopes, slopes] += np.average(errors**2, weights=trust) / SLOPE_VARIANCE + floor
         scale = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
         solution = np.linalg.lstsq(gram / scale / scale[:, None], weighted @ y / scale)[0] / scale
     return solution[:-1], float(solution[-1] - centres @ solution[:-1])

@@ -1,12 +1,14 @@
-"""Stacking for values: a meta-model on the members' predictions."""
+"""Stacking for regression: a meta-model on the members' predictions."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
-from kfc_core import Array, BaseCombiner, fit_weighted
-from kfc_stacking.linear import RobustStack
+from kfc_core import Array, BaseCombiner, Rows, fit_weighted
+from kfc_stacking.linear import SLOPE_VARIANCE, RobustStack
 from kfc_stacking.meta import fresh_meta_model
+from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 
 
 class StackingRegressorCombiner(BaseCombiner):
@@ -15,12 +17,26 @@ class StackingRegressorCombiner(BaseCombiner):
     Parameters
     ----------
     meta_model : regressor, optional
-        By default `RobustStack`, a linear model that is safe on members that nearly agree.
+        By default `RobustStack`, a linear model that is safe on members that nearly agree; with
+        ``passthrough``, a ridge regression.
+    passthrough : bool, default=False
+        Whether the meta-model also reads the rows' inputs, after the members' predictions. They
+        may be a raw table, which `TableEncoder` encodes. An estimator supplies them; alone, pass
+        ``inputs=`` to every method. For the default meta-model they are standardised.
 
     Attributes
     ----------
     meta_model_ : regressor
         The fitted clone.
+
+    See Also
+    --------
+    StackingClassifierCombiner : The same for classification.
+    HedgedStackingCombiner : A stack for both tasks that needs no choice of a meta-model.
+
+    References
+    ----------
+    Breiman (1996). Stacked regressions. Machine Learning 24, 49-64.
 
     Examples
     --------
@@ -32,13 +48,30 @@ class StackingRegressorCombiner(BaseCombiner):
 
     reads = "values"
 
-    def __init__(self, meta_model: Any = None) -> None:
+    def __init__(self, meta_model: Any = None, passthrough: bool = False) -> None:
         self.meta_model = meta_model
+        self.passthrough = passthrough
 
-    def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
-        given = RobustStack() if self.meta_model is None else self.meta_model
+    @property
+    def needs_inputs(self) -> bool:
+        return bool(self.passthrough)
+
+    def _fit(
+        self, P: Array, y: Array, sample_weight: Array | None = None, inputs: Rows = None
+    ) -> None:
+        given, spread = RobustStack() if self.meta_model is None else self.meta_model, None
+        if self.passthrough and self.meta_model is None:
+            # The penalty follows the best member's error, so the target's units do not matter.
+            errors = np.average((P - y[:, None]) ** 2, axis=0, weights=sample_weight)
+            noise = errors.min() or 1e-12 * (y.var() or 1)
+            given, spread = Ridge(noise / SLOPE_VARIANCE, tol=1e-8), INPUT_SPREAD * np.sqrt(noise)
         model = fresh_meta_model(given, "regression")
-        self.meta_model_ = fit_weighted(model, P, y, sample_weight)
+        if self.passthrough:
+            self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
+        self.meta_model_ = fit_weighted(model, self._features(P, inputs), y, sample_weight)
 
-    def combine(self, P: Array) -> Array:
-        return np.ravel(self.meta_model_.predict(P))
+    def combine(self, P: Array, inputs: Rows = None) -> Array:
+        return np.ravel(self.meta_model_.predict(self._features(P, inputs)))
+
+    def _features(self, P: Array, inputs: Rows) -> Rows:
+        return self.inputs_.beside(P, inputs) if self.passthrough else P

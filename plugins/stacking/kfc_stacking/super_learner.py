@@ -25,7 +25,7 @@ def _all_have_proba(combiner: "SuperLearnerCombiner") -> bool:
 class SuperLearnerCombiner(BlendingCombiner):
     """Convex weights with the least squared error, or the best of several meta-models.
 
-    For classes it reads probabilities, and the squared error is the Brier score.
+    For classification it reads probabilities, and the squared error is the Brier score.
 
     Parameters
     ----------
@@ -35,6 +35,7 @@ class SuperLearnerCombiner(BlendingCombiner):
     cv : int or splitter, default=5
         The folds of that choice.
     task : {"classification", "regression"}, optional
+        By default that of the estimator, or else inferred from the data.
     random_state : int or RandomState, optional
         Seeds the folds.
     verbose : bool, default=False
@@ -42,10 +43,22 @@ class SuperLearnerCombiner(BlendingCombiner):
 
     Attributes
     ----------
-    weights_ : array of shape (members,), or None if a meta-model was chosen
-    meta_model_ : estimator, or None if the convex weights were chosen
-    cv_losses_ : array of shape (candidates,), or None if there was no choice to make
-        Each candidate's out-of-fold squared error.
+    weights_ : array of shape (members,) or None
+        The convex weights, unless a meta-model was chosen.
+    meta_model_ : estimator or None
+        The chosen meta-model, unless the convex weights were chosen.
+    cv_losses_ : array of shape (candidates,) or None
+        Each candidate's out-of-fold squared error, if there were several.
+
+    See Also
+    --------
+    SuperLearner : The same rule as an estimator of its own.
+    HedgedStackingCombiner : Starts from these weights, and can correct what all members get wrong.
+
+    References
+    ----------
+    van der Laan, Polley and Hubbard (2007). Super learner. Statistical Applications in Genetics
+    and Molecular Biology 6(1).
 
     Examples
     --------

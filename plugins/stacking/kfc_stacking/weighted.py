@@ -21,7 +21,17 @@ class WeightedMeanCombiner(BaseCombiner):
     Attributes
     ----------
     weights_ : array of shape (members,)
+        The members' weights.
     intercept_ : float
+        The constant; 0 without ``fit_intercept``.
+
+    See Also
+    --------
+    SuperLearnerCombiner : Convex weights for classification too.
+
+    References
+    ----------
+    Breiman (1996). Stacked regressions. Machine Learning 24, 49-64.
 
     Examples
     --------

@@ -1,33 +1,92 @@
 import numpy as np
-from kfc_stacking import HedgedStackingCombiner, StackingClassifierCombiner, SuperLearnerCombiner
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kfc_stacking import HedgedStackingCombiner, SuperLearnerCombiner, penalised
 from scipy.optimize import minimize
-from scipy.special import huber
+from scipy.special import log_softmax, softmax
+from sklearn.metrics import log_loss
 
 
-def test_classes_get_the_average_of_both_rules():
-    rng = np.random.default_rng(0)
-    P = rng.dirichlet([0.5] * 3, size=(200, 2))
-    y = np.array([rng.choice(3, p=row) for row in P[:, 0]])
-    convex = SuperLearnerCombiner().fit(P, y).predict_proba(P)
-    linear = StackingClassifierCombiner(use="probabilities").fit(P, y).predict_proba(P)
-    hedged = HedgedStackingCombiner(0.25).fit(P, y).predict_proba(P)
-    np.testing.assert_allclose(hedged, 0.25 * convex + 0.75 * linear)
+def classifiers(seed, n_rows, n_classes, boldness=(1, 2, 0.5)):
+    """Return noisy members of differing confidence, the labels, and the true probabilities."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=(n_rows, n_classes)) * 1.5
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    noisy = scores[:, None] + rng.normal(size=(n_rows, len(boldness), n_classes)) * 0.7
+    return softmax(noisy * np.array(boldness)[:, None], axis=2), y, softmax(scores, axis=1)
 
 
-def test_the_stack_minimises_the_penalised_huber_loss():
-    rng = np.random.default_rng(0)
-    P = rng.normal(size=(150, 3))
-    y = P @ [1.5, -0.5, 0.3] + 2 + rng.standard_t(2, size=150)
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.integers(2, 4))
+def test_the_logistic_stack_minimises_its_penalised_loss(seed, n_classes):
+    P, y, _ = classifiers(seed, 150, n_classes)
+    weights = np.arange(150) % 3
+    model = HedgedStackingCombiner(0).fit(P, y, weights, classes=range(n_classes))
+    members = np.concatenate([P, (model.weights_ @ P)[:, None]], axis=1)
+    features = np.concatenate([np.log(members + model.stack_.smoothing), members], axis=1)
+    prior = np.r_[model.weights_ / 2, 0.5, np.zeros(4 + n_classes)]
+    penalty = np.repeat([3, 0.9, 10], [4, 4, n_classes])
+
+    def logs(point):
+        return log_softmax(point[:8] @ features + point[8:], axis=1)
+
+    def loss(point):
+        cost = penalty @ (point - prior) ** 2 + 12 * (np.minimum(point[:4], 0) ** 2).sum()
+        return cost / 2 - weights @ logs(point)[np.arange(150), y]
+
+    found = np.append(model.stack_.coef, model.stack_.intercept)
+    assert loss(found) < minimize(loss, prior).fun + 0.01
+    np.testing.assert_allclose(model.predict_proba(P), np.exp(logs(found)))
+
+
+@given(st.integers(0, 99))
+def test_the_linear_stack_minimises_its_penalised_loss(seed):
+    rng = np.random.default_rng(seed)
+    P = rng.normal(size=(60, 3))
+    y = P @ [1.5, -0.5, 0.3] + 2 + rng.normal(size=60)
     stack = HedgedStackingCombiner(hedge=0).fit(P, y)
-    errors = np.abs(y - stack.predict(P))
-    limit = 2.5 * errors.mean()
-    ridge = np.average(errors**2, weights=np.minimum(1, limit / errors)) / 0.2
+    noise = np.var(y - P @ stack.weights_)
 
     def loss(line):
-        penalty = ridge * ((line[:3] - stack.weights_) ** 2).sum() / 2
-        return huber(limit, y - P @ line[:3] - line[3]).sum() + penalty
+        cost = 3 * (line[:3] - stack.weights_) ** 2 + 12 * np.minimum(line[:3], 0) ** 2
+        return ((y - P @ line[:3] - line[3]) ** 2).sum() / noise + cost.sum()
 
     best = minimize(loss, np.zeros(4)).x
-    np.testing.assert_allclose([*stack.coef_, stack.intercept_], best, atol=1e-3)
-    convex = HedgedStackingCombiner(hedge=1).fit(P, y).predict(P)
-    np.testing.assert_allclose(convex, SuperLearnerCombiner().fit(P, y).predict(P))
+    np.testing.assert_allclose([*stack.coef_, stack.intercept_], best, atol=1e-4)
+
+
+def test_the_hedge_is_the_share_of_the_convex_weights():
+    P, y, _ = classifiers(0, 300, 3)
+    convex = SuperLearnerCombiner().fit(P, y).predict_proba(P)
+    stack, auto = (HedgedStackingCombiner(one).fit(P, y).predict_proba(P) for one in (0, "auto"))
+    np.testing.assert_allclose(auto, 0.25 * convex + 0.75 * stack)
+
+
+@pytest.mark.parametrize("n_classes", [2, 50])
+@pytest.mark.parametrize("boldness", [0.3, 3])
+def test_timid_or_bold_members_come_out_calibrated(n_classes, boldness):
+    P, y, truth = classifiers(0, 6000, n_classes, [boldness] * 3)
+    model = HedgedStackingCombiner().fit(P[:3000], y[:3000], classes=range(n_classes))
+    proba, truth = model.predict_proba(P[3000:]), truth[3000:]
+    rows, best = np.arange(3000), proba.argmax(axis=1)
+    said, real = proba[rows, best], truth[rows, best]
+    assert all(abs((said - real)[part].mean()) < 0.05 for part in np.split(said.argsort(), 5))
+
+
+def test_a_hundred_near_copies_of_one_member_do_no_harm_on_200_rows():
+    P, y, _ = classifiers(0, 3200, 2)
+    jitter = np.random.default_rng(0).normal(0, 0.05, (3200, 100, 2))
+    crowded = np.concatenate([P, softmax(np.log(P[:, :1]) + jitter, axis=2)], axis=1)
+    few, many = (
+        log_loss(y[200:], HedgedStackingCombiner().fit(one[:200], y[:200]).predict_proba(one[200:]))
+        for one in (P, crowded)
+    )
+    assert many < 1.02 * few
+
+
+def test_single_precision_gives_the_same_stack(monkeypatch):
+    P, y, _ = classifiers(0, 500, 3)
+    expected = HedgedStackingCombiner().fit(P, y).predict_proba(P)
+    monkeypatch.setattr(penalised, "_MOST_DOUBLE_CELLS", 0)
+    np.testing.assert_allclose(HedgedStackingCombiner().fit(P, y).predict_proba(P), expected, 1e-3)
