@@ -62,6 +62,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - KFC: benchmarks/kfc.md
+      - Every combiner: benchmarks/combiners.md
       - Ensembles: benchmarks/ensembles.md
       - Votes and selection: benchmarks/votes.md
       - Kernel rules: benchmarks/cobra.md
