@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import load_diabetes, load_iris
-from sklearn.dummy import DummyRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
@@ -175,6 +175,13 @@ def test_summary_of_probabilities(combiner):
     assert row.log_loss == pytest.approx(log_loss(SPECIES, held_out))
     assert row.roc_auc == pytest.approx(roc_auc_score(SPECIES, held_out, multi_class="ovr"))
     assert np.isfinite(row.loss_increase)
+
+
+def test_summary_of_votes_counts_errors():
+    model = EnsembleClassifier([GaussianNB(), DummyClassifier()], "weighted_vote", random_state=0)
+    table = model.fit(IRIS, SPECIES).summary()
+    assert table.log_loss.isna().all()
+    assert table.loss_increase.iloc[0] == pytest.approx(-table.accuracy.diff().iloc[1])
 
 
 class Answers(ClassifierMixin, BaseEstimator):

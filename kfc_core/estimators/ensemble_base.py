@@ -101,8 +101,8 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
             ``log_loss``, ``roc_auc`` and ``accuracy``, or ``rmse`` and ``r2``, are the member's
             out-of-fold scores; the first two need a combiner that reads probabilities. ``weight``
             is its weight, if the combiner has one for each member. ``loss_increase`` is how much
-            the ensemble's RMSE, log loss or, without probabilities, error rate rises without the
-            member, with the combiner cross-validated on the out-of-fold rows. ``seconds`` is the
+            the ensemble's RMSE, log loss or, on votes, error rate rises without the member,
+            with the combiner cross-validated on the out-of-fold rows. ``seconds`` is the
             time that all its fits took.
         """
         check_is_fitted(self, "cstep_")

@@ -81,6 +81,8 @@ def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
     folds = training_folds(5, P, y, held.groups, weights, stratify=stratify, random_state=0)
     if not folds.splits:
         return [np.nan] * len(subsets)
+    # Shares of votes are no probabilities to take a log loss of.
+    method = "predict_proba" if P.ndim == 3 and hasattr(model, "predict_proba") else "predict"
     losses = []
     for subset in subsets:
         cstep = fresh_copy(model.cstep_)
@@ -89,7 +91,6 @@ def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
                 losses.append(np.nan)
                 continue
             cstep.combiner_params = {**(cstep.combiner_params or {}), "weights": left}
-        method = "predict_proba" if hasattr(model.cstep_, "predict_proba") else "predict"
         parts = []
         for train, test in folds.splits:
             inputs, own_weights, groups = (
