@@ -40,7 +40,7 @@ FAULTS = [
     ("CentresOnBatch", "batch_independent", "another batch"),
     ("SortsInPlace", "input_unchanged", "P at predict"),
     ("FitsItsParameter", "input_unchanged", "the parameter model"),
-    ("LabelsAsNumbers", "labels_are_names", "Unknown label 1"),
+    ("LabelsAsNumbers", "labels_are_names", "Unknown label"),
     ("BooleansAsIntegers", "labels_are_names", "bool came back as int"),
     ("ProbaDisagrees", "probabilities_agree", "argmax"),
     ("ProbaUnscaled", "probabilities_agree", "do not sum to 1"),
