@@ -91,7 +91,7 @@ def test_no_public_estimator_is_left_out():
         if inspect.isclass(cls) and issubclass(cls, kfc_core.Estimator) and hasattr(cls, "predict")
         if not issubclass(cls, kfc_core.BaseCombiner) and not name.startswith("Base")
     }
-    assert found - {"KStep", "FStep", "CStep", "RobustStack"} == set(MODELS)
+    assert found - {"KStep", "FStep", "CStep", "RobustStack", "StandAloneEnsemble"} == set(MODELS)
 
 
 @every
