@@ -31,6 +31,8 @@ from .estimators.ensemble import EnsembleRegressor as EnsembleRegressor
 from .estimators.kfc import KFCClassifier as KFCClassifier
 from .estimators.kfc import KFCRegressor as KFCRegressor
 from .estimators.stand_alone import StandAloneEnsemble as StandAloneEnsemble
+from .explaining.explanations import Explanation as Explanation
+from .explaining.explanations import Explanations as Explanations
 from .folds.rows import count_rows as count_rows
 from .folds.rows import take_rows as take_rows
 from .folds.splits import Folds as Folds
@@ -47,9 +49,12 @@ from .inputs.table import TableEncoder as TableEncoder
 from .inspection.compare import compare_combiners as compare_combiners
 from .inspection.compare import compare_predictions as compare_predictions
 from .inspection.diversity import diversity as diversity
-from .inspection.explanation import Explanation as Explanation
-from .inspection.explanation import Explanations as Explanations
 from .local_models.fstep import FStep as FStep
+from .losses import BaseLoss as BaseLoss
+from .losses import LogLoss as LogLoss
+from .losses import QuantileLoss as QuantileLoss
+from .losses import SquaredError as SquaredError
+from .losses import TweedieLoss as TweedieLoss
 from .members.fitting import fit_weighted as fit_weighted
 from .members.reading import aligned_proba as aligned_proba
 from .migration.formats import converts as converts
@@ -57,7 +62,12 @@ from .migration.importer import add_aliases as add_aliases
 from .parallel import run_jobs as run_jobs
 from .protocols import CStepProtocol as CStepProtocol
 from .protocols import FStepProtocol as FStepProtocol
+from .protocols import GrowingFStepProtocol as GrowingFStepProtocol
+from .protocols import GrowingKStepProtocol as GrowingKStepProtocol
 from .protocols import KStepProtocol as KStepProtocol
+from .protocols import MemberTable as MemberTable
+from .protocols import Proposal as Proposal
+from .protocols import Step as Step
 from .registry.factory import CombinerFactory as CombinerFactory
 from .registry.params import Param as Param
 from .registry.resolver import check_declared as check_declared

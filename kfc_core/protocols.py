@@ -3,10 +3,11 @@
 Steps take numeric arrays: ``model.encoder_.transform(X)`` makes one from a raw table.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from kfc_core.arrays import Array
+from kfc_core.arrays import Array, Rows
 
 
 @runtime_checkable
@@ -41,7 +42,8 @@ class FStepProtocol(Protocol):
 class CStepProtocol(Protocol):
     """Turns the members' predictions into one.
 
-    Optional: ``predict_proba(P)``; ``reads = "probabilities"``; ``requires_fit = False``; and the
+    Optional: ``predict_proba(P)``; ``reads = "probabilities"``; ``requires_fit = False``;
+    ``keeps_order = True``, if its answer never falls when a member's rises; and the
     keywords ``sample_weight``, ``classes``, ``groups`` and ``inputs``, passed only if taken.
     """
 
@@ -50,3 +52,148 @@ class CStepProtocol(Protocol):
 
     def predict(self, P: Array) -> Array:
         """Return one label or value per row."""
+
+
+@dataclass(frozen=True)
+class MemberTable:
+    """One member's features, for its training rows and then its held-out rows.
+
+    Attributes
+    ----------
+    values : float32 array of shape (features, rows)
+        The training rows are shuffled.
+    n_train : int
+    ids : array of shape (features,)
+        Each feature's place among those of all members, which ``keep`` gets.
+    even, near : arrays of shape (sources,)
+        The places in ``values`` of each numeric source on two scales: half rank and half standard
+        score, and the standard score without outliers.
+    linear : array
+        The places of the global model's features, which extend beyond the training range.
+    codes : array
+        The places of the categories' codes, where 0 is an unseen level.
+    signs : array of shape (features,)
+        1 or -1 where the score may only rise or fall with the feature, otherwise 0.
+    wide : array or sparse matrix of shape (rows, columns), or None
+        All columns of a wide table, scaled. The features then cover only some of them.
+    wide_penalty : float
+        The ridge penalty that suits those columns, in rows.
+    """
+
+    values: Array
+    n_train: int
+    ids: Array
+    even: Array
+    near: Array
+    linear: Array
+    codes: Array
+    signs: Array
+    wide: Rows
+    wide_penalty: float
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A partition that the K-step offers as the next rung.
+
+    Attributes
+    ----------
+    kind : {"global", "grid", "centres", "levels", "fine"}
+    labels : array of shape (rows,)
+        The cluster of every row of the `MemberTable`.
+    n_clusters : int
+    slopes : array
+        The places of the features in which each cluster's model is linear.
+    partition : object
+        What the K-step needs to label new rows. None for the global model's one cluster.
+    order : tuple of int
+        For a grid, per cut: 1 or -1 if the score may only rise or fall across it, otherwise 0.
+        The first cut is the highest bit of a label.
+    """
+
+    kind: str
+    labels: Array
+    n_clusters: int
+    slopes: Array
+    partition: Any = None
+    order: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """The F-step's answer to a `Proposal`.
+
+    Attributes
+    ----------
+    rung : object
+        What the F-step needs to score new rows. None if the proposal is not worth a step.
+    change : array of shape (outputs, rows), or None
+        What the rung adds to the scores of every row of the `MemberTable`.
+    evidence : array of shape (1 + slopes,)
+        The gain of the clusters' levels and of each slope, in standard errors above chance.
+    """
+
+    rung: Any
+    change: Array | None
+    evidence: Array
+
+
+class Proposer(Protocol):
+    """The K-step's state while one member grows.
+
+    ``descent`` is the negative gradient of the loss on the training rows, (outputs, rows), and
+    ``hessian`` is (rows,). Both are weighted, and scaled to a mean Hessian of about 1.
+    """
+
+    def propose(self, descent: Array, hessian: Array, fine: bool) -> Proposal:
+        """Return the next partition: one of many small clusters if ``fine``."""
+
+    def observe(self, proposal: Proposal, step: Step, gain: float) -> None:
+        """Learn how a proposal fared. ``gain`` is the relative fall of the held-out loss."""
+
+
+class Fitter(Protocol):
+    """The F-step's state while one member grows."""
+
+    def step(self, proposal: Proposal, descent: Array, hessian: Array) -> Step:
+        """Take a damped, penalised Newton step in each cluster."""
+
+
+class GrowingKStepProtocol(KStepProtocol, Protocol):
+    """The optional part of the K-step, with which a member grows rung by rung.
+
+    If both steps have this part and ``can_grow``, KFC calls these methods in place of ``fit``.
+    Otherwise it fits the K-step, and then the F-step on its clusters.
+    """
+
+    def can_grow(self) -> bool:
+        """Whether these parameters leave the partitions open."""
+
+    def start(self) -> Sequence[str]:
+        """Check the parameters, and return the members' names."""
+
+    def proposer(self, member: str, table: MemberTable) -> Proposer:
+        """Return a fresh proposer. This may run in a worker, on a copy of the step."""
+
+    def keep(self, features: Any, partitions: Mapping[str, Sequence[Any]]) -> Any:
+        """Become fitted: ``features(X)`` gives (features, rows), by the tables' ``ids``."""
+
+
+class GrowingFStepProtocol(FStepProtocol, Protocol):
+    """The optional part of the F-step; see `GrowingKStepProtocol`."""
+
+    def can_grow(self) -> bool:
+        """Whether this local model can be fitted by steps of a loss."""
+
+    def start(self) -> None:
+        """Check the parameters."""
+
+    def fitter(self, table: MemberTable, max_rungs: int) -> Fitter:
+        """Return a fresh fitter. This may run in a worker, on a copy of the step."""
+
+    def keep(self, features: Any, target: Any, members: Mapping[str, Any]) -> Any:
+        """Become fitted, from each member's baseline and rungs.
+
+        A member's scores are its baseline plus ``target.scale`` times the sum of its rungs.
+        ``target`` also has the ``loss``, the ``classes`` and the ``bounds`` of the predictions.
+        """

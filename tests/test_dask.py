@@ -105,7 +105,7 @@ def test_the_table_is_sent_once(client, job):
     rows = np.random.default_rng(0).normal(size=(2000, 50 if job == "kfc" else 700))
     model = EnsembleRegressor([Ridge(1), Ridge(2)], "weighted_mean", cv=2)
     if job == "kfc":
-        model = KFCRegressor(n_clusters=2, random_state=0)
+        model = KFCRegressor(max_rungs=4, random_state=0)
     before = client.scheduler_comm.byte_count
     if job == "compare":
         on_cluster(client, lambda: compare_combiners(model, rows, rows[:, 0], ["mean"], cv=3))
@@ -122,7 +122,8 @@ def test_one_job_stays_at_home(client):
 
 def test_a_worker_that_lacks_a_plugin_says_so(client, install, on_path):
     on_path(install({"kfc-local-only": {"kfc_local_only": LOCAL_ONLY}}))
-    by_name, ensemble = KFCClassifier(["homely"]), EnsembleClassifier(MEMBERS)
+    by_name = KFCClassifier(["homely"], combiner="weighted_vote", max_rungs=8)
+    ensemble = EnsembleClassifier(MEMBERS)
     assert by_name.fit(X, Y).score(X, Y) > 0.9
     with parallel_config(backend="dask"):
         with pytest.raises(PluginError, match=r"(?s)'homely'.*on workers too"):

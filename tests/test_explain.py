@@ -49,7 +49,7 @@ def test_one_row():
     X, y = table("frame")
     model = KFCClassifier(random_state=0).fit(X, np.where(y > 15, "high", "low"))
     row = model.explain(X[:5])[3]
-    assert row.prediction == row.label == model.predict(X[:5])[3]
+    assert (row.prediction, row.label) == (model.predict(X[:5])[3], model.classes_[1])
     assert row.agreement == (row.member_predictions == row.prediction).mean()
     assert list(row.contributions.index) == list(X.columns)
     assert list(row.clusters) == list(row.contributions.columns) == model.member_names_
@@ -81,8 +81,7 @@ def test_summary_and_importances():
     summary = model.summary()
     assert list(summary.index) == model.member_names_
     assert summary["oof_score"].between(0.7, 0.97).all()
-    assert summary["rungs"].iloc[0] == tuple(model.kstep_.n_clusters_)
-    np.testing.assert_allclose(summary.filter(like="weight").sum(axis=1), 1)
+    assert summary["rungs"].tolist() == [*map(len, model.kstep_.n_clusters_.values())]
     importances = pd.Series(model.feature_importances_, X.columns)
     assert (importances.idxmax(), importances.idxmin()) == ("d", "f")
 

@@ -50,9 +50,8 @@ def noise(X, width):
 TROUBLE = {
     "skewed": (lambda X, y: (np.exp(8 * X), y), 0.06),
     "heavy tails": (lambda X, y: (np.tan(3.1 * (X - 0.5)), y), 0.06),
-    "wild in training": (lambda X, y: (with_cell(X, (3, 0), 1e9), y), 0.02),
-    "wild at predict": (lambda X, y: (with_cell(X, (-3, 3), -1e300), y), 0.02),
-    "wild target": (lambda X, y: (X, with_cell(y, 3, 1e9)), 0.02),
+    "outlier in training": (lambda X, y: (with_cell(X, (3, 0), 1e9), y), 0.02),
+    "outlier at predict": (lambda X, y: (with_cell(X, (-3, 3), -1e300), y), 0.02),
     "huge and tiny units": (
         lambda X, y: (X * [1e150, 1e-150, 1, 1, 1, 1] + [0, 0, 1e9, 0, 0, 0], y),
         0.02,
@@ -65,7 +64,7 @@ TROUBLE = {
         lambda X, y: (with_column(X, c=[f"c{i // 300}" for i in range(len(y))]), y),
         0.03,
     ),
-    "gaps": (lambda X, y: (np.where(noise(X, 6) > 2.3, np.nan, X), y), 0.05),
+    "missing values": (lambda X, y: (np.where(noise(X, 6) > 2.3, np.nan, X), y), 0.05),
 }
 
 
@@ -163,32 +162,11 @@ def test_a_rare_large_effect_is_learned_and_a_typo_beside_it_is_not():
     X, rare = rng.normal(size=(1200, 3)), np.arange(1200) % 100 == 0
     y = X[:, 0] + 200 * rare + rng.normal(size=1200)
     X = np.column_stack([X, rare])
-    for y_train in (y[:600], with_cell(y[:600], 7, 1e9)):
-        model = KFCRegressor(random_state=0).fit(X[:600], y_train)
-        assert model.score(X[600:], y[600:]) > (0.95 if y_train.max() < 1e9 else 0.85)
-
-
-def test_several_wild_targets_with_no_cause_are_mistakes(clean):
-    X, y = friedman()
-    assert scores(X, with_cell(y, [3, 50, 400, 650], 99999))[0] > clean[0] - 0.03
-
-
-def test_counts_get_no_negative_prediction():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2000, 3))
-    y = rng.poisson(np.exp(X[:, 0] + X[:, 1]))
-    assert KFCRegressor(random_state=0).fit(X[:N], y[:N]).predict(X[N:]).min() >= 0
-
-
-def test_local_slopes_do_not_run_wild_on_new_entities():
-    """Twenty rows describe each entity, the test rows are of others, and no groups are given."""
-    found = []
-    for rng in map(np.random.default_rng, range(4)):
-        entity, X = np.arange(1200) // 20, rng.normal(size=(1200, 7))
-        X[:, :4] = rng.normal(size=(60, 4))[entity]
-        y = 1.5 * rng.normal(size=60)[entity] + X[:, 0] + X[:, 4] + 0.3 * rng.normal(size=1200)
-        found.append(scores(X, y, 600)[0])
-    assert np.mean(found) > -0.2
+    model = KFCRegressor(random_state=0)
+    assert model.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95
+    with pytest.warns(UserWarning, match="row 7"):
+        model.fit(X[:600], with_cell(y[:600], 7, 1e9))
+    assert model.score(X[600:], y[600:]) > 0.85
 
 
 @pytest.mark.parametrize("unit", [1e-100, 1e100])

@@ -86,24 +86,20 @@ def seed_centres(
 class Lloyd:
     """Runs of Bregman k-means on one float64 table, which share their set-up.
 
-    ``quick`` scores in float32 throughout. Otherwise large tables do so only while its rounding
-    is far below the divergence between any two centres. Centres are always exact means.
+    Large tables are scored in float32, while its rounding is far below the divergence between any
+    two centres. Centres are always exact means.
     """
 
-    def __init__(
-        self, X: Array, divergence: BaseDivergence, weights: Array, *, quick: bool = False
-    ) -> None:
-        self.X, self.divergence, self.weights, self.quick = X, divergence, weights, quick
+    def __init__(self, X: Array, divergence: BaseDivergence, weights: Array) -> None:
+        self.X, self.divergence, self.weights = X, divergence, weights
         self.mass = weights.sum()
         self.origin = inside(weights @ X / self.mass, divergence)
-        single = quick or len(X) > 20_000
+        single = len(X) > 20_000
         with np.errstate(over="ignore"):
             self.A = lifted(X, self.origin, np.float32 if single else np.float64)
-        self.total = 0.0
-        if not quick:
-            self.reach = np.maximum(self.A.max(axis=1), -self.A.min(axis=1))
-            blocks = row_blocks(len(X), X.shape[1], cells=2**15)
-            self.total = sum(float(weights[at] @ divergence(X[at], self.origin)) for at in blocks)
+        self.reach = np.maximum(self.A.max(axis=1), -self.A.min(axis=1))
+        blocks = row_blocks(len(X), X.shape[1], cells=2**15)
+        self.total = sum(float(weights[at] @ divergence(X[at], self.origin)) for at in blocks)
 
     def run(
         self,
@@ -111,17 +107,13 @@ class Lloyd:
         max_iter: int,
         tol: float,
         rng: np.random.RandomState,
-        n_rows: int | None = None,
     ) -> tuple[Array, float, int]:
-        """Return the centres, their summed distortion and the rounds, on the first ``n_rows``.
-
-        With ``quick``, the distortion is known only up to a constant.
-        """
-        X, weights, count = self.X[:n_rows], self.weights[:n_rows], len(centres)
+        """Return the centres, their summed distortion and the number of rounds."""
+        X, weights, count = self.X, self.weights, len(centres)
         labels, distortion, rounds = None, self.total, 0
         while rounds < max_iter:
             rounds += 1
-            new = nearest(*self._operands(centres, n_rows))
+            new = nearest(*self._operands(centres))
             moved = np.arange(len(X)) if labels is None else np.flatnonzero(new != labels)
             if not len(moved):
                 break
@@ -136,24 +128,22 @@ class Lloyd:
             centres = sums / np.where(sizes > 0, sizes, 1)[:, None]
             if len(empty):
                 centres[empty] = X[rng.randint(len(X), size=len(empty))]
-            if self.quick:
-                continue
             explained = sizes @ self.divergence(inside(centres, self.divergence), self.origin)
             before, distortion = distortion, self.total - float(explained)
             if tol and rounds > 1 and not len(empty) and before - distortion <= tol * before:
                 break
         return inside(centres, self.divergence), distortion, rounds
 
-    def _operands(self, centres: Array, n_rows: int | None) -> tuple[Array, Array]:
+    def _operands(self, centres: Array) -> tuple[Array, Array]:
         scorer = planes(centres, self.origin, self.divergence)
-        if not self.quick and self.A.dtype == np.float32:
+        if self.A.dtype == np.float32:
             at_centres = scorer @ lifted(centres, self.origin)
             apart = np.diag(at_centres) - at_centres
             largest = (np.abs(scorer) @ self.reach).max()
             closest = apart[apart > 0].min(initial=np.inf)
             if not (1e-25 < largest < 1e30 and 1e-7 * largest < 1e-3 * closest):
                 self.A = lifted(self.X, self.origin)
-        return self.A[:, :n_rows], scorer.astype(self.A.dtype, copy=False)
+        return self.A, scorer.astype(self.A.dtype, copy=False)
 
     def distortion(self, labels: Array, centres: Array) -> float:
         """Return the weighted sum of D(x, c) over the rows, for any centres and labels."""

@@ -66,6 +66,9 @@ class BaseCombiner(Estimator, ABC):
         Set it if ``_fit`` accepts None or NaN in ``y``, for the rows whose class is unknown.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
+    keeps_order : bool
+        Set it if the answer never falls when one member's rises, as with a mean. Only then may a
+        KFC model with ``monotonic_cst`` use the combiner.
     probability_share : float or None
         The weight of the members' mean probabilities, where they have any, in ``predict_proba``.
         It ranks the rows that a rule on votes cannot tell apart, and changes no label. None means
@@ -100,6 +103,7 @@ class BaseCombiner(Estimator, ABC):
     encodes_votes: ClassVar[bool] = False
     takes_partial_y: ClassVar[bool] = False
     max_classes: ClassVar[int | None] = None
+    keeps_order: ClassVar[bool] = False
     probability_share: ClassVar[float | None] = None
     classes_: Array
     #: Labels beside the classes that ``predict`` may return, as the tie rule ``abstain`` does.

@@ -9,6 +9,7 @@ from kfc_core.combining.predictions import check_member_weights
 
 class _Average(BaseCombiner):
     requires_fit = False
+    keeps_order = True
 
     def __init__(self, weights: Rows = None) -> None:
         self.weights = weights

@@ -111,6 +111,11 @@ class CStep(Estimator):
         return self._strategy().reads
 
     @property
+    def keeps_order(self) -> bool:
+        """Whether the combiner's answer never falls when a member's rises."""
+        return self._strategy().keeps_order
+
+    @property
     def requires_fit(self) -> bool:
         """Whether the combiner learns, and so needs out-of-fold predictions."""
         return self._strategy().requires_fit

@@ -1,1 +1,1 @@
-"""From a numeric table to the bounded, standardised features that the K and F steps work on."""
+"""From a numeric table to the features that the K and F steps work on."""

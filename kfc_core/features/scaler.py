@@ -1,116 +1,129 @@
-"""Standardise columns so that one wild value, in training or later, does no harm."""
+"""Standardise columns so that outliers, in training or later, do no harm."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from kfc_core.arrays import Array
+from kfc_core import settings
+from kfc_core.arrays import Array, Rows
+from kfc_core.numerics.blocks import spread_rows
+from kfc_core.records import Record
 
-#: New values are held within the training range, widened by this share of it on each side.
-MARGIN = 0.25
+#: The rows from which quantiles and moments are taken. The extremes come from all rows.
+SAMPLE_ROWS = 8192
 _OUTWARD = np.array([[-1.0], [1.0]])
 
 
-def spread_rows(n_rows: int, most: int) -> Array | slice:
-    """Return an index of at most ``most`` rows, the same each time, and blind to periodic order."""
-    if n_rows <= most:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False, shuffle=False))
+@dataclass
+class Scaler(Record):
+    """Per column: (x - mean) · factor, where an x beyond ``far`` is first replaced by ``edge``.
 
-
-def extremes(X: Array) -> Array:
-    """Return each column's least and greatest value, (2, columns), in float64."""
-    if len(X) >= 4096 and X.flags.c_contiguous:  # numpy is slow over short rows: join them by 64
-        whole = len(X) - len(X) % 64
-        joined = X[:whole].reshape(whole // 64, -1)
-        ends = np.array([joined.min(axis=0), joined.max(axis=0)]).reshape(128, -1)
-        X = np.concatenate([ends, X[whole:]])
-    return np.array([X.min(axis=0), X.max(axis=0)], dtype=np.float64)
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """Per column, each as (low, high): the tame training values, and how far new ones may go.
-
-    ``near`` widens ``seen`` by the margin. ``far`` is the same, but lies much farther out
-    on a heavy tail, where values beyond those seen are to be expected.
+    ``far`` and ``edge`` have shape (2, columns): low, then high. A scaler of sparse tables has
+    mean 0, and keeps them sparse.
     """
-
-    seen: Array
-    near: Array
-    far: Array
-
-    @classmethod
-    def learn(cls, X: Array) -> Self:
-        """Learn from the columns' distinct values, which keeps mostly-zero columns whole.
-
-        A value is wild if it lies ten spans beyond the middle 98%, or more on a heavy tail.
-        """
-        ordered = np.sort(np.asarray(X[spread_rows(len(X), 4096)].T, dtype=np.float64, order="C"))
-        rank = np.zeros(ordered.shape, dtype=np.int16)
-        np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1, out=rank[:, 1:])
-        last = rank[:, -1].astype(int)
-        outer, inner = (np.ceil(share * last).astype(int) for share in (0.01, 0.1))
-        wanted = np.array([[outer, last - outer], [inner, last - inner], [last // 2, last // 2]])
-        # One search for all columns: an offset per column makes the ranks one ascending run.
-        offsets = np.arange(len(ordered)) * 4096
-        places = np.searchsorted((rank + offsets[:, None]).ravel(), wanted.clip(0, last) + offsets)
-        tail, shoulder, middle = ordered.ravel()[places]
-        with np.errstate(all="ignore"):
-            # About 1.8 for a normal column, 2.4 for an exponential and 3.5 for a log-normal one.
-            heaviness = np.nan_to_num((tail - middle) / (shoulder - middle), posinf=1).clip(1, 10)
-        reach = np.maximum(10 * (tail[1] - tail[0]), 2 * heaviness**2 * np.abs(tail - middle))
-        fence = tail + _OUTWARD * np.where(last >= 4, reach, np.inf)
-        seen = extremes(X)
-        for j in np.flatnonzero((seen[0] < fence[0]) | (seen[1] > fence[1])):
-            tame = X[(X[:, j] >= fence[0, j]) & (X[:, j] <= fence[1, j]), j]
-            seen[:, j] = tame.min(), tame.max()
-        near = seen + _OUTWARD * MARGIN * (seen[1] - seen[0])
-        # Too few rows reach no 99th percentile; a lopsided range then shows the long tail.
-        lopsided = np.abs(seen - middle) > 4 * np.abs(seen - middle)[::-1]
-        heavy = ((heaviness > 2.5) | lopsided) & (last >= 10) & (_OUTWARD * (fence - near) > 0)
-        return cls(seen, near, np.where(heavy, fence, near))
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Bound each column, subtract its mean and multiply by ``factor``, which is 0 if constant."""
 
     mean: Array
     factor: Array
-    bounds: Bounds | None
+    far: Array
+    edge: Array
+    is_sparse: bool = False
 
     @classmethod
-    def learn(cls, X: Array, *, bounded: bool = True) -> Self:
-        """Learn from a dense table. Without ``bounded``, this is plain standardising."""
-        bounds = Bounds.learn(X) if bounded else None
-        low, high = bounds.seen if bounds else extremes(X)
-        # Shifting by a value of the column, and dividing by its range, keeps the squares finite.
+    def identity(cls, width: int) -> Self:
+        """Return a scaler that changes nothing."""
+        ends = _OUTWARD * np.full(width, np.inf)
+        return cls(np.zeros(width), np.ones(width), ends, ends)
+
+    @classmethod
+    def of_sparse(cls, X: Rows) -> Self:
+        """Clip each column to its range, and scale its stored entries to a mean square of 1."""
+        width = X.shape[1]
+        squares = np.bincount(X.indices, X.data.astype(np.float64) ** 2, width)
+        factor = np.sqrt(np.bincount(X.indices, X.data != 0, width) / (squares + (squares == 0)))
+        ends = np.array([X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()], float)
+        return cls(np.zeros(width), factor, ends, ends, is_sparse=True)
+
+    def take(self, columns: Array) -> Self:
+        """Return the scaler of these columns."""
+        names = "mean", "factor", "far", "edge"
+        return self.replace(**{name: getattr(self, name)[..., columns] for name in names})
+
+    def scale(self, V: Array) -> Array:
+        """Scale float64 values of shape (columns, rows), in place."""
+        low, high = self.far[..., None]
+        for beyond, edge in zip((low > V, high < V), self.edge[..., None], strict=True):
+            if beyond.any():
+                np.copyto(V, edge, where=beyond)
+        V -= self.mean[:, None]
+        V *= self.factor[:, None]
+        return V
+
+    def __call__(self, X: Rows) -> Rows:
+        """Return a scaled copy of a table, (rows, columns), in float64."""
+        if not self.is_sparse:
+            X = X.toarray() if sparse.issparse(X) else X
+            return self.scale(np.array(X.T, dtype=np.float64)).T
+        X = sparse.csr_array(X)
+        data = np.clip(X.data, *self.far[:, X.indices]) * self.factor[X.indices]
+        return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+
+
+@dataclass
+class Ranges:
+    """What the training values of some columns span. Each range is (2, columns): low, then high.
+
+    Attributes
+    ----------
+    ordered : (columns, rows)
+        A sample of each column, sorted, and with the extremes of all rows at its ends.
+    usual
+        The range without the outliers, which lie far beyond the bulk of the distinct values.
+    reach : (columns,)
+        How far beyond its training values a column is believed.
+    """
+
+    ordered: Array
+    usual: Array
+    reach: Array
+
+    @classmethod
+    def of(cls, V: Array) -> Self:
+        """Measure values of shape (columns, rows)."""
+        ordered = np.array(V[:, spread_rows(V.shape[1], SAMPLE_ROWS)], np.float64, order="C")
+        ordered.sort()
+        ordered[:, 0], ordered[:, -1] = V.min(axis=1), V.max(axis=1)
+        # Counting distinct values keeps a column whole that is mostly one value.
+        rank = np.zeros(ordered.shape, dtype=np.int32)
+        np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1, out=rank[:, 1:])
+        columns, last = np.arange(len(V)), rank[:, -1:]
+
+        def without(share: float) -> Array:
+            cut = np.minimum(np.ceil(share * last), np.maximum(last - 1, 0) // 2)
+            return ordered[columns, [(rank < cut).sum(axis=1), (rank < last - cut).sum(axis=1)]]
+
+        bulk, middle = without(settings.TAIL_SHARE), without(10 * settings.TAIL_SHARE)
+        low, high = (bulk + _OUTWARD * settings.FENCE * (bulk[1] - bulk[0]))[..., None]
+        places = [(ordered < low).sum(axis=1), (ordered <= high).sum(axis=1) - 1]
+        span = ordered[:, -1] - ordered[:, 0]
+        # A normal column spans about three times its middle; a heavy-tailed one far more.
+        heaviness = span / np.where(middle[1] > middle[0], 3 * (middle[1] - middle[0]), np.inf)
+        return cls(ordered, ordered[columns, places], span * heaviness.clip(1, settings.MOST_REACH))
+
+    @property
+    def seen(self) -> Array:
+        """The whole range."""
+        return self.ordered[:, [0, -1]].T
+
+    def scaler(self, *, clip: bool = False) -> Scaler:
+        """Return the scaler that standardises the usual values; with ``clip``, it keeps to them."""
+        low, high = self.usual[..., None]
+        # Dividing by the range first keeps the squares finite. A constant column gets factor 0.
         span = np.where(high - low > 1e-14 * np.abs(high), high - low, np.inf)
-        unit = (np.clip(X[spread_rows(len(X), 50_000)], low, high) - low) / span
-        mean = np.einsum("ij->j", unit) / len(unit)
-        unit -= mean
-        deviation = np.sqrt(np.einsum("ij,ij->j", unit, unit) / len(unit))
-        return cls(low + mean * (high - low), 1 / (np.maximum(deviation, 1e-3) * span), bounds)
-
-    def __call__(self, X: Array) -> Array:
-        """Return the standardised table in float64, with each column contiguous.
-
-        A value beyond ``far`` is taken for a mistake, and replaced by ``near``.
-        """
-        Z = np.array(X.T, dtype=np.float64, order="C")
-        if self.bounds is not None:
-            far, near = self.bounds.far[..., None], self.bounds.near[..., None]
-            for beyond, value in ((far[0] > Z, near[0]), (far[1] < Z, near[1])):
-                if beyond.any():
-                    np.copyto(Z, value, where=beyond)
-        Z -= self.mean[:, None]
-        Z *= self.factor[:, None]
-        return Z.T
-
-    def near(self, Z: Array) -> Array:
-        """Hold standardised values near the training range, for the local models."""
-        if self.bounds is None or np.array_equal(self.bounds.near, self.bounds.far):
-            return Z
-        return np.clip(Z, *(self.bounds.near - self.mean) * self.factor)
+        unit = (np.clip(self.ordered, low, high) - low) / span
+        mean = (low + unit.mean(axis=1, keepdims=True) * (high - low))[:, 0]
+        factor = 1 / (np.maximum(unit.std(axis=1), 1e-3) * span[:, 0])
+        if clip:
+            return Scaler(mean, factor, self.usual, self.usual)
+        return Scaler(mean, factor, self.seen + _OUTWARD * self.reach, self.seen)

@@ -1,9 +1,12 @@
 """Find the copies of a row. Held-out scores would reward memorising them if a fold split them."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from kfc_core import settings
 from kfc_core.arrays import Array, Rows
+from kfc_core.inputs.checks import as_counts
 from kfc_core.numerics.equal_rows import comparable, distinct_rows
 
 #: Fewer distinct rows than this are the cells of a design, and too few to make folds of.
@@ -12,6 +15,8 @@ _FEWEST_DISTINCT = 10
 _SAMPLE = 2000
 #: Copies are natural if a row has at least this chance to coincide with another.
 _COINCIDENCE = 0.01
+#: A table of counts has rows for at least this share of the combinations of its columns' values.
+_FILLED = 0.1
 
 
 def find_copies(table: Rows, share: float) -> Array | None:
@@ -34,6 +39,27 @@ def find_copies(table: Rows, share: float) -> Array | None:
     # In a lone column, distinct rows never agree: that says nothing of how many values it has.
     natural = (agree < 1).sum() < 2 or len(numbers) * np.prod(agree) >= _COINCIDENCE
     return None if natural else numbers
+
+
+def distinct_cases(copies: Array, y: Array) -> Array:
+    """Number the distinct pairs of a row's number and its target."""
+    return distinct_rows(np.column_stack([copies, pd.factorize(y)[0]]))
+
+
+def count_repeats(X: Rows, y: Array, weights: Array) -> Array | None:
+    """Return how often to write out each row of a table of counts, or None if it is no such table.
+
+    In one, the weights are whole, no case stands twice, and the rows fill much of the grid that the
+    columns' values span. Elsewhere a weight says how much a row matters, not how often it was seen.
+    """
+    counts = as_counts(weights)
+    if (counts % 1).any() or counts.max() == 1 or len(counts) > _SAMPLE:
+        return None
+    cases = distinct_cases(distinct_rows(comparable(X)), y)
+    agree = _agreement(sparse.coo_array(X.astype(np.float64)))
+    if len(np.unique(cases)) < len(cases) or len(cases) * np.prod(agree) < _FILLED:
+        return None
+    return np.ceil(counts * min(settings.MOST_REPEATED_ROWS / counts.sum(), 1)).astype(np.intp)
 
 
 def _agreement(sample: sparse.coo_array) -> Array:

@@ -1,70 +1,80 @@
-"""The F-step: a model in each cluster, and for each member a blend of its rungs."""
+"""The F-step: a model in each cluster of each partition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kfc_core import settings
 from kfc_core.arrays import Array, Rows
-from kfc_core.base import Estimator, atomic_fit
-from kfc_core.features.scaler import spread_rows
-from kfc_core.folds.rows import take_rows
-from kfc_core.folds.splits import make_folds
-from kfc_core.inputs.checks import check_sample_weight, check_target
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.base import atomic_fit
+from kfc_core.features.curves import Features
+from kfc_core.inputs.checks import check_target
+from kfc_core.inputs.labels import as_labels, classes_of
 from kfc_core.inputs.numeric import check_numeric, weighted_rows
 from kfc_core.local_models.choice import is_batched, resolve_local_model
-from kfc_core.local_models.linear import LinearModels
+from kfc_core.local_models.fitter import Rung, RungFitter
+from kfc_core.local_models.given import pooled_rungs, separate_rungs
 from kfc_core.local_models.per_cluster import ClusterModels
+from kfc_core.local_models.rungs import FittedRungs
+from kfc_core.local_models.target import Target
+from kfc_core.losses import BaseLoss, LogLoss, SquaredError
 from kfc_core.members.fitting import weight_keyword
-from kfc_core.numerics.blocks import row_blocks
+from kfc_core.protocols import MemberTable
+from kfc_core.records import RecordEstimator
 
 Clusters = Mapping[str, Array]
 _MOST_LABELS = 100_000
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Each stage's scores, (stages, members, rows, outputs), for rows that a fold did not see."""
-
-    stages: Array
-    y: Array
-    weights: Array
-
-
-class FStep(Estimator):
+class FStep(RecordEstimator):
     """Fit a model in each cluster of each partition.
+
+    Inside a KFC model with the default parameters, it fits one rung at a time; see
+    `GrowingFStepProtocol`. ``fit`` takes partitions that are all given.
 
     Parameters
     ----------
     local_model : str or estimator, optional
-        ``"logistic_regression"`` or ``"ridge"`` (the defaults, by task), the name of a plugin's or
-        a scikit-learn estimator, or an instance.
+        ``"logistic_regression"`` or ``"ridge"`` (the defaults, by task) are the core's linear
+        models, fitted in all clusters at once. Any other name, of a plugin's or a scikit-learn
+        estimator, or an instance, is cloned for each cluster. So ``"Ridge"`` is scikit-learn's.
     local_model_params : dict, optional
+        Parameters of the local model, such as ``{"alpha": 3}``.
     task : {"classification", "regression"}, optional
         By default the task that the local model suits; with neither, regression if ``y`` is float.
     pooling : bool, default=True
-        Blend the global models and the rungs, with weights learned out of fold. The core's own
-        models are also shrunk toward the coarser ones. Otherwise each cluster stands alone, and
-        the rungs are averaged.
-    cv : int, splitter or list of splits, default=3
-        The folds for the blend.
+        Let the clusters draw on a model of all rows: the core's models correct it, rung after
+        rung, and any other model is averaged with it. Otherwise each cluster stands alone, and the
+        rungs are averaged.
     n_jobs : int, optional
-        Threads for a long table, through joblib. It never changes the result.
+        Partitions whose scikit-learn models are fitted at once. It never changes the result.
     random_state : int or RandomState, optional
+        Seeds a local model that has no seed of its own.
 
     Attributes
     ----------
     models_ : dict
-        Each member's models, per rung: estimators by cluster, or the core's array of coefficients.
-    blend_ : dict of str to float
-        The weight of each stage. The weights sum to 1, and the members share them.
-    temperature_ : float
-        What multiplies the blended class scores, to calibrate them.
+        Each member's models, per rung: estimators by cluster, or the core's array of coefficients,
+        (clusters, 1 + slopes, outputs).
+    member_names_ : list of str
+    classes_ : array of shape (classes,)
+        For classification.
+
+    See Also
+    --------
+    KStep : Makes the partitions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from kfc_core import FStep
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> clusters = {"by sex": X[:, 1] > 0}
+    >>> FStep("ridge").fit(X, y, clusters).predict(X, clusters).shape
+    (442, 1)
     """
 
     def __init__(
@@ -74,7 +84,6 @@ class FStep(Estimator):
         task: str | None = None,
         *,
         pooling: bool = True,
-        cv: Any = 3,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -82,37 +91,61 @@ class FStep(Estimator):
         self.local_model_params = local_model_params
         self.task = task
         self.pooling = pooling
-        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     @atomic_fit
-    def fit(self, X: Rows, y: Rows, clusters: Clusters, sample_weight: Rows = None) -> Self:
-        """Fit the local models, and the blend on folds of the same clusters.
+    def fit(
+        self,
+        X: Rows,
+        y: Rows,
+        clusters: Clusters,
+        sample_weight: Rows = None,
+        *,
+        loss: BaseLoss | None = None,
+    ) -> Self:
+        """Fit the local models.
 
         ``clusters`` maps each member's name to integer labels of shape (rows, rungs). A negative
-        label, or one unseen at fit, means no cluster: the coarser models answer.
+        label, or one unseen at fit, means no cluster: the coarser models answer. ``loss`` replaces
+        the squared error of the core's pooled ridge.
         """
-        self.fit_unblended(X, y, clusters, sample_weight)
+        classify = self._classifies()
+        self.task_ = self._task(as_labels(y).dtype.kind != "f" if classify is None else classify)
+        model = self._resolve_model()
+        if sample_weight is not None and not is_batched(model):
+            weight_keyword(model, "local_model")
+        if loss is not None and not self.can_grow():
+            raise ValueError("Another loss than 'squared_error' needs 'ridge' with pooling=True.")
+        X = check_numeric(self, X, reset=True)
+        self.member_names_ = list(clusters)
+        labels = self._labels(clusters, X.shape[0])
+        if not all(len(own) and own.max() < _MOST_LABELS for own in labels):
+            raise ValueError(f"Each member needs labels, below the limit of {_MOST_LABELS:,}.")
+        y, classes = check_target(y, X.shape[0], labels=self.task_ == "classification"), None
+        if self.task_ == "classification":
+            self.classes_ = classes = classes_of(y)
+        X, y, weights, rows = weighted_rows(X, y, sample_weight, labels=classes is not None)
+        labels = [own[:, rows].astype(np.intp) for own in labels]
+        loss = loss or (SquaredError() if classes is None else LogLoss(classes))
+        Y = loss.targets(y)
+        target = Target.learn(loss, classes, Y, weights)
         if not self.pooling:
+            target = target.replace(bounds=(-np.inf, np.inf))
+        self.fitted_: FittedRungs | ClusterModels
+        if is_batched(model):
+            fit = pooled_rungs if self.pooling else separate_rungs
+            self.fitted_ = fit(target, X, Y, weights, labels, model.strength)
             return self
-        X = check_numeric(self, X, reset=False)
-        classes = getattr(self, "classes_", None)
-        y = check_target(y, X.shape[0], labels=classes is not None)
-        weights = check_sample_weight(sample_weight, len(y))
-        folds = make_folds(
-            self.cv, X, y, stratify=classes is not None, random_state=self.random_state
+        if self.pooling and classes is None:  # such models see raw columns, typos and all
+            low, high = target.bounds
+            reach = max(low, Y.min() - np.ptp(Y)), min(high, Y.max() + np.ptp(Y))
+            target = target.replace(bounds=reach)
+        # Other estimators than the core's get the weights as the user gave them.
+        given = None if sample_weight is None else np.asarray(sample_weight, float)[rows]
+        self.fitted_ = ClusterModels.fit(
+            target, model, X, y, given, labels, self.pooling, self.n_jobs
         )
-
-        def part(rows: Array) -> tuple[Any, ...]:
-            own = {name: np.asarray(labels)[rows] for name, labels in clusters.items()}
-            return X[rows], y[rows], own, take_rows(weights, rows)
-
-        held_out = []
-        for train, test in folds.splits:
-            fold = clone(self).fit_unblended(*part(train), classes=classes)
-            held_out.append(fold.hold_out(*part(test[fold.blend_rows(y[test])])))
-        self.set_blend(self.learn_blend(held_out))
         return self
 
     def predict(self, X: Rows, clusters: Clusters) -> Array:
@@ -125,84 +158,46 @@ class FStep(Estimator):
         """Return each member's class probabilities, of shape (rows, members, classes)."""
         return self._outputs(X, clusters)
 
+    def scores(self, X: Rows, clusters: Clusters) -> Array:
+        """Return each member's scores before the link and any clipping: (rows, members, outputs).
+
+        Two classes have one output. A scikit-learn classifier's scores are its probabilities.
+        """
+        return self.fitted_.scores(*self._checked(X, clusters)).T
+
     @property
     def models_(self) -> dict[str, Any]:
         return {name: self.fitted_.by_member(i) for i, name in enumerate(self.member_names_)}
 
-    # The pieces of fit follow. KFC calls them itself, as its folds have clusters of their own.
+    def can_grow(self) -> bool:
+        """Whether the local model is the core's, and pooled."""
+        return is_batched(self._resolve_model()) and bool(self.pooling)
 
-    def fit_unblended(
-        self, X: Rows, y: Rows, clusters: Clusters, sample_weight: Rows = None, classes: Rows = None
+    def start(self) -> None:
+        """Check the parameters."""
+        self._strength_ = self._resolve_model().strength
+
+    def fitter(self, table: MemberTable, max_rungs: int) -> RungFitter:
+        """Return the object that fits one member's rungs."""
+        haste = max(settings.MAX_RUNGS / max_rungs, 1) ** settings.HASTE
+        return RungFitter(table, self._strength_, haste)
+
+    def keep(
+        self,
+        features: Features,
+        target: Target,
+        members: Mapping[str, tuple[Array, Sequence[Rung]]],
     ) -> Self:
-        """Fit the local models. With pooling, ``set_blend`` must follow."""
-        classify = self._classifies()
-        self.task_ = self._task(as_labels(y).dtype.kind != "f" if classify is None else classify)
-        model = self.resolve_model(weighted=sample_weight is not None)
-        X = check_numeric(self, X, reset=True)
-        self.member_names_ = list(clusters)
-        labels = self.stack(clusters, X.shape[0])
-        self.n_rungs_ = len(labels)
-        y = check_target(y, X.shape[0], labels=self.task_ == "classification")
-        if self.task_ == "classification":
-            self.classes_ = classes = classes_of(y) if classes is None else classes
-        X, y, weights, rows = weighted_rows(X, y, sample_weight, labels=classes is not None)
-        # Other estimators than the core's get the weights as the user gave them.
-        given = None if sample_weight is None else np.asarray(sample_weight, float)[rows]
-        kind: Any = LinearModels if is_batched(model) else ClusterModels
-        self.fitted_: LinearModels | ClusterModels = kind.fit(
-            model,
-            X,
-            y,
-            labels[..., rows],
-            weights if is_batched(model) else given,
-            classes,
-            self.pooling,
-            self.n_jobs,
-        )
-        self.blend_ = dict.fromkeys(self._rung_names(), 1 / len(labels))
-        self.temperature_ = 1.0
+        """Store each member's baseline and rungs."""
+        self.task_ = self._task(target.classes is not None)
+        if target.classes is not None:
+            self.classes_ = target.classes
+        self.member_names_ = list(members)
+        self.fitted_ = FittedRungs.of(target, features, list(members.values()))
+        self.n_features_in_, self._columns_ = features.sources.width, None
         return self
 
-    def blend_rows(self, y: Array) -> Array | slice:
-        """Return which of a fold's test rows, with these targets, are enough for a blend."""
-        if not self._classifies():
-            return spread_rows(len(y), 20_000)
-        counts = np.bincount(encode_votes(y, self.classes_)[0])
-        rarity = len(y) / max(len(y) - counts.max(), 1)
-        return spread_rows(len(y), int(max(2500, 60_000 / len(self.classes_), 1000 * rarity)))
-
-    def hold_out(self, X: Rows, y: Array, clusters: Clusters, weights: Array | None) -> HeldOut:
-        """Return the stages' scores for rows that this step did not see."""
-        stages = self.fitted_.stages(X, self.stack(clusters, len(y), self.n_rungs_))
-        return HeldOut(stages, y, np.ones(len(y)) if weights is None else weights)
-
-    def learn_blend(self, held_out: Sequence[HeldOut]) -> Array:
-        """Return the stages' weights. With nothing held out, all goes to the plain global model."""
-        count = len(self.fitted_.global_stages) + self.n_rungs_
-        weights = np.concatenate([np.empty(0), *(part.weights for part in held_out)])
-        if not weights.any():
-            return np.eye(count)[len(self.fitted_.global_stages) // 2]
-        stages = np.concatenate([_padded(part.stages, count).mean(axis=1) for part in held_out], 1)
-        y = np.concatenate([part.y for part in held_out])
-        return self.fitted_.learn_blend(stages, y, weights / weights[weights > 0].mean())
-
-    def set_blend(self, shares: Array) -> None:
-        """Multiply the stages' weights into the models."""
-        names = [*self.fitted_.global_stages, *self._rung_names()]
-        shares = np.bincount(np.minimum(np.arange(len(shares)), len(names) - 1), shares, len(names))
-        self.fitted_ = self.fitted_.blended(shares)
-        self.temperature_ = float(shares.sum())
-        self.blend_ = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
-
-    def blend_held_out(self, part: HeldOut) -> Array:
-        """Return the held-out rows' values or probabilities, (members, rows, outputs)."""
-        shares = np.array(list(self.blend_.values())) * self.temperature_
-        scores = np.tensordot(
-            shares.astype(part.stages.dtype), _padded(part.stages, len(shares)), 1
-        )
-        return self.fitted_.finish(scores.astype(np.float64))
-
-    def resolve_model(self, *, weighted: bool = False) -> Any:
+    def _resolve_model(self) -> Any:
         """Check the parameters, and return a fresh local model."""
         if not isinstance(self.pooling, bool | np.bool_):
             raise ValueError(f"pooling must be True or False, got {self.pooling!r}.")
@@ -210,13 +205,10 @@ class FStep(Estimator):
         default = "logistic_regression" if classify else "ridge"
         given = default if self.local_model is None else self.local_model
         params = self.local_model_params
-        model = resolve_local_model(given, params, self._task(classify), self.random_state)
-        if weighted and not is_batched(model):
-            weight_keyword(model, "local_model")
-        return model
+        return resolve_local_model(given, params, self._task(classify), self.random_state)
 
-    def stack(self, clusters: Clusters, n_rows: int, depth: int | None = None) -> Array:
-        """Return the labels as (rungs, members, rows). A short ladder repeats its last rung."""
+    def _labels(self, clusters: Clusters, n_rows: int) -> list[Array]:
+        """Return each member's labels as (rungs, rows)."""
         if not clusters or set(clusters) != set(self.member_names_):
             raise ValueError(
                 f"clusters must have the keys {self.member_names_}, got {[*clusters]}."
@@ -228,29 +220,19 @@ class FStep(Estimator):
                     f"clusters[{name!r}] must be integers of shape ({n_rows}, rungs), got "
                     f"{labels.dtype} of shape {labels.shape}."
                 )
-        ladders = [labels.T if labels.ndim == 2 else labels[None] for labels in ladders]
-        if depth is None:
-            depth = max(map(len, ladders))
-            if max(labels.max() for labels in ladders) >= _MOST_LABELS:
-                raise ValueError(f"Cluster labels must stay below the limit of {_MOST_LABELS:,}.")
-        stacked = np.empty((depth, len(ladders), n_rows), np.result_type(np.int16, *ladders))
-        for member, labels in enumerate(ladders):
-            stacked[:, member] = _padded(labels, depth)
-        return stacked
+        return [labels.T if labels.ndim == 2 else labels[None] for labels in ladders]
 
     def _outputs(self, X: Rows, clusters: Clusters) -> Array:
+        X, labels = self._checked(X, clusters)
+        return self.fitted_.predictions(X, labels).T
+
+    def _checked(self, X: Rows, clusters: Clusters) -> tuple[Rows, list[Array]]:
         check_is_fitted(self, "fitted_")
         X = check_numeric(self, X, reset=False)
-        labels = self.stack(clusters, X.shape[0], self.fitted_.depth)
-        shape = X.shape[0], labels.shape[1], len(self.classes_) if self._classifies() else 1
-        outputs = np.empty(shape)
-        for rows in row_blocks(X.shape[0], 1, cells=2**14):
-            scores = self.fitted_.scores(X[rows], labels[..., rows])
-            outputs[rows] = self.fitted_.finish(scores).transpose(1, 0, 2)
-        return outputs
-
-    def _rung_names(self) -> list[str]:
-        return [f"rung {rung + 1}" for rung in range(self.n_rungs_)]
+        labels, depths = self._labels(clusters, X.shape[0]), [*map(len, self.fitted_.members)]
+        if any(len(own) < depth for own, depth in zip(labels, depths, strict=True)):
+            raise ValueError(f"The members have {depths} rungs, got {[*map(len, labels)]}.")
+        return X, [own[:depth] for own, depth in zip(labels, depths, strict=True)]
 
     def _classifies(self) -> bool | None:
         """Whether the task is classification, or None while nothing says."""
@@ -271,10 +253,3 @@ class FStep(Estimator):
     @staticmethod
     def _task(classify: bool) -> str:
         return "classification" if classify else "regression"
-
-
-def _padded(ladder: Array, length: int) -> Array:
-    """Cut the first axis to a length, or repeat its last entry."""
-    if len(ladder) >= length:
-        return ladder[:length]
-    return ladder[np.minimum(np.arange(length), len(ladder) - 1)]

@@ -1,143 +1,169 @@
-"""The coefficients of every cluster on every rung, and their use on new rows."""
+"""The fitted rungs of all members, and the scores of new rows."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from kfc_core.arrays import Array
+from kfc_core.arrays import Array, Rows
+from kfc_core.features.curves import Features
+from kfc_core.features.scaler import Scaler
+from kfc_core.local_models.fitter import Rung
+from kfc_core.local_models.target import Target
 from kfc_core.numerics.blocks import row_blocks
-from kfc_core.numerics.cluster_ridge import cluster_batches
+from kfc_core.records import Record
 
 
-def stacked(labels: Array, count: int) -> Array:
-    """Number the clusters of all members in one run, for labels (members, rows) below ``count``.
+@dataclass
+class FittedRungs(Record):
+    """A member's scores: ``baseline`` + ``target.scale`` · (the global model + its other rungs).
 
-    Each member has one more place, for rows in no known cluster.
-    """
-    known = np.where((labels >= 0) & (labels < count), labels, count)
-    return known + np.arange(len(labels))[:, None] * (count + 1)
-
-
-class Rungs:
-    """Per rung, coefficients of shape (members, clusters + 1, columns + 1, outputs).
-
-    The last column is the intercept, and the last cluster stands for any unknown one. They have
-    the precision of float32, and are stored so; scores are summed in float64.
-
-    ``limits``, for one output only, holds per rung (members, clusters + 1, 2): the least and the
-    most that each cluster may add. Without them, slopes fitted to a few close rows run wild on a
-    new row that lies far from those.
+    Attributes
+    ----------
+    baseline : (members, outputs)
+    linear : (members, outputs, features)
+        The slopes of the global rungs, summed; their intercepts are in the baseline.
+    members : list of lists of (features, coefficients)
+        The rungs that have a partition, in the order of the K-step's. The coefficients are float32,
+        (clusters + 1, 1 + features, outputs): the last cluster stands for any unknown label.
+    wide, wide_slopes : Scaler and (members, outputs, columns), or None
+        The global model's part on all columns of a wide table.
+    limits : list of lists of (clusters + 1, 2), or None
+        For one output, the least and the most that each cluster of each rung may add.
     """
 
-    def __init__(self, rungs: Sequence[Array], limits: Sequence[Array] = ()) -> None:
-        self.shapes = [rung.shape for rung in rungs]
-        flat = [rung.astype(np.float32).reshape(-1, *rung.shape[2:]) for rung in rungs]
-        self.table = np.concatenate(flat, dtype=np.float64) if flat else np.empty((0, 0, 0))
-        self.starts = np.cumsum([0, *map(len, flat)])
-        self.limits = [one.astype(np.float32) for one in limits]
-        ends: list[Array] = [np.empty((0, 2)), *(one.reshape(-1, 2) for one in self.limits)]
-        self.low, self.high = np.concatenate(ends).T.copy()
+    target: Target
+    features: Features
+    baseline: Array
+    linear: Array
+    members: list[list[tuple[Array, Array]]]
+    wide: Scaler | None = None
+    wide_slopes: Array | None = None
+    limits: list[list[Array]] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Rungs, ([rung.astype(np.float32) for rung in self.split()], self.limits)
-
-    def __len__(self) -> int:
-        return len(self.shapes)
-
-    def split(self) -> list[Array]:
-        """Return each rung's coefficients."""
-        parts = np.split(self.table, self.starts[1:])
-        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=False)]
-
-    def scaled(self, factors: Array) -> "Rungs":
-        """Return each rung times its factor, without the last ones, whose factor is 0."""
-        kept = factors[factors > 0]
-        rungs, limits = (
-            [one * factor for one, factor in zip(parts, kept, strict=False)]
-            for parts in (self.split(), self.limits)
+    @classmethod
+    def of(
+        cls, target: Target, features: Features, members: Sequence[tuple[Array, Sequence[Rung]]]
+    ) -> Self:
+        """Gather each member's baseline and rungs, with only the features that they use."""
+        used = [np.arange(0), *(rung.features for _, own in members for rung in own)]
+        ids = np.unique(np.concatenate(used))
+        baseline = np.array([start for start, _ in members], dtype=np.float64)
+        linear, wide = np.zeros((*baseline.shape, len(ids))), features.sources.wide
+        wide_slopes = np.zeros((*baseline.shape, features.sources.width * bool(wide)), np.float32)
+        local: list[list[tuple[Array, Array]]] = [[] for _ in members]
+        for member, (_, own) in enumerate(members):
+            for rung in own:
+                places, B = ids.searchsorted(rung.features), rung.coefficients
+                if not rung.is_global:
+                    local[member].append((places, _padded(B)))
+                    continue
+                baseline[member] += target.scale * B[0, 0]
+                linear[member][:, places] += B[0, 1:].T
+                if rung.wide is not None:
+                    wide_slopes[member] += rung.wide.T
+        on_wide = (wide, wide_slopes) if wide_slopes.any() else (None, None)
+        limits = [
+            [_padded(one.limits) for one in own if one.limits is not None] for _, own in members
+        ]
+        return cls(
+            target,
+            features.take(ids),
+            baseline,
+            linear,
+            local,
+            *on_wide,
+            limits if any(limits) else None,
         )
-        return Rungs(rungs, limits)
 
-    def lines(self, Z: Array, labels: Array, outputs: Array) -> Array:
-        """Return the summed coefficients that give one output of each row, within the limits.
-
-        The shape is (members, rows, columns + 1).
-        """
-        total = np.zeros((labels.shape[1], len(Z), Z.shape[1] + 1))
-        for places in np.moveaxis(self.places(labels, range(len(self))), 2, 0):
-            line = self.table[places, :, outputs]
-            if self.limits:
-                free = np.einsum("mnp,np->mn", line[..., :-1], Z) + line[..., -1]
-                held = np.clip(free, self.low[places], self.high[places])
-                line *= (held / np.where(free == 0, 1, free) + (free == 0))[..., None]
-            total += line
-        return total
-
-    def places(self, labels: Array, rungs: Sequence[int]) -> Array:
-        """Return rows of the table, (members, rows, rungs), for labels (rungs, members, rows)."""
-        places = np.empty((*labels.shape[1:], len(rungs)), dtype=np.int32)
-        for index, rung in enumerate(rungs):
-            places[..., index] = stacked(labels[rung], self.shapes[rung][1] - 1) + self.starts[rung]
-        return places
-
-    def add_scores(self, Z: Array, labels: Array, rungs: Sequence[int], out: Array) -> None:
-        """Add these rungs' scores for the core ``Z`` to ``out``, (members, rows, outputs)."""
-        if not len(rungs):
+    def __post_init__(self) -> None:
+        """Lay the rungs out in flat tables, so that few numpy calls score them all."""
+        rungs = [rung for own in self.members for rung in own]
+        counts, widths = np.array([B.shape[:2] for _, B in rungs], dtype=np.intp).reshape(-1, 2).T
+        self._owner = np.repeat(np.arange(len(self.members)), [len(own) for own in self.members])
+        self._last = counts[:, None].astype(np.uintp) - 1
+        outputs = self.baseline.shape[1]
+        if outputs > 1:
+            # A row's terms, rung after rung, are one row of a sparse matrix for each member.
+            flat = [np.empty((0, outputs)), *(B.reshape(-1, outputs) for _, B in rungs)]
+            self._table, self._widths = np.concatenate(flat), widths
+            self._term_features = np.array([j for own, _ in rungs for j in (-1, *own)], np.intp)
+            firsts = (np.cumsum(counts * widths) - counts * widths) - (widths.cumsum() - widths)
+            self._term_places = (firsts.repeat(widths) + np.arange(widths.sum())).astype(np.int32)
+            terms = np.bincount(self._owner, widths, len(self.members)).astype(np.intp)
+            self._member_starts = terms.cumsum() - terms
             return
-        X = np.ones((len(Z), Z.shape[1] + 1))
-        X[:, :-1] = Z
-        if self.limits:
-            self._add_within_limits(X, self.places(labels, rungs), out[..., 0])
-            return
-        if self.table[0].size <= 100 or len(Z) < 200:
-            self._add_by_row(X, self.places(labels, rungs), out)
-            return
-        # Copying many coefficients to each row costs more than sorting the rows by cluster.
-        scores = np.empty(out.shape[1:])
-        for member, total in enumerate(out):
-            for own, table in self._crossed(labels, rungs, member):
-                for batch, rows, _ in cluster_batches(own, len(table), X.shape[1] + len(out.T)):
-                    scores[rows] = X.take(rows, axis=0) @ table.take(batch, axis=0)
-                total += scores
+        # Widest first, so that the rungs with a j-th slope are always the first few.
+        self._order = order = np.argsort(-widths, kind="stable")
+        self._firsts = (counts[order].cumsum() - counts[order])[:, None]
+        self._terms = []
+        for term in range(widths.max(initial=0)):
+            own = [rungs[index] for index in order[: np.count_nonzero(widths > term)]]
+            table = np.concatenate([B[:, term, 0] for _, B in own], dtype=np.float64)
+            self._terms.append((table, np.array([at[term - 1] for at, _ in own if term], np.intp)))
+        self._sums = (self._owner[order] == np.arange(len(self.members))[:, None]).astype(float)
+        if self.limits is not None:
+            limits = [one for own in self.limits for one in own]
+            self._ends = np.concatenate([limits[index] for index in order], dtype=float).T.copy()
 
-    def _crossed(
-        self, labels: Array, rungs: Sequence[int], member: int
-    ) -> list[tuple[Array, Array]]:
-        """Return a member's labels and coefficients by rung. Coarse rungs merge, to save passes."""
-        parts: list[tuple[Array, Array]] = []
-        tables = self.split()
-        for rung in rungs:
-            table = tables[rung][member]
-            own = stacked(labels[rung, member][None], len(table) - 1)[0]
-            if parts and len(parts[-1][1]) * len(table) <= len(own) / 50:
-                before, coarser = parts.pop()
-                own = before * len(table) + own
-                table = (coarser[:, None] + table).reshape(-1, *table.shape[1:])
-            parts.append((own, table))
-        return parts
+    def by_member(self, member: int) -> list[Array]:
+        """Return one member's coefficients on each rung: (clusters, 1 + features, outputs)."""
+        return [B[:-1] for _, B in self.members[member]]
 
-    def _add_within_limits(self, X: Array, places: Array, out: Array) -> None:
-        for rows in row_blocks(len(X), places[:, 0].size * X.shape[1], cells=2**16):
-            index = places[:, rows].transpose(1, 0, 2)
-            lines = self.table.take(index.reshape(len(index), -1), axis=0)[..., 0]
-            free = np.einsum("nkp,np->nk", lines, X[rows]).reshape(index.shape)
-            held = np.minimum(np.maximum(free, self.low.take(index)), self.high.take(index))
-            out[:, rows] += np.einsum("nmr->mn", held)
+    def scores(self, X: Rows, labels: Sequence[Array]) -> Array:
+        """Return (outputs, members, rows), for each member's labels of shape (rungs, rows)."""
+        scores = np.empty((*self.baseline.shape, X.shape[0]))
+        add = self._add_one_output if self.baseline.shape[1] == 1 else self._add_outputs
+        for rows in row_blocks(X.shape[0], 1, cells=2**11):
+            V, own = self.features(X[rows]), np.concatenate([one[:, rows] for one in labels])
+            block = self.global_scores(X[rows], V)
+            for part in row_blocks(V.shape[1] if len(own) else 0, len(own), cells=2**15):
+                # A negative label wraps around, and so becomes the last, like one that is too high.
+                known = np.minimum(own[:, part].astype(np.uintp), self._last).view(np.intp)
+                add(V[:, part], known, block[..., part])
+            scores[..., rows] = self.baseline[..., None] + self.target.scale * block
+        return scores.transpose(1, 0, 2)
 
-    def _add_by_row(self, X: Array, places: Array, out: Array) -> None:
-        n_members, _, depth = places.shape
-        flat = self.table.reshape(len(self.table), -1)
-        for rows in row_blocks(len(X), n_members * flat.shape[1], cells=2**18):
-            index = places[:, rows].ravel()
-            if depth == 1 or len(index) < 200:
-                summed = flat.take(index, axis=0).reshape(-1, depth, flat.shape[1]).sum(axis=1)
-            else:
-                picks = np.ones(len(index)), index, np.arange(0, len(index) + 1, depth)
-                summed = sparse.csr_array(picks, shape=(len(index) // depth, len(flat))) @ flat
-            summed = summed.reshape(n_members, -1, *self.table.shape[1:])
-            if summed.shape[3] == 1:
-                out[:, rows, 0] += np.einsum("mnp,np->mn", summed[..., 0], X[rows])
-            else:
-                out[:, rows] += (X[rows, None] @ summed)[:, :, 0]
+    def predictions(self, X: Rows, labels: Sequence[Array]) -> Array:
+        """Return values or class probabilities, (outputs or classes, members, rows)."""
+        return self.target.predictions(self.scores(X, labels))
+
+    def global_scores(self, X: Rows, V: Array) -> Array:
+        """Return the global model's part, (members, outputs, rows), given the features ``V``."""
+        scores = self.linear @ V
+        if self.wide is not None and self.wide_slopes is not None:
+            slopes = self.wide_slopes.reshape(-1, X.shape[1]).T
+            scores += (self.wide(X) @ slopes).T.reshape(scores.shape)
+        return scores
+
+    def _add_one_output(self, V: Array, labels: Array, out: Array) -> None:
+        places = labels[self._order]
+        places += self._firsts
+        total = self._terms[0][0].take(places, mode="wrap")
+        for table, features in self._terms[1:]:
+            term = table.take(places[: len(features)], mode="wrap")
+            term *= V[features]
+            total[: len(features)] += term
+        if self.limits is not None:
+            np.maximum(total, self._ends[0].take(places, mode="wrap"), out=total)
+            np.minimum(total, self._ends[1].take(places, mode="wrap"), out=total)
+        out[:, 0] += self._sums @ total
+
+    def _add_outputs(self, V: Array, labels: Array, out: Array) -> None:
+        n_rows, n_terms = V.shape[1], len(self._term_features)
+        values = (
+            np.concatenate([V, np.ones((1, n_rows))]).T.copy().take(self._term_features, axis=1)
+        )
+        places = (labels.T * self._widths).astype(np.int32, order="C").repeat(self._widths, axis=1)
+        places += self._term_places
+        starts = np.append(np.arange(n_rows)[:, None] * n_terms + self._member_starts, values.size)
+        cells = values.ravel(), places.ravel(), starts.astype(np.int32)
+        terms = sparse.csr_array(cells, shape=(len(starts) - 1, len(self._table)))
+        out += (terms @ self._table).reshape(n_rows, *out.shape[:2]).transpose(1, 2, 0)
+
+
+def _padded(by_cluster: Array) -> Array:
+    """Add zeros for the unknown cluster."""
+    return np.concatenate([by_cluster, np.zeros_like(by_cluster[:1])], dtype=np.float32)

@@ -6,6 +6,19 @@ that is gone open as `Former`, and the conversion of the estimator that holds th
 
 ALIASES: dict[str, str | None] = {
     # The KFC model
+    "kfc_core.clustering.ladder:Ladder": None,
+    "kfc_core.clustering.scaling:Coordinates": None,
+    "kfc_core.estimators.kfc_rounds:Round": None,
+    "kfc_core.features.ramps:Ramps": None,
+    "kfc_core.features.scaler:Bounds": None,
+    "kfc_core.features.space:Space": None,
+    "kfc_core.features.space:SparseScaler": None,
+    "kfc_core.features.target:Target": None,
+    "kfc_core.local_models.additive:Additive": None,
+    "kfc_core.local_models.linear:LinearModels": None,
+    "kfc_core.local_models.rungs:Rungs": None,
+    "kfc_core.inspection.explanation:Explanation": "kfc_core.explaining.explanations:Explanation",
+    "kfc_core.inspection.explanation:Explanations": "kfc_core.explaining.explanations:Explanations",
     # Tables and combiners
     "kfc_core.inputs.columns:Category": None,
     "kfc_core.inputs.columns:Date": None,

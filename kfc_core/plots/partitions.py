@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.features.scaler import spread_rows
-from kfc_core.features.screening import dense
-from kfc_core.features.space import Space
+from kfc_core.features.design import EVEN, learn_design
+from kfc_core.numerics.blocks import dense, spread_rows
 from kfc_core.plots.canvas import as_typed, colours, pyplot
 
 
@@ -53,7 +52,7 @@ class PartitionDisplay:
             Two encoded columns to draw. By default the first two principal components, unless the
             table has just two columns.
         rung : int, default=0
-            The rung of each ladder; 0 is the coarsest.
+            Which of each member's partitions to draw; the first are k-means clusters.
         ax : sequence of Axes, optional
             One for each divergence.
         """
@@ -66,7 +65,11 @@ class PartitionDisplay:
         clusters = {name: labels[:, rung] for name, labels in ladders.items()}
         names = list(estimator.encoder_.get_feature_names_out())
         if features is None and len(names) > 2:
-            points = PCA(2, random_state=0).fit_transform(Space.learn(table, None).core(table))
+            rows, rng = np.arange(table.shape[0]), np.random.default_rng(0)
+            design = learn_design(table, None, np.ones(len(rows)), [rows], rng)
+            points = PCA(2, random_state=0).fit_transform(
+                design.features(table)[design.kind == EVEN].T
+            )
             return cls(points, clusters, ["component 1", "component 2"]).plot(ax)
         wanted = [0, len(names) - 1] if features is None else list(features)
         columns = [names.index(one) if one in names else one for one in wanted]

@@ -20,6 +20,7 @@ _OWN_NAMES = ("squared_error", "absolute_error", "log_loss", "error_rate")
 
 
 class _Overall(Selector):
+    keeps_order = True
     weights_: Array
 
     @property

@@ -48,6 +48,7 @@ class ProductCombiner(ProbabilityCombiner):
     """
 
     reads = "probabilities"
+    keeps_order = True
 
     def __init__(self, geometric: bool = False, floor: float = 1e-12) -> None:
         self.geometric = geometric

@@ -38,6 +38,7 @@ class MedianCombiner(BaseCombiner):
     """
 
     reads = "values"
+    keeps_order = True
 
     def combine(self, P: Array) -> Array:
         return _middle_mean(P, P.shape[1])
@@ -70,6 +71,7 @@ class TrimmedMeanCombiner(BaseCombiner):
     """
 
     reads = "values"
+    keeps_order = True
 
     def __init__(self, proportion: float = 0.25) -> None:
         self.proportion = proportion

@@ -1,0 +1,135 @@
+"""The F-step of a growing member: a damped, penalised Newton step in each cluster of a rung."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kfc_core import settings
+from kfc_core.arrays import Array
+from kfc_core.local_models import monotonic
+from kfc_core.local_models.wide import wide_step
+from kfc_core.numerics.cluster_sums import ClusterSums, cluster_scores
+from kfc_core.protocols import MemberTable, Proposal, Step
+
+
+class Rung(NamedTuple):
+    """A linear model of a few features in each cluster.
+
+    ``coefficients`` is (clusters, 1 + features, outputs), the intercept first. A rung that needs no
+    partition ``is_global``, and may have coefficients for all columns of a ``wide`` table too.
+    ``limits``, (clusters, 2), holds the least and the most that each cluster may add.
+    """
+
+    features: Array
+    coefficients: Array
+    is_global: bool = False
+    wide: Array | None = None
+    limits: Array | None = None
+
+
+class RungFitter:
+    """Fits one member's rungs. ``strength`` multiplies the penalties, and ``haste`` the steps."""
+
+    def __init__(self, table: MemberTable, strength: float, haste: float = 1.0) -> None:
+        self.table, self.strength, self.haste = table, strength, haste
+        self.global_steps = 0
+        # The global model's summed slopes, which constraints and the wide penalty act on.
+        self.global_slopes = np.zeros(len(table.linear))
+        self.wide_slopes: Array | float = 0.0
+
+    def step(self, proposal: Proposal, descent: Array, hessian: Array) -> Step:
+        """Return the rung for a proposal, or none if it gains too little above chance."""
+        table, kind, n = self.table, proposal.kind, self.table.n_train
+        X, is_global = table.values[proposal.slopes], kind == "global"
+        self.global_steps += is_global
+        if is_global and table.wide is not None and self.global_steps <= settings.WIDE_STEPS:
+            return self._wide_step(X, descent, hessian)
+        sums = ClusterSums.of(X[:, :n], proposal.labels[:n], proposal.n_clusters, descent, hessian)
+        noise = float(np.vdot(descent, descent)) / sums.mass.sum() + 1e-30
+        information = np.concatenate([sums.mass[:, None], sums.spread], axis=1)
+        penalties = self._penalties(kind, sums, information, noise)
+        levels, slopes = sums.solve(penalties[0], penalties[1:])
+        signs = table.signs[proposal.slopes]
+        if any(proposal.order):
+            levels = monotonic.ordered_levels(levels, sums.mass + penalties[0], proposal.order)
+        elif is_global and signs.any():
+            slopes = monotonic.bounded_slopes(sums, penalties[1:], signs, self.global_slopes)
+        elif signs.any():
+            slopes = np.where(slopes * signs[:, None] < 0, 0, slopes)
+
+        # By chance alone, each term's gain would be about its degrees of freedom.
+        gains = np.append(np.vdot(levels, sums.total), (slopes * sums.moments).sum(axis=(0, 2)))
+        gains /= noise
+        degrees = (information / (information + penalties)).sum(axis=0)
+        evidence = (gains - degrees) / np.sqrt(2 * degrees + 1)
+        size = self._size(kind, max(gains.sum(), 1e-9) / (degrees.sum() + 1e-9))
+        if size <= 0:
+            return Step(None, None, evidence)
+        coefficients = size * sums.coefficients(levels, slopes)
+        if is_global:
+            self.global_slopes += coefficients[0, 1:, 0]
+        else:
+            coefficients = coefficients.astype(np.float32)
+        labels, limits = proposal.labels.astype(np.intp), None
+        change = cluster_scores(coefficients, X, labels)
+        if not is_global and len(change) == 1:
+            # Slopes fitted to a few close rows would run wild on a new row far from them. So a
+            # cluster changes no row by more than it changed one of its own.
+            limits = np.zeros((proposal.n_clusters, 2), dtype=np.float32)
+            np.minimum.at(limits[:, 0], labels[:n], change[0, :n])
+            np.maximum.at(limits[:, 1], labels[:n], change[0, :n])
+            change[0, n:] = np.clip(change[0, n:], *limits.take(labels[n:], axis=0).T)
+        rung = Rung(table.ids[proposal.slopes], coefficients, is_global, limits=limits)
+        return Step(rung, change, evidence)
+
+    def _penalties(self, kind: str, sums: ClusterSums, information: Array, noise: float) -> Array:
+        """Return the ridge penalty of the level, and of each slope."""
+        least = self.strength * settings.PENALTY[kind]
+        if kind == "global":
+            return np.append(least, self.strength * relevance_penalties(sums, noise))
+        if kind != "levels":
+            spreads = information.sum(axis=0)
+            return least * (spreads / spreads[0] + settings.SPREAD_FLOOR)
+        # Random effects: the noise over each term's variance between levels, by moments.
+        squares = np.square(np.concatenate([sums.total[:, None], sums.moments], axis=1)).sum(axis=2)
+        weights = 1 / (information + least)
+        excess = ((squares / noise - information) * weights).sum(axis=0)
+        return least + (information**2 * weights).sum(axis=0) / np.maximum(excess, 1e-9)
+
+    def _size(self, kind: str, signal: float) -> float:
+        """Return the share of the step to take, from the gain per degree of freedom."""
+        size = settings.STEP[kind] * self.haste
+        if kind == "global" and self.global_steps == 1:
+            size = settings.FIRST_STEP
+        elif kind in ("grid", "centres"):
+            size *= max(signal, 1) ** settings.BOLDNESS
+        return min(size, 1) * (1 - settings.SHRINKAGE[kind] / signal)
+
+    def _wide_step(self, X: Array, descent: Array, hessian: Array) -> Step:
+        table = self.table
+        free = table.signs[table.linear] == 0  # the constrained ones wait for a bounded step
+        X, least = X[free], self.strength * settings.PENALTY["global"]
+        penalties = least, max(self.strength * table.wide_penalty, least)
+        core, wide = wide_step(X, table.wide, descent, hessian, penalties, self.wide_slopes)
+        self.wide_slopes = self.wide_slopes + wide
+        change = cluster_scores(core[None], X, np.empty(0)) + (table.wide @ wide).T
+        rung = Rung(table.ids[table.linear[free]], core[None].astype(np.float64), True, wide)
+        return Step(rung, change, np.zeros(1 + len(table.linear)))
+
+
+def relevance_penalties(sums: ClusterSums, noise: float) -> Array:
+    """Return a penalty for each slope of one cluster, by automatic relevance determination.
+
+    Each round sets a slope's prior variance to its squared estimate over its degrees of freedom,
+    pooled a little with the other slopes' (MacKay's update). Columns of noise end near 0.
+    """
+    scatter, moments, mass = sums.scatter[0], sums.moments[0], sums.mass[0]
+    penalties = np.full(len(scatter), settings.PENALTY["global"])
+    for _ in range(settings.RELEVANCE_ROUNDS):
+        inverse = np.linalg.inv(scatter + np.diag(penalties))
+        slopes, degrees = inverse @ moments, 1 - penalties * inverse.diagonal()
+        squares, pooling = np.square(slopes).sum(axis=1), settings.RELEVANCE_POOLING
+        left = max(noise * mass - np.vdot(slopes, moments), 0) / max(mass - degrees.sum(), 1)
+        pooled = squares + pooling * squares.sum() / max(degrees.sum(), 1e-9) + 1e-30
+        penalties = settings.LEAST_PENALTY + left * (degrees + pooling) / pooled
+    return penalties
