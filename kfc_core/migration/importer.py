@@ -1,12 +1,16 @@
 """Keeps the names in earlier pickles importable, as plain ``pickle.load`` needs them to be."""
 
+from __future__ import annotations
+
 import functools
-import pkgutil
 import sys
-from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
-from typing import Any
+
+TYPE_CHECKING = False  # ``import kfc_core`` runs this module, and typing would double its time
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from types import ModuleType
+    from typing import Any
 
 _aliases: dict[str, dict[str, str | None]] = {}
 
@@ -54,8 +58,10 @@ def add_aliases(aliases: Mapping[str, str | None]) -> None:
 def _look_up(module: str, name: str) -> Any:
     if name not in _aliases[module]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    from pkgutil import resolve_name
+
     today = _aliases[module][name]
-    return pkgutil.resolve_name(today) if today else type(name, (Former,), {"__module__": module})
+    return resolve_name(today) if today else type(name, (Former,), {"__module__": module})
 
 
 class _Finder:
