@@ -75,7 +75,7 @@ class RungFitter:
         if not is_global and len(change) == 1:
             # Slopes fitted to a few close rows would run wild on a new row far from them. So a
             # cluster changes no row by more than it changed one of its own.
-            limits = np.zeros((proposal.n_clusters, 2), dtype=np.float32)
+            limits = np.sort(size * levels * [0, 1]).astype(np.float32)
             np.minimum.at(limits[:, 0], labels[:n], change[0, :n])
             np.maximum.at(limits[:, 1], labels[:n], change[0, :n])
             change[0, n:] = np.clip(change[0, n:], *limits.take(labels[n:], axis=0).T)

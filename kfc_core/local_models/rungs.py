@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +64,7 @@ class FittedRungs(Record):
                 linear[member][:, places] += B[0, 1:].T
                 if rung.wide is not None:
                     wide_slopes[member] += rung.wide.T
-        on_wide = (wide, wide_slopes) if wide_slopes.any() else (None, None)
+        on_wide: tuple[Any, Any] = (wide, wide_slopes) if wide_slopes.any() else (None, None)
         limits = [
             [_padded(one.limits) for one in own if one.limits is not None] for _, own in members
         ]
