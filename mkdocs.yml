@@ -1,11 +1,11 @@
+# Build with python docs/build.py, which writes the pages to docs_dir.
 site_name: KFC
 site_description: A Python framework for combining predictions, built on plugins.
+docs_dir: build/docs
+extra_css: [style.css]
 theme:
   font: false
-  features: [content.code.copy, navigation.sections]
-exclude_docs: |
-  *.py
-  __pycache__/
+  features: [content.code.copy, navigation.indexes, navigation.prune, navigation.sections]
 validation:
   omitted_files: warn
   anchors: warn
@@ -16,14 +16,18 @@ markdown_extensions:
       check_paths: true
 plugins:
   - search
-  - markdown-exec
+  - literate-nav
   - mkdocstrings:
       handlers:
         python:
           options:
             docstring_style: numpy
             docstring_options: {warnings: false}
-            heading_level: 3
+            heading_level: 1
+            extensions: [docs/sitegen/docstrings.py]
+            docstring_section_style: list
+            separate_signature: true
+            line_length: 80
             merge_init_into_class: true
             inherited_members: [fit, predict, predict_proba, predict_quantiles, predict_members,
                                 explain, summary, predict_many, predict_interval]
@@ -53,12 +57,7 @@ nav:
       - Proving a combiner: bench.md
       - Hooks: hooks.md
       - Architecture and contributing: contributing.md
-  - Reference:
-      - Combiners: reference/combiners.md
-      - Core: reference/core.md
-      - For plugin authors: reference/authors.md
-      - Plugins: reference/plugins.md
-      - Credits: credits.md
+  - Reference: reference/
   - Benchmarks:
       - Method: benchmarks/index.md
       - KFC: benchmarks/kfc.md
@@ -70,3 +69,4 @@ nav:
       - Quantification: benchmarks/quantification.md
       - Every call: benchmarks/breadth.md
       - Start-up: benchmarks/startup.md
+  - Credits: credits.md

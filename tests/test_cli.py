@@ -1,11 +1,11 @@
 """The command line, and the reference that shares its code."""
 
 import json
-import runpy
 import tomllib
 from pathlib import Path
 
 import pytest
+from sitegen import combiners
 
 from kfc_core import BaseCombiner, CombinerSpec, Param
 from kfc_core.cli import main
@@ -59,9 +59,8 @@ def test_every_installed_name_has_a_whole_help(capsys):
         assert record["summary"], record["name"]
 
 
-def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quantile, capsys):
-    runpy.run_path(str(ROOT / "docs" / "combiner_reference.py"))
-    page = capsys.readouterr().out
+def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quantile):
+    page = combiners.page()
     assert "## soft_vote (kfc-core)" in page
     assert "| q | 0.25 | float in &#91;0, 1&#93; | Which one. |" in page
     assert not any(raw in page for raw in ("<b>", "*any*"))

@@ -8,18 +8,14 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from sitegen import outputs
 
 from kfc_core import CombinerFactory
 from kfc_core.registry import catalog
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("plugins/*/README.md")]
-PAGES.remove(ROOT / "docs" / "writing-a-plugin.md")  # test_authors_path.py follows it, installing
+READMES = [ROOT / "README.md", *ROOT.glob("plugins/*/README.md")]
 SOURCES = [*ROOT.glob("kfc_core/**/*.py"), *ROOT.glob("plugins/*/kfc_*/*.py")]
-
-
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
 def each(paths):
@@ -34,14 +30,27 @@ def own_folder_and_names(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@each(page for page in PAGES if blocks(page))
+@each(page for page in [*READMES, *ROOT.glob("docs/**/*.md")] if outputs.blocks(page))
 def test_a_page_runs(path):
-    Path("page.py").write_text("".join(blocks(path)), encoding="utf-8")
-    runpy.run_path("page.py", run_name="__main__")
+    """The output is kept, so that a build of the site need not run the code again."""
+    outputs.run(path)
+
+
+def test_output_follows_the_block_that_made_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "KEPT", tmp_path / "kept")
+    quiet, loud = "```python\nx = 2\n```\n", "```python\nprint('<b>```', x)\n```\n"
+    drawn = "```python\nimport matplotlib.pyplot as plt\nplt.plot([x, 1])\n```\n"
+    (page := tmp_path / "page.md").write_text(quiet + loud + drawn)
+    text = outputs.with_outputs(page, tmp_path)
+    assert text.startswith(quiet + loud)
+    assert text.index("&lt;b&gt;``` 2") < text.index(drawn) < text.index("](page-3-1.png)")
+    assert (tmp_path / "page-3-1.png").exists()
+    page.write_text(quiet.replace("2", "3") + loud)
+    assert "``` 3" in outputs.with_outputs(page, tmp_path)
 
 
 @each(ROOT.glob("examples/*.py"))
-def test_an_example_runs_and_prints_no_gap(path, capsys):
+def test_an_example_runs_and_prints_no_nan(path, capsys):
     runpy.run_path(str(path), run_name="__main__")
     printed = capsys.readouterr().out
     assert printed

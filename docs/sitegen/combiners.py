@@ -1,4 +1,4 @@
-"""Print the help of every installed combiner as Markdown, for ``reference/combiners.md``."""
+"""The help of every installed combiner, as a page of the reference."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,18 @@ from typing import Any
 from kfc_core import CombinerSpec
 from kfc_core.registry import catalog
 from kfc_core.registry.descriptions import details, facts
+
+
+def page() -> str:
+    """Return the page as Markdown."""
+    specs = sorted(catalog.specs(CombinerSpec), key=lambda spec: (spec.name, spec.distribution))
+    lines = [
+        "# Combiners by name\n",
+        "This page is made from the plugins' declarations, as is the output of "
+        "`kfc plugins NAME`.\n",
+        *(line for spec in specs for line in _section(details(spec))),
+    ]
+    return "\n".join(lines)
 
 
 def _section(record: dict[str, Any]) -> Iterator[str]:
@@ -25,7 +37,3 @@ def _text(words: str) -> str:
     """Keep an author's words from being read as Markdown or HTML."""
     marks = r"[&<>|*`\[\]{}\\#]|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is safe
     return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(words.split()))
-
-
-for spec in sorted(catalog.specs(CombinerSpec), key=lambda spec: (spec.name, spec.distribution)):
-    print("\n".join(_section(details(spec))))

@@ -1,0 +1,1 @@
+"""What ``docs/build.py`` adds to the pages: their code's output, and the reference."""

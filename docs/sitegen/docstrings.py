@@ -1,0 +1,34 @@
+"""A griffe extension for what numpydoc's style has and Markdown lacks: See Also, and ``::``."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import griffe
+
+_SEE_ALSO = re.compile(r"(?<=^See Also\n--------\n).*?(?=\n\n|\Z)", re.S | re.M)
+_ENTRY = re.compile(r"^(\w[\w., ]*?)(?: :(.*))?$", re.M)
+_PAGES = Path(__file__).parents[2] / "build" / "docs" / "reference"
+
+
+class NumpydocAsMarkdown(griffe.Extension):
+    """Make a list of See Also, with a link for each name that has a page."""
+
+    def __init__(self) -> None:
+        self.paths = sorted(page.stem for page in _PAGES.glob("kfc_*.md"))
+
+    def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
+        if not obj.docstring:
+            return
+
+        def entry(match: re.Match[str]) -> str:
+            names = ", ".join(self._link(name, obj.package.name) for name in match[1].split(", "))
+            return f"- {names}:{match[2]}" if match[2] else f"- {names}"
+
+        text = _SEE_ALSO.sub(lambda listed: _ENTRY.sub(entry, listed[0]), obj.docstring.value)
+        obj.docstring.value = re.sub(r"::$", ":", text, flags=re.M)
+
+    def _link(self, name: str, package: str) -> str:
+        paths = [path for path in self.paths if f".{path}".endswith(f".{name}")]
+        paths.sort(key=lambda path: not path.startswith(package))
+        return f"[`{name}`][{paths[0]}]" if paths else f"`{name}`"

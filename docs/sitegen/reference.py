@@ -1,0 +1,107 @@
+"""The reference, made from the public names: two indexes, and a page per class or function."""
+
+import importlib
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[2]
+
+#: The core's sections, with the modules that define their names. The first match counts.
+FOR_USERS = {
+    "Estimators": ("estimators.kfc", "estimators.ensemble", "clustering.kmeans", "inputs.table"),
+    "Explanations and comparisons": ("explaining", "inspection", "bench"),
+    "Plots": ("plots",),
+    "Export": ("export",),
+    "Steps": ("clustering.kstep", "local_models.fstep", "combining.cstep"),
+    "Losses": ("losses",),
+    "Divergences": ("clustering.divergences",),
+    "The core's combiners": ("combining.builtin", "registry.factory"),
+}
+FOR_AUTHORS = {
+    "Declarations": ("registry",),
+    "Base classes": ("base", "combining.base", "estimators.stand_alone"),
+    "Protocols of the steps": ("protocols",),
+    "Labels and checks": ("inputs", "combining"),
+    "Members and folds": ("members", "folds", "cloning", "parallel"),
+    "Numerics": ("numerics",),
+    "Drawing": ("plots.canvas",),
+    "Tests": ("testing",),
+    "Stored models": ("migration",),
+}
+_MODULES = {
+    f"kfc_core.{module}": section
+    for section, modules in (FOR_USERS | FOR_AUTHORS).items()
+    for module in modules
+}
+_INTRODUCTIONS = {
+    "index.md": "# Reference\n\nThe classes and functions for users. There are also the "
+    "[combiners by name](combiners.md), and the names [for plugin authors](authors.md).",
+    "authors.md": "# For plugin authors\n\nWhat a plugin may import, beside the "
+    "[users' names](index.md). [Writing a plugin](../writing-a-plugin.md) shows their use.",
+}
+
+
+def public() -> dict[str, Any]:
+    """Return each class and function that an ``__init__.pyi`` lists, by its public path."""
+    found = {}
+    for base in (ROOT, *sorted(ROOT.glob("plugins/*"))):
+        for stub in sorted(base.glob("kfc_*/**/__init__.pyi")):
+            package = importlib.import_module(".".join(stub.parent.relative_to(base).parts))
+            found |= {f"{package.__name__}.{n}": getattr(package, n) for n in package.__all__}
+    return {
+        path: item
+        for path, item in found.items()
+        if getattr(item, "__module__", "").startswith("kfc_")  # not a constant or a type alias
+    }
+
+
+def section(path: str, item: Any) -> str:
+    """Return the title under which a name is listed: by its module, or by its plugin."""
+    package, module = path.partition(".")[0], item.__module__
+    if path.rpartition(".")[2].startswith("Base"):
+        return "Base classes"
+    if package != "kfc_core":
+        return package.replace("_", "-")
+    while module not in _MODULES:
+        module = module.rpartition(".")[0]
+        if not module:
+            raise LookupError(f"Give {item.__module__} a section in {__file__}, for {path}.")
+    return _MODULES[module]
+
+
+def pages() -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each page, and of ``SUMMARY.md``, their menu."""
+    sections: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for path, item in sorted(public().items(), key=lambda pair: not inspect.isclass(pair[1])):
+        sections[section(path, item)][path] = item
+        package, _, name = path.rpartition(".")
+        usage = "A pytest fixture." if _is_fixture(item) else f"`from {package} import {name}`"
+        yield f"{path}.md", f"---\ntitle: {name}\n---\n\n{usage}\n\n::: {path}\n"
+
+    plugins = sorted(sections.keys() - FOR_USERS.keys() - FOR_AUTHORS.keys())
+    menu = ["* [Index](index.md)", "* [Combiners by name](combiners.md)"]
+    for page, titles in {"index.md": [*FOR_USERS, *plugins], "authors.md": FOR_AUTHORS}.items():
+        lines, indent = [_INTRODUCTIONS[page]], ""
+        if page == "authors.md":
+            menu.append("* [For plugin authors](authors.md)")
+            indent = "    "
+        for title in filter(sections.get, titles):
+            lines.append(f"\n## {title}\n\n| name | summary |\n|-|-|")
+            menu.append(f"{indent}* {title}")
+            for path, item in sections[title].items():
+                link = f"[{path.rpartition('.')[2]}]({path}.md)"
+                lines.append(f"| {link} | {_summary(item)} |")
+                menu.append(f"{indent}    * {link}")
+        yield page, "\n".join(lines) + "\n"
+    yield "SUMMARY.md", "\n".join(menu) + "\n"
+
+
+def _is_fixture(item: Any) -> bool:
+    return item.__module__ == "kfc_core.testing.fixtures"
+
+
+def _summary(item: Any) -> str:
+    return " ".join(inspect.getdoc(item).partition("\n\n")[0].split()).replace("|", "&#124;")
