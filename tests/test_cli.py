@@ -1,6 +1,7 @@
 """The command line, and the reference that shares its code."""
 
 import json
+import runpy
 import tomllib
 from pathlib import Path
 
