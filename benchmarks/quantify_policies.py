@@ -9,7 +9,7 @@ import warnings
 import kfc_quantify as kq
 import numpy as np
 from harness import report
-from quantify import TABLES, protocol
+from quantify_data import TABLES, protocol
 from threadpoolctl import threadpool_limits
 
 

@@ -40,4 +40,5 @@ from .policies import PtrPolicy as PtrPolicy
 from .policies import ReliabilityPolicy as ReliabilityPolicy
 from .policy import BasePolicy as BasePolicy
 from .representations import BaseRepresentation as BaseRepresentation
+from .representations import HistogramRepresentation as HistogramRepresentation
 from .representations import KDERepresentation as KDERepresentation

@@ -11,7 +11,13 @@ from kfc_core import Array, Rows
 from kfc_core.numerics import row_blocks
 from kfc_quantify.bags import Bags
 from kfc_quantify.base import BaseQuantifier, resamples
-from kfc_quantify.scores import fit_classifier, out_of_fold_scores, read_scores
+from kfc_quantify.intervals import balanced, unbiased_draws
+from kfc_quantify.scores import balancing_factors, fit_classifier, out_of_fold_scores, read_scores
+from kfc_quantify.shares import normalised
+
+#: A class with less than this part of an equal share is rare. Its probabilities then crowd near 0,
+#: inside one bin or kernel, and it is hardly ever the predicted label.
+_RARE = 1 / 3
 
 
 class Aggregative(BaseQuantifier, ABC):
@@ -47,9 +53,20 @@ class Aggregative(BaseQuantifier, ABC):
 class Calibrated(Aggregative):
     """A method that learns, out of fold, how each class scores."""
 
-    def __init__(self, classifier: Any = None, *, cv: Any = 5, verbose: bool = False) -> None:
+    #: What multiplies each class's probability, where a class is rare and the method rebalances.
+    _factors_: Array | None = None
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
         self.classifier = classifier
         self.cv = cv
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     @abstractmethod
@@ -58,6 +75,11 @@ class Calibrated(Aggregative):
 
     def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
         super()._fit(X, y)
+        rebalance = (
+            getattr(self, "rebalance", False)
+            and self.train_prevalence_.min() < _RARE / self.n_classes_
+            and hasattr(self.classifier_, "predict_proba")
+        )
         self.oof_scores_, self._codes_ = out_of_fold_scores(
             self.classifier,
             self.classifier_,
@@ -65,10 +87,23 @@ class Calibrated(Aggregative):
             X,
             y,
             groups,
-            hard=self._hard,
+            hard=self._hard and not rebalance,
             verbose=self.verbose,
+            n_jobs=self.n_jobs,
         )
+        if rebalance:
+            self._factors_ = balancing_factors(self.oof_scores_)
+            self.oof_scores_ = self._rebalanced(self.oof_scores_)
         self._learn(Bags.by_class(self._codes_, self.n_classes_))
+
+    def _scores(self, X: Rows) -> Array:
+        if self._factors_ is None:
+            return super()._scores(X)
+        return self._rebalanced(read_scores(self.classifier_, X, self.classes_))
+
+    def _rebalanced(self, probabilities: Array) -> Array:
+        scaled = probabilities * self._factors_
+        return scaled.argmax(axis=1) if self._hard else normalised(scaled)
 
     def _learn(self, classes: Bags) -> None:
         self.confusion_ = self._count_scores(self.oof_scores_, classes).T
@@ -82,3 +117,11 @@ class Calibrated(Aggregative):
             twin = copy.copy(self)
             twin._learn(Bags(redrawn, classes.sizes))
             yield twin._aggregate(scores, resamples(n_rows, part.stop - part.start, rng))
+
+    def _unbiased_draws(self, X: Rows, count: int, rng: Any) -> Array:
+        held_out, scores = self.oof_scores_, self._scores(X)
+        if self._hard:
+            held_out, scores = (np.eye(self.n_classes_)[codes] for codes in (held_out, scores))
+        elif self._factors_ is None:
+            held_out, scores = balanced(held_out, scores)
+        return unbiased_draws(held_out, self._codes_, scores, count, rng)

@@ -19,10 +19,12 @@ from kfc_core import (
     check_target,
     count_rows,
     encode_votes,
+    fresh_copy,
     take_rows,
 )
 from kfc_core.numerics import row_blocks
 from kfc_quantify.bags import Bags
+from kfc_quantify.intervals import KeptRows
 from kfc_quantify.shares import as_shares
 from kfc_quantify.tables import stack_rows
 
@@ -39,8 +41,14 @@ class BaseQuantifier(Estimator):
     classes_ : array of shape (classes,)
         The sorted labels: the order of every vector of shares.
     n_classes_ : int
+        The number of classes.
     train_prevalence_ : array of shape (classes,)
         The class shares of the training rows.
+
+    See Also
+    --------
+    evaluate : Measures any quantifier on shifted bags.
+    EoQ : An ensemble of any quantifier.
 
     Examples
     --------
@@ -54,6 +62,9 @@ class BaseQuantifier(Estimator):
 
     #: Why the estimates say less than they seem to, if they do. Predicting warns with it.
     _caveat_: str | None = None
+    _kept_: KeptRows | None = None
+    #: Set on the members of an ensemble, which keeps rows for its intervals only once.
+    _is_member = False
 
     @atomic_fit
     def fit(self, X: Rows, y: Rows, groups: Rows = None) -> Self:
@@ -112,19 +123,42 @@ class BaseQuantifier(Estimator):
     def predict_interval(
         self, X: Rows, confidence: float = 0.95, n_resamples: int = 500, random_state: Any = None
     ) -> tuple[Array, Array]:
-        """Return bootstrap percentile bounds on each share: low and high, each (classes,).
+        """Return a confidence interval for each class's share.
 
-        The bag's rows are resampled, and so are the out-of-fold scores of a method that has them.
-        No bootstrap sees bias: under shift, the intervals of CC and PCC miss as their estimates do.
+        It spans two bootstrap intervals: the method's own, and that of an unbiased estimate from
+        held-out scores, which covers the error of training and the method's bias. `CC`, `PCC` and
+        your own subclasses get only the first, which resamples the bag.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            The bag.
+        confidence : float, default=0.95
+            The share of bags whose interval should hold the truth.
+        n_resamples : int, default=500
+            The size of each bootstrap.
+        random_state : int or RandomState, optional
+            Seeds the resampling.
+
+        Returns
+        -------
+        low, high : arrays of shape (classes,)
         """
         check_scalar(confidence, "confidence", numbers.Real, min_val=0, max_val=1)
         check_scalar(n_resamples, "n_resamples", numbers.Integral, min_val=2)
         self._check_ready()
         Bags.consecutive([n_rows := self._count(X)])
-        rounds = self._bootstrap(X, n_rows, n_resamples, check_random_state(random_state))
+        rounds = self._bootstrap(X, n_rows, n_resamples, rng := check_random_state(random_state))
         levels = [(1 - confidence) / 2, (1 + confidence) / 2]
-        low, high = np.quantile(np.concatenate(list(rounds)), levels, axis=0)
-        return low, high
+        low, high = np.quantile(own := np.concatenate(list(rounds)), levels, axis=0)
+        if (draws := self._unbiased_draws(X, n_resamples, rng)) is None:
+            return low, high
+        least, most = np.quantile(draws, levels, axis=0)
+        # The method's own estimate is as uncertain as the unbiased one, so that spread goes round
+        # it too.
+        shift = np.median(own, axis=0) - np.median(draws, axis=0)
+        least, most = (least + shift.clip(max=0)).clip(0), (most + shift.clip(0)).clip(max=1)
+        return np.minimum(low, least), np.maximum(high, most)
 
     def _predict(self, X: Rows) -> Array:
         raise NotImplementedError(f"{type(self).__name__} must define _predict(X) or predict(X).")
@@ -136,6 +170,14 @@ class BaseQuantifier(Estimator):
     def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Iterator[Array]:
         for part in row_blocks(count, n_rows, cells=2**22):
             yield estimate(self, X, resamples(n_rows, part.stop - part.start, rng))
+
+    def _unbiased_draws(self, X: Rows, count: int, rng: Any) -> Array | None:
+        return None if self._kept_ is None else self._kept_.draws(X, self.classes_, count, rng)
+
+    def _keep_rows(self, classifier: Any, X: Rows, y: Array, groups: Rows) -> None:
+        if not self._is_member:
+            unfitted = None if classifier is None else fresh_copy(classifier)
+            self._kept_ = KeptRows(unfitted, X, y, encode_votes(y)[0], groups)
 
     def _check_ready(self) -> None:
         if "classes_" not in vars(self):

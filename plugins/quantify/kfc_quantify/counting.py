@@ -1,5 +1,7 @@
 """Classify and count, plain and adjusted (Forman, 2005; Bella et al., 2010)."""
 
+from typing import Any
+
 import numpy as np
 
 from kfc_core import Array
@@ -16,6 +18,26 @@ class PCC(Aggregative):
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+
+    See Also
+    --------
+    PACC : Corrects the bias that this has under shift.
+
+    References
+    ----------
+    A. Bella, C. Ferri, J. Hernández-Orallo and M. J. Ramírez-Quintana (2010). Quantification via
+    probability estimators. IEEE International Conference on Data Mining.
 
     Examples
     --------
@@ -37,6 +59,26 @@ class CC(Aggregative):
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+
+    See Also
+    --------
+    ACC : Corrects the bias that this has under shift.
+
+    References
+    ----------
+    G. Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
 
     Examples
     --------
@@ -97,17 +139,40 @@ class ACC(_Adjusted):
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares. False gives the published method.
     cv : int, splitter or list of splits, default=5
-        An int gives unshuffled stratified folds, fewer where a class is rare.
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
     verbose : bool, default=False
         Show a progress bar over the folds.
 
     Attributes
     ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
     classifier_ : classifier
         A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold predictions, as positions in ``classes_``.
     confusion_ : array of shape (classes, classes)
-        Entry (i, j) is the share of class j that is predicted as i, out of fold.
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+
+    See Also
+    --------
+    PACC : Uses the probabilities, and so varies less.
+    CC : The uncorrected count.
+
+    References
+    ----------
+    G. Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
 
     Examples
     --------
@@ -121,11 +186,60 @@ class ACC(_Adjusted):
 
     _hard = True
 
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        rebalance: bool = True,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.classifier = classifier
+        self.rebalance = rebalance
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
 
 class PACC(_Adjusted):
     """Probabilistic adjusted classify and count: `ACC` with mean probabilities for counts.
 
-    The parameters and attributes are those of `ACC`.
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+
+    See Also
+    --------
+    ACC : Uses the predicted labels.
+    KDEyML : Uses the whole distribution of the probabilities.
+
+    References
+    ----------
+    A. Bella, C. Ferri, J. Hernández-Orallo and M. J. Ramírez-Quintana (2010). Quantification via
+    probability estimators. IEEE International Conference on Data Mining.
 
     Examples
     --------

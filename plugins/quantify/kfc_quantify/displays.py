@@ -62,7 +62,16 @@ class _EvaluationDisplay(ABC):
 class DiagonalDisplay(_EvaluationDisplay):
     """The estimated share of one class against the true one, with a point per bag.
 
-    A slope below 1 shows an estimate that is pulled towards the training share.
+    A slope below 1 shows an estimate that is biased toward the training share.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The result of `evaluate` or `evaluate_fitted`.
+
+    See Also
+    --------
+    ErrorByShiftDisplay : The error against the size of the shift.
 
     Examples
     --------
@@ -89,6 +98,15 @@ class DiagonalDisplay(_EvaluationDisplay):
 
 class ErrorByShiftDisplay(_EvaluationDisplay):
     """The mean error, with its standard error, against the bags' shift from the training shares.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The result of `evaluate` or `evaluate_fitted`.
+
+    See Also
+    --------
+    DiagonalDisplay : The estimates against the truth.
 
     Examples
     --------

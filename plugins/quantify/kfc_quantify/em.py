@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from kfc_core import Array
+from kfc_core import Array, Rows
 from kfc_quantify.aggregative import Aggregative
 from kfc_quantify.bags import Bags
 
@@ -18,6 +18,8 @@ class EM(Aggregative):
 
     It needs no folds, and is only as good as the classifier's calibration.
 
+    The model keeps up to 2,500 training rows per class, for ``predict_interval``.
+
     Parameters
     ----------
     classifier : classifier, optional
@@ -25,6 +27,27 @@ class EM(Aggregative):
     tol : float, default=1e-4
         After 12 rounds, a bag stops once its shares move less than this, on average.
     max_iter : int, default=1000
+        The most rounds for a bag.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+
+    See Also
+    --------
+    PACC, KDEyML : Need no calibrated classifier.
+
+    References
+    ----------
+    M. Saerens, P. Latinne and C. Decaestecker (2002). Adjusting the outputs of a classifier to new
+    a priori probabilities: a simple procedure. Neural Computation 14(1), 21-41.
 
     Examples
     --------
@@ -43,6 +66,10 @@ class EM(Aggregative):
     def _check_params(self) -> None:
         check_scalar(self.tol, "tol", numbers.Real, min_val=0)
         check_scalar(self.max_iter, "max_iter", numbers.Integral, min_val=1)
+
+    def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
+        super()._fit(X, y)
+        self._keep_rows(self.classifier, X, y, groups)
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
         shares = np.empty((len(bags), self.n_classes_))

@@ -19,6 +19,7 @@ from kfc_core import (
     run_jobs,
     take_rows,
 )
+from kfc_quantify.aggregative import Aggregative
 from kfc_quantify.bags import Bags
 from kfc_quantify.base import BaseQuantifier, estimate
 from kfc_quantify.generators import PriorShiftBagGenerator
@@ -52,6 +53,8 @@ def _seeded(estimator: Any, seed: int) -> Any:
 
 def _fit_member(base: Any, seed: int, pool: Pool, rows: Array) -> Any:
     member, labels = _seeded(base, seed), pool.classes[pool.codes[rows]]
+    if isinstance(member, BaseQuantifier):
+        member._is_member = True
     call_with(member.fit, take_rows(pool.X, rows), labels, groups=pool.groups[rows])
     return member
 
@@ -70,11 +73,15 @@ def _confusion(member: Any, pool: Pool, rows: Array) -> Array:
 class EoQ(BaseQuantifier):
     """An ensemble of quantifiers, each fitted on a bag with other class shares.
 
+    Around a built-in method, it keeps up to 2,500 training rows per class, for
+    ``predict_interval``.
+
     Parameters
     ----------
     base_quantifier : quantifier
         Anything with ``fit(X, y)`` and ``predict(X)`` that returns shares, even an `EoQ`.
     n_estimators : int, default=30
+        The number of members.
     bag_generator : BaseBagGenerator, optional
         By default, uniform prior shift. A clone is used, with its own ``n_bags`` and seed. A bag
         that lacks a class gets one row of it.
@@ -96,6 +103,7 @@ class EoQ(BaseQuantifier):
     random_state : int or RandomState, optional
         Seeds the bags, and whatever in the base or the policy has ``random_state=None``.
     selection_policy_params : dict, optional
+        The policy's parameters.
     verbose : bool, default=False
         Show progress bars while fitting.
 
@@ -104,12 +112,33 @@ class EoQ(BaseQuantifier):
     estimators_ : list
         Every member, the discarded too.
     member_train_prevalences_ : array of shape (n_estimators, classes)
+        The class shares of each member's training bag.
     oob_scores_ : array of shape (n_estimators,), or None
         Each member's mean metric on the validation bags, if the policy asked for those.
     selected_indices_ : array
         The members that predict, ascending.
     policy_ : BasePolicy
         The fitted policy.
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+
+    See Also
+    --------
+    BasePolicy : The base class of policies.
+    PriorShiftBagGenerator : Draws the bags by default.
+
+    References
+    ----------
+    P. Pérez-Gállego, J. R. Quevedo and J. J. del Coz (2017). Using ensembles for problems with
+    characterizable changes in data distribution: a case study on quantification. Information Fusion
+    34, 87-100.
+
+    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
+    for quantification tasks. Information Fusion 45, 1-15.
 
     Examples
     --------
@@ -165,6 +194,8 @@ class EoQ(BaseQuantifier):
                 f"The policy {self.selection_policy!r} handles at most {limit} classes, but y has "
                 f"{self.n_classes_}. Use another, such as 'ptr'."
             )
+        if isinstance(base := self._innermost(), Aggregative):
+            self._keep_rows(_seeded(base.classifier, score_seed), X, y, groups)
         groups = np.arange(len(y)) if groups is None else groups
         pool = Pool(X, encode_votes(y)[0], groups, self.classes_)
         if needs & VALIDATED:
@@ -206,6 +237,10 @@ class EoQ(BaseQuantifier):
             check_scalar(self.n_val_samples, "n_val_samples", numbers.Integral, min_val=1)
         get_metric(self.metric)
 
+    def _innermost(self) -> Any:
+        base = self.base_quantifier
+        return base._innermost() if isinstance(base, EoQ) else base
+
     def _make_policy(self, seed: int) -> Any:
         try:
             policy = resolve(
@@ -234,14 +269,12 @@ class EoQ(BaseQuantifier):
 
     def _fit_scorer(self, pool: Pool, bags: Bags, seed: int) -> Array:
         """Fit the shared classifier; return the training bags' histograms of out-of-fold scores."""
-        base = self.base_quantifier
-        while isinstance(base, EoQ):
-            base = base.base_quantifier
+        base = self._innermost()
         classifier, y = _seeded(getattr(base, "classifier", None), seed), pool.classes[pool.codes]
         self.scorer_ = fit_classifier(classifier, pool.X, y)
         groups = encode_votes(pool.groups)[0]
         scores, _ = out_of_fold_scores(
-            classifier, self.scorer_, 5, pool.X, y, groups, verbose=self.verbose
+            classifier, self.scorer_, 5, pool.X, y, groups, verbose=self.verbose, n_jobs=self.n_jobs
         )
         return histograms(scores[:, 1], bags, N_BINS)
 

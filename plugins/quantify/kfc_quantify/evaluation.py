@@ -27,9 +27,17 @@ class Evaluation:
     Attributes
     ----------
     classes : array of shape (classes,)
+        The sorted labels.
     train_prevalence : array of shape (classes,)
+        The class shares of the training rows.
     true : array of shape (bags, classes)
+        Each bag's real shares.
     estimates : dict of name to array of shape (bags, classes)
+        Each quantifier's estimates.
+
+    See Also
+    --------
+    evaluate : Returns this, and has an example.
     """
 
     classes: Array

@@ -33,17 +33,33 @@ class BaseBagGenerator(Estimator):
     Parameters
     ----------
     n_bags : int, default=100
+        The number of bags.
     bag_size : int, optional
-        By default, as many rows as the table has.
+        The rows in a bag. By default, as many as the table has.
     with_replacement : bool, default=True
         If False, a row repeats only where its pool is too small.
     random_state : int or RandomState, optional
+        Seeds the draws.
 
     Attributes
     ----------
     classes_ : array of shape (classes,)
+        The sorted labels.
     sampled_prevalences_ : array of shape (n_bags, classes)
         The class shares that the bags really have.
+
+    See Also
+    --------
+    PriorShiftBagGenerator, CovariateShiftBagGenerator : The built-in generators.
+
+    Examples
+    --------
+    >>> from kfc_quantify import BaseBagGenerator
+    >>> class NoShift(BaseBagGenerator):
+    ...     def _draw(self, X, codes, size, rng):
+    ...         return (rng.choice(len(codes), size) for _ in range(self.n_bags))
+    >>> len(NoShift(n_bags=3).to_list([[0.0], [1.0]], ["a", "b"]))
+    3
     """
 
     def __init__(
@@ -92,11 +108,29 @@ class PriorShiftBagGenerator(BaseBagGenerator):
 
     Parameters
     ----------
-    n_bags, bag_size, with_replacement, random_state
-        As for `BaseBagGenerator`.
+    n_bags : int, default=100
+        The number of bags.
+    bag_size : int, optional
+        The rows in a bag. By default, as many as the table has.
+    with_replacement : bool, default=True
+        If False, a row repeats only where its pool is too small.
+    random_state : int or RandomState, optional
+        Seeds the draws.
     sampling_strategy : {"uniform", "dirichlet"}, default="uniform"
         Shares are uniform on the simplex, or follow Dirichlet(``dirichlet_alpha``).
     dirichlet_alpha : float or array-like of shape (classes,), default=1.0
+        Smaller values give more extreme shares.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    sampled_prevalences_ : array of shape (n_bags, classes)
+        The class shares that the bags really have.
+
+    See Also
+    --------
+    CovariateShiftBagGenerator : Shifts the inputs instead.
 
     Examples
     --------
@@ -156,14 +190,29 @@ class CovariateShiftBagGenerator(BaseBagGenerator):
 
     Parameters
     ----------
-    n_bags, bag_size, with_replacement, random_state
-        As for `BaseBagGenerator`.
+    n_bags : int, default=100
+        The number of bags.
+    bag_size : int, optional
+        The rows in a bag. By default, as many as the table has.
+    with_replacement : bool, default=True
+        If False, a row repeats only where its pool is too small.
+    random_state : int or RandomState, optional
+        Seeds the draws.
     gamma : float, optional
-        By default 1 / columns.
+        Larger values keep a bag nearer to its pivot. By default 1 / columns.
 
     Attributes
     ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    sampled_prevalences_ : array of shape (n_bags, classes)
+        The class shares that the bags really have.
     pivot_indices_ : array of shape (n_bags,)
+        The position of each bag's pivot row.
+
+    See Also
+    --------
+    PriorShiftBagGenerator : Shifts the class shares instead.
 
     Examples
     --------

@@ -18,6 +18,8 @@ _SLOPES = {
     "hellinger": lambda u, t: -np.sqrt(t / u),
     "topsoe": lambda u, t: np.log(2 * u / (u + t)),
 }
+#: Where a class is rare, HDy keeps at least this many of its rows per bin.
+_ROWS_PER_BIN = 10
 
 
 def histograms(scores: Array, bags: Bags, n_bins: int) -> Array:
@@ -79,15 +81,50 @@ class DyS(_HistogramMixture):
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
     n_bins : int, default=8
+        The number of equal bins on [0, 1].
     distance : {"hellinger", "topsoe"}, default="hellinger"
+        The distance between histograms that is minimised.
     tol : float, default=1e-5
         The precision of the share.
     multiclass : {None, "ovr"}, default=None
-        None refuses more than two classes. "ovr" matches each class's probability against the
-        rest, and renormalises.
+        None refuses more than two classes. "ovr" matches each class's probability against the rest,
+        and renormalises.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares. False gives the published method.
     cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
     verbose : bool, default=False
         Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+    histograms_ : dict
+        For each matched class, its pairs of histograms: that of the rest, and its own.
+
+    See Also
+    --------
+    HDy : Takes the median over several numbers of bins.
+    KDEyML : For any number of classes.
+
+    References
+    ----------
+    A. Maletzke, D. dos Reis, E. Cherman and G. Batista (2019). DyS: a framework for mixture models
+    in quantification. AAAI Conference on Artificial Intelligence.
 
     Examples
     --------
@@ -106,7 +143,9 @@ class DyS(_HistogramMixture):
         distance: str = "hellinger",
         tol: float = 1e-5,
         multiclass: str | None = None,
+        rebalance: bool = True,
         cv: Any = 5,
+        n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.classifier = classifier
@@ -114,7 +153,9 @@ class DyS(_HistogramMixture):
         self.distance = distance
         self.tol = tol
         self.multiclass = multiclass
+        self.rebalance = rebalance
         self.cv = cv
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     @property
@@ -145,8 +186,46 @@ class HDy(_HistogramMixture):
 
     Parameters
     ----------
-    classifier, multiclass, cv, verbose
-        As for `DyS`.
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    multiclass : {None, "ovr"}, default=None
+        None refuses more than two classes. "ovr" matches each class's probability against the rest,
+        and renormalises.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares, and use fewer bins if that class is small. False gives the published method.
+    cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+    histograms_ : dict
+        For each matched class, its pairs of histograms: that of the rest, and its own.
+
+    See Also
+    --------
+    DyS : Uses one number of bins, and a choice of distances.
+
+    References
+    ----------
+    V. González-Castro, R. Alaiz-Rodríguez and E. Alegre (2013). Class distribution estimation based
+    on the Hellinger distance. Information Sciences 218, 146-164.
 
     Examples
     --------
@@ -162,17 +241,26 @@ class HDy(_HistogramMixture):
         classifier: Any = None,
         *,
         multiclass: str | None = None,
+        rebalance: bool = True,
         cv: Any = 5,
+        n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.classifier = classifier
         self.multiclass = multiclass
+        self.rebalance = rebalance
         self.cv = cv
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     @property
     def _bin_counts(self) -> Sequence[int]:
-        return range(10, 111, 10)
+        published = np.arange(10, 111, 10)
+        if self._factors_ is None:
+            return published.tolist()
+        # Bins that a rare class leaves empty by chance would count against it.
+        most = np.bincount(self._codes_).min() / _ROWS_PER_BIN
+        return np.maximum(np.rint(published * min(most / 110, 1)), 2).astype(int).tolist()
 
     def _match(self, negative: Array, positive: Array, targets: Array) -> Array:
         grid = np.arange(101) / 100

@@ -18,6 +18,9 @@ from kfc_quantify.solvers import convex_minima
 
 #: The most kernel values that one call computes: some minutes of work.
 MOST_PAIRS = 10**11
+#: The automatic bandwidth is at most the published one. As a part of the scores' spread it is
+#: _RATE · rows^(-1 / (classes + 1)), down to a tenth, where its bias is about 1%.
+_WIDEST, _RATE, _LEAST_PART = 0.1, 2.5, 0.1
 
 
 def _merged(scores: Array, bandwidth: float) -> Density:
@@ -34,18 +37,31 @@ def _merged(scores: Array, bandwidth: float) -> Density:
 
 class _KDEy(Calibrated):
     def __init__(
-        self, classifier: Any = None, *, bandwidth: float = 0.1, cv: Any = 5, verbose: bool = False
+        self,
+        classifier: Any = None,
+        *,
+        bandwidth: float = 0.1,
+        rebalance: bool = True,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.classifier = classifier
         self.bandwidth = bandwidth
+        self.rebalance = rebalance
         self.cv = cv
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def _check_params(self) -> None:
         check_kernel(self.bandwidth)
 
     def _calibrate(self, scores: Array, classes: Bags) -> None:
-        self.densities_ = [_merged(scores[rows], self.bandwidth) for rows in classes]
+        self.bandwidth_ = self._choose_bandwidth(scores, classes)
+        self.densities_ = [_merged(scores[rows], self.bandwidth_) for rows in classes]
+
+    def _choose_bandwidth(self, scores: Array, classes: Bags) -> float:
+        return self.bandwidth
 
     def _check_work(self, n_rows: int, n_points: int = 0) -> None:
         n_points = n_points or sum(len(density.points) for density in self.densities_)
@@ -70,11 +86,47 @@ class KDEyML(_KDEy):
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
-    bandwidth : float, default=0.1
-        The width of the Gaussian kernel on the probabilities.
+    bandwidth : "auto" or float, default="auto"
+        The width of the Gaussian kernel on the probabilities. "auto" is the published 0.1, or less
+        where the rows are many or their probabilities close together: a wide kernel pushes the
+        estimate toward 0 or 1.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares. False gives the published method.
     cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
     verbose : bool, default=False
         Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+    bandwidth_ : float
+        The bandwidth in use.
+    densities_ : list
+        Each class's density of out-of-fold probabilities.
+
+    See Also
+    --------
+    KDEyHD, KDEyCS : Match the same densities by a divergence.
+
+    References
+    ----------
+    A. Moreo, P. González and J. J. del Coz. Kernel density estimation for multiclass
+    quantification. arXiv:2401.00490.
 
     Examples
     --------
@@ -84,6 +136,37 @@ class KDEyML(_KDEy):
     >>> KDEyML().fit(X, y).predict(X[:100]).round(1)
     array([0.5, 0.5, 0. ])
     """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        bandwidth: Any = "auto",
+        rebalance: bool = True,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.classifier = classifier
+        self.bandwidth = bandwidth
+        self.rebalance = rebalance
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_params(self) -> None:
+        if self.bandwidth != "auto":
+            super()._check_params()
+
+    def _choose_bandwidth(self, scores: Array, classes: Bags) -> float:
+        """Narrow the kernel as rows grow. It blurs the classes' scores but not the bag's, which
+        pushes the estimate outward by about (bandwidth / spread)² of its distance from the centre.
+        """
+        if self.bandwidth != "auto":
+            return self.bandwidth
+        variance = classes.means(scores**2).mean(axis=0) - classes.means(scores).mean(axis=0) ** 2
+        part = max(_RATE * len(scores) ** (-1 / (self.n_classes_ + 1)), _LEAST_PART)
+        return min(_WIDEST, part * np.sqrt(max(variance.sum(), 1e-12)))
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
         logs = self._log_densities(scores, 1e-12)
@@ -106,11 +189,53 @@ class KDEyHD(_KDEy):
 
     Parameters
     ----------
-    classifier, bandwidth, cv, verbose
-        As for `KDEyML`.
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    bandwidth : float, default=0.1
+        The width of the Gaussian kernel on the probabilities.
     montecarlo_trials : int, default=10000
-        The points, drawn at fit, over which the distance is integrated.
+        The number of points, drawn at fit, over which the distance is integrated.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares. False gives the published method.
+    cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
     random_state : int or RandomState, optional
+        Seeds those points.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+    bandwidth_ : float
+        The bandwidth in use.
+    densities_ : list
+        Each class's density of out-of-fold probabilities.
+    points_ : array of shape (trials, classes)
+        The points of the integral.
+
+    See Also
+    --------
+    KDEyML, KDEyCS : Match the same densities without random points.
+
+    References
+    ----------
+    A. Moreo, P. González and J. J. del Coz. Kernel density estimation for multiclass
+    quantification. arXiv:2401.00490.
 
     Examples
     --------
@@ -127,14 +252,18 @@ class KDEyHD(_KDEy):
         *,
         bandwidth: float = 0.1,
         montecarlo_trials: int = 10000,
+        rebalance: bool = True,
         cv: Any = 5,
+        n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.classifier = classifier
         self.bandwidth = bandwidth
         self.montecarlo_trials = montecarlo_trials
+        self.rebalance = rebalance
         self.cv = cv
+        self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
@@ -188,7 +317,49 @@ class KDEyHD(_KDEy):
 class KDEyCS(_KDEy):
     """The mixture of score densities that is nearest to the bag's, by Cauchy-Schwarz divergence.
 
-    The parameters are those of `KDEyML`.
+    Parameters
+    ----------
+    classifier : classifier, optional
+        By default, logistic regression on the encoded and scaled table.
+    bandwidth : float, default=0.1
+        The width of the Gaussian kernel on the probabilities.
+    rebalance : bool, default=True
+        Where a class has under a third of an equal share, first rescale the probabilities to equal
+        class shares. False gives the published method.
+    cv : int, splitter or list of splits, default=5
+        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
+    n_jobs : int, optional
+        The number of folds fitted at once. It never changes the result.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares.
+    n_classes_ : int
+        The number of classes.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
+    classifier_ : classifier
+        A clone, fitted on every row.
+    oof_scores_ : array
+        The out-of-fold probabilities of the training rows.
+    confusion_ : array of shape (classes, classes)
+        Entry (i, j) is how much of class j is counted as i, out of fold.
+    bandwidth_ : float
+        The bandwidth in use.
+    densities_ : list
+        Each class's density of out-of-fold probabilities.
+
+    See Also
+    --------
+    KDEyML, KDEyHD : Match the same densities by likelihood, or by Hellinger distance.
+
+    References
+    ----------
+    A. Moreo, P. González and J. J. del Coz. Kernel density estimation for multiclass
+    quantification. arXiv:2401.00490.
 
     Examples
     --------

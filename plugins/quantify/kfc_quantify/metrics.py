@@ -15,8 +15,13 @@ class QuantificationMetric(Estimator, ABC):
     Attributes
     ----------
     name : str
+        What tables and plots call the metric.
     lower_is_better : bool
         True unless a subclass says otherwise.
+
+    See Also
+    --------
+    get_metric : Finds a built-in metric by name.
 
     Examples
     --------
@@ -56,7 +61,19 @@ class QuantificationMetric(Estimator, ABC):
 
 
 class AbsoluteError(QuantificationMetric):
-    """The mean of |p - q| over the classes."""
+    """The mean of |p - q| over the classes.
+
+    See Also
+    --------
+    RelativeAbsoluteError : Weighs the errors of rare classes more.
+
+    Examples
+    --------
+    >>> from kfc_quantify import AbsoluteError
+    >>> metric = AbsoluteError()
+    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
+    0.067
+    """
 
     name = "ae"
 
@@ -65,7 +82,19 @@ class AbsoluteError(QuantificationMetric):
 
 
 class NormalizedAbsoluteError(QuantificationMetric):
-    """Σ|p - q| as a share of its largest possible value, 2(1 - min p)."""
+    """Σ|p - q| as a share of its largest possible value, 2(1 - min p).
+
+    See Also
+    --------
+    AbsoluteError : The same error, not normalised.
+
+    Examples
+    --------
+    >>> from kfc_quantify import NormalizedAbsoluteError
+    >>> metric = NormalizedAbsoluteError()
+    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
+    0.125
+    """
 
     name = "nae"
 
@@ -84,7 +113,24 @@ class _Smoothed(QuantificationMetric):
 
 
 class RelativeAbsoluteError(_Smoothed):
-    """The mean of |p - q| / p, with shares smoothed by ``epsilon``, often 1/(2·bag size)."""
+    """The mean of |p - q| / p, with shares smoothed by ``epsilon``, often 1/(2·bag size).
+
+    Parameters
+    ----------
+    epsilon : float, default=1e-5
+        Added to every share before renormalising, so that none is 0.
+
+    See Also
+    --------
+    AbsoluteError : Weighs all classes alike.
+
+    Examples
+    --------
+    >>> from kfc_quantify import RelativeAbsoluteError
+    >>> metric = RelativeAbsoluteError()
+    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
+    0.178
+    """
 
     name = "rae"
 
@@ -93,7 +139,24 @@ class RelativeAbsoluteError(_Smoothed):
 
 
 class KullbackLeiblerDivergence(_Smoothed):
-    """Σ p·ln(p/q), with shares smoothed by ``epsilon``."""
+    """Σ p·ln(p/q), with shares smoothed by ``epsilon``.
+
+    Parameters
+    ----------
+    epsilon : float, default=1e-5
+        Added to every share before renormalising, so that none is 0.
+
+    See Also
+    --------
+    NormalizedKullbackLeiblerDivergence : Maps this to [0, 1).
+
+    Examples
+    --------
+    >>> from kfc_quantify import KullbackLeiblerDivergence
+    >>> metric = KullbackLeiblerDivergence()
+    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
+    0.025
+    """
 
     name = "kld"
 
@@ -103,7 +166,24 @@ class KullbackLeiblerDivergence(_Smoothed):
 
 
 class NormalizedKullbackLeiblerDivergence(KullbackLeiblerDivergence):
-    """tanh(kld / 2), which lies in [0, 1)."""
+    """tanh(kld / 2), which lies in [0, 1).
+
+    Parameters
+    ----------
+    epsilon : float, default=1e-5
+        Added to every share before renormalising, so that none is 0.
+
+    See Also
+    --------
+    KullbackLeiblerDivergence : The unbounded form.
+
+    Examples
+    --------
+    >>> from kfc_quantify import NormalizedKullbackLeiblerDivergence
+    >>> metric = NormalizedKullbackLeiblerDivergence()
+    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
+    0.013
+    """
 
     name = "nkld"
 

@@ -21,14 +21,48 @@ def check_red_size(red_size: Any, n_members: int) -> None:
 
 
 class AveragePolicy(BasePolicy):
-    """The mean of all members."""
+    """The mean of all members.
+
+    See Also
+    --------
+    MedianPolicy : Is robust to a few poor members.
+
+    References
+    ----------
+    P. Pérez-Gállego, J. R. Quevedo and J. J. del Coz (2017). Using ensembles for problems with
+    characterizable changes in data distribution: a case study on quantification. Information Fusion
+    34, 87-100.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ, AveragePolicy
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 3, selection_policy=AveragePolicy(), random_state=0)
+    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
+    array([1., 0.])
+    """
 
     def combine(self, P: Array) -> Array:
         return P.mean(axis=1)
 
 
 class MedianPolicy(BasePolicy):
-    """Each class's median over the members, renormalised."""
+    """Each class's median over the members, renormalised.
+
+    See Also
+    --------
+    AveragePolicy : The mean of the members.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ, MedianPolicy
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 3, selection_policy=MedianPolicy(), random_state=0)
+    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
+    array([1., 0.])
+    """
 
     def combine(self, P: Array) -> Array:
         return _median(P)
@@ -65,6 +99,21 @@ class PerformancePolicy(_Selecting):
     red_size : int
         The number of members to keep.
     aggregate : {"mean", "median"}, default="mean"
+        How the kept members' estimates are pooled.
+
+    Attributes
+    ----------
+    selected_ : array of shape (red_size,)
+        The members that are kept.
+
+    See Also
+    --------
+    PtrPolicy, DsPolicy : Choose anew for each bag.
+
+    References
+    ----------
+    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
+    for quantification tasks. Information Fusion 45, 1-15.
 
     Examples
     --------
@@ -84,7 +133,30 @@ class PerformancePolicy(_Selecting):
 class PtrPolicy(_Selecting):
     """For each bag, the members whose training shares are nearest to the mean estimate.
 
-    The parameters are those of `PerformancePolicy`.
+    Parameters
+    ----------
+    red_size : int
+        The number of members to keep.
+    aggregate : {"mean", "median"}, default="mean"
+        How the kept members' estimates are pooled.
+
+    See Also
+    --------
+    DsPolicy : Compares histograms of scores.
+
+    References
+    ----------
+    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
+    for quantification tasks. Information Fusion 45, 1-15.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ, PtrPolicy
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 3, selection_policy=PtrPolicy(red_size=2), random_state=0)
+    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
+    array([1., 0.])
     """
 
     def _fit(self, train_prevalences: Array) -> None:
@@ -98,7 +170,32 @@ class PtrPolicy(_Selecting):
 class DsPolicy(_Selecting):
     """For each bag, the members whose training scores are nearest to its own (Hellinger).
 
-    For two classes. The parameters are those of `PerformancePolicy`.
+    For two classes.
+
+    Parameters
+    ----------
+    red_size : int
+        The number of members to keep.
+    aggregate : {"mean", "median"}, default="mean"
+        How the kept members' estimates are pooled.
+
+    See Also
+    --------
+    PtrPolicy : Compares class shares, for any number of classes.
+
+    References
+    ----------
+    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
+    for quantification tasks. Information Fusion 45, 1-15.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ, DsPolicy
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 3, selection_policy=DsPolicy(red_size=2), random_state=0)
+    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
+    array([1., 0.])
     """
 
     def _fit(self, histograms: Array) -> None:
@@ -120,8 +217,22 @@ class ReliabilityPolicy(BasePolicy):
     Attributes
     ----------
     weights_ : array of shape (members,)
+        The members' weights.
     selected_ : array
         The members of positive weight.
+
+    See Also
+    --------
+    PerformancePolicy : Judges the members on validation bags.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_quantify import CC, EoQ, ReliabilityPolicy
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = EoQ(CC(), 3, selection_policy=ReliabilityPolicy(), random_state=0)
+    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
+    array([1., 0.])
     """
 
     def _fit(self, confusions: Array) -> None:

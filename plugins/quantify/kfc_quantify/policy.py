@@ -50,6 +50,10 @@ class BasePolicy(BaseCombiner):
     ``selected_``, an ascending array of members, discards the others: they are never asked to
     predict, and ``combine`` gets only the selected.
 
+    See Also
+    --------
+    EoQ : Takes a policy as ``selection_policy``.
+
     Examples
     --------
     >>> from kfc_quantify import BasePolicy

@@ -1,6 +1,7 @@
 """Representations: what a method keeps of each class's rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,9 @@ from kfc_core import (
 )
 from kfc_quantify.densities import Density, as_points, check_kernel
 
+#: Probabilities in float32 may lie this far outside [0, 1].
+_ROUNDING = 1e-6
+
 
 class BaseRepresentation(Estimator, ABC):
     """Describes each class by one object.
@@ -33,6 +37,21 @@ class BaseRepresentation(Estimator, ABC):
         The labels, in the order given to ``fit``, or else sorted.
     class_representations_ : sequence
         One entry per class.
+
+    See Also
+    --------
+    HistogramRepresentation, KDERepresentation : The built-in representations.
+
+    Examples
+    --------
+    >>> from kfc_quantify import BaseRepresentation
+    >>> class Means(BaseRepresentation):
+    ...     def _fit(self, X, y):
+    ...         self.class_representations_ = [self.transform(X[y == c]) for c in self.classes_]
+    ...     def transform(self, X):
+    ...         return float(X.mean())
+    >>> Means().fit([1, 3, 8], ["a", "a", "b"]).class_representations_
+    [2.0, 8.0]
     """
 
     class_representations_: Any
@@ -68,6 +87,84 @@ class BaseRepresentation(Estimator, ABC):
             raise AttributeError(f"{type(self).__name__}._fit must set class_representations_.")
         return self
 
+    def _by_class(
+        self, X: Array, y: Array, sample_weight: Array | None
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield each class's rows and their weights."""
+        weights = np.ones(len(X)) if sample_weight is None else sample_weight
+        for label in self.classes_.tolist():
+            if not weights[own := y == label].any():
+                raise ValueError(f"The class {label!r} is empty: it has no row of positive weight.")
+            yield X[own], weights[own]
+
+
+class HistogramRepresentation(BaseRepresentation):
+    """A histogram of each column per class, with equal bins.
+
+    Parameters
+    ----------
+    bins : int or sequence of int, default=10
+        The number of bins. With several numbers, each column gets a histogram for each.
+    range : (float, float), default=(0.0, 1.0)
+        The outer edges of the bins. A value beyond them is an error.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The labels, in the order given to ``fit``, or else sorted.
+    class_representations_ : array of shape (classes, bins)
+        Each class's histograms, end to end and column by column. Each histogram sums to 1.
+
+    See Also
+    --------
+    KDERepresentation : Smooth densities in place of bins.
+    DyS : Estimates class shares by matching such histograms.
+
+    Examples
+    --------
+    >>> from kfc_quantify import HistogramRepresentation
+    >>> histograms = HistogramRepresentation(bins=2).fit([0.1, 0.2, 0.4, 0.9], [0, 0, 1, 1])
+    >>> histograms.class_representations_
+    array([[1. , 0. ],
+           [0.5, 0.5]])
+    >>> histograms.transform([0.3, 0.6, 0.7, 1.0])
+    array([0.25, 0.75])
+    """
+
+    def __init__(self, bins: Any = 10, range: tuple[float, float] = (0.0, 1.0)) -> None:
+        self.bins = bins
+        self.range = range
+
+    def _fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> None:
+        self.n_features_in_ = X.shape[1]
+        each = [self._histograms(*own) for own in self._by_class(X, y, sample_weight)]
+        self.class_representations_ = np.array(each)
+
+    def transform(self, X: Rows) -> Array:
+        """Return the bag's histograms, of shape (bins,). This needs no fit."""
+        X = as_points(X)
+        if X.shape[1] != (expected := getattr(self, "n_features_in_", X.shape[1])):
+            raise ValueError(f"X has {X.shape[1]} columns, but at fit it had {expected}.")
+        return self._histograms(X, np.ones(len(X)))
+
+    def _histograms(self, X: Array, weights: Array) -> Array:
+        sizes, (low, high) = np.atleast_1d(self.bins), self.range
+        if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or sizes.min() < 1:
+            raise ValueError(f"bins must be one positive integer or several, got {self.bins!r}.")
+        if not low < high:
+            raise ValueError(f"range must be (low, high) with low < high, got {self.range!r}.")
+        slack = _ROUNDING * (high - low)
+        if X.min() < low - slack or X.max() > high + slack:
+            raise ValueError(
+                f"X runs from {X.min():g} to {X.max():g}, beyond range={self.range!r}. Widen range."
+            )
+        counts = [
+            np.histogram(column, size, (low, high), weights=weights)[0]
+            for column in X.clip(low, high).T
+            for size in sizes
+        ]
+        return np.concatenate(counts) / weights.sum()
+
 
 class KDERepresentation(BaseRepresentation):
     """A kernel density estimate per class, weighted, and normalised in every dimension.
@@ -75,12 +172,20 @@ class KDERepresentation(BaseRepresentation):
     Parameters
     ----------
     bandwidth : float, default=0.1
+        The width of the kernel, in the units of ``X``.
     kernel : {"gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine"}
+        The shape of the kernel; Gaussian by default.
 
     Attributes
     ----------
+    classes_ : array of shape (classes,)
+        The labels, in the order given to ``fit``, or else sorted.
     class_representations_ : list
         A density per class, with ``bandwidth``, ``kernel`` and ``score_samples``.
+
+    See Also
+    --------
+    HistogramRepresentation : Bins in place of densities.
 
     Examples
     --------
@@ -97,13 +202,10 @@ class KDERepresentation(BaseRepresentation):
 
     def _fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> None:
         check_kernel(self.bandwidth, self.kernel)
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
-        self.class_representations_ = []
-        for label in self.classes_.tolist():
-            if not weights[own := y == label].any():
-                raise ValueError(f"The class {label!r} is empty: it has no row of positive weight.")
-            density = Density(X[own], weights[own], self.bandwidth, self.kernel)
-            self.class_representations_.append(density)
+        self.class_representations_ = [
+            Density(*own, self.bandwidth, self.kernel)
+            for own in self._by_class(X, y, sample_weight)
+        ]
 
     def transform(self, X: Rows) -> Array:
         """Return ``X`` as float64: a bag is represented by its own rows. This needs no fit."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.model_selection import StratifiedKFold
-from tqdm import tqdm
 
 from kfc_core import (
     Array,
@@ -16,6 +15,7 @@ from kfc_core import (
     fit_weighted,
     fresh_copy,
     make_folds,
+    run_jobs,
     take_rows,
 )
 from kfc_quantify.logistic import TableLogistic, from_logits, logits
@@ -52,6 +52,7 @@ def out_of_fold_scores(
     *,
     hard: bool = False,
     verbose: bool = False,
+    n_jobs: int | None = None,
 ) -> tuple[Array, Array]:
     """Return held-out scores of the training rows, in row order, and those rows' class codes.
 
@@ -69,16 +70,28 @@ def out_of_fold_scores(
             parts.append(read_scores(fitted, take_rows(X, kept), classes, hard=hard))
     else:
         splits = make_folds(cv, X, y, groups, stratify=True, random_state=0).splits
-    for train, test in tqdm(splits, "Fitting folds") if verbose else splits:
-        with config_context(skip_parameter_validation=True):  # fitting ``fitted`` has done it
-            model = fit_classifier(classifier, take_rows(X, train), y[train])
-        tests.append(test)
-        parts.append(read_scores(model, take_rows(X, test), classes, hard=hard))
-    rows = np.concatenate(tests)
+    jobs = [(classifier, X, y, train, test, classes, hard) for train, test in splits]
+    parts += run_jobs(
+        _score_fold, jobs, n_jobs=n_jobs, progress="Fitting folds" if verbose else None
+    )
+    rows = np.concatenate([*tests, *(test for _, test in splits)])
     if not (counts := np.bincount(codes[rows], minlength=len(classes))).all():
         raise ValueError(f"cv tests no row of the class {classes.tolist()[counts.argmin()]!r}.")
     order = np.argsort(rows)
     return np.concatenate(parts)[order], codes[rows[order]]
+
+
+def _score_fold(
+    classifier: Any, X: Rows, y: Array, train: Array, test: Array, classes: Array, hard: bool
+) -> Array:
+    with config_context(skip_parameter_validation=True):  # the fit on all rows has done it
+        model = fit_classifier(classifier, take_rows(X, train), y[train])
+    return read_scores(model, take_rows(X, test), classes, hard=hard)
+
+
+def balancing_factors(probabilities: Array) -> Array:
+    """Return the factors, one per class, that turn these into probabilities under equal shares."""
+    return 1 / np.maximum(probabilities.mean(axis=0), 1 / len(probabilities))
 
 
 def group_strata(codes: Array, groups: Array) -> Array:

@@ -160,7 +160,7 @@ def test_kdey_merges_close_scores_at_no_cost():
     y = np.repeat([0, 1], 5000)
     positive = rng.beta(1 + 2 * y, 3 - 2 * y)
     S = np.column_stack([1 - positive, positive])
-    model = kq.KDEyML(Echo()).fit(S, y)
+    model = kq.KDEyML(Echo(), bandwidth=0.1).fit(S, y)
     assert len(model.densities_[1].points) <= 1001
     exact = kernel(S[::100], S[y == 1], 0.1).mean(axis=1)
     assert_allclose(np.exp(model.densities_[1].score_samples(S[::100])), exact, rtol=1e-4)

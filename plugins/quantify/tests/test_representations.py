@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from kfc_quantify import BaseRepresentation, KDERepresentation
+from kfc_quantify import BaseRepresentation, HistogramRepresentation, KDERepresentation
 from numpy.testing import assert_allclose
 from scipy.special import gamma
 from sklearn.base import clone
@@ -83,3 +83,20 @@ def test_a_subclass_must_set_its_representations():
 
     with pytest.raises(AttributeError, match="class_representations_"):
         Forgetful().fit(X, y)
+
+
+def test_histograms_are_numpys_by_class_column_and_size():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.random((60, 2)), rng.choice(["a", "b"], 60), rng.integers(1, 4, 60)
+    model = HistogramRepresentation(bins=(3, 5)).fit(X, y, ["b", "a"], weights)
+    for found, label in zip(model.class_representations_, "ba", strict=True):
+        rows = X[y == label].repeat(weights[y == label], axis=0)
+        counts = [np.histogram(column, size, (0, 1))[0] for column in rows.T for size in (3, 5)]
+        assert np.allclose(found, np.concatenate(counts) / len(rows))
+        assert np.allclose(model.transform(rows), found)
+    with pytest.raises(ValueError, match="beyond range"):
+        model.transform(X + 1)
+    with pytest.raises(ValueError, match="at fit it had 2"):
+        model.transform(X[:, 0])
+    with pytest.raises(ValueError, match="bins must be"):
+        HistogramRepresentation(bins=0).fit(X, y)
