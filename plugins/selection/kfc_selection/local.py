@@ -232,7 +232,7 @@ class KnoraUnionCombiner(_Knora):
     """
 
     def _competence(self, regions: Regions, absent: Array) -> Array:
-        mass = regions.sums(self.mass_)[:, None]
+        mass = np.add.reduceat(self.mass_[regions.points], regions.starts[:-1])[:, None]
         right = mass - regions.sums(self.losses_)
         right[right < _ROUNDING * mass] = 0
         right[~right.any(axis=1)] = 1
@@ -287,7 +287,8 @@ class KnoraEliminateCombiner(_Knora):
 
     def _competence(self, regions: Regions, absent: Array) -> Array:
         missed = self.losses_.take(regions.points, axis=0) > 0
-        shells = np.where(missed, regions.shells[:, None], len(regions.points) + regions.shells[-1])
-        first_miss = np.minimum.reduceat(shells, regions.starts[:-1])
+        never = len(regions.points) + regions.shells[-1]
+        shells = never - np.multiply(missed.T, never - regions.shells, order="C")
+        first_miss = np.minimum.reduceat(shells, regions.starts[:-1], axis=1).T
         first_miss[absent] = -1
         return first_miss == first_miss.max(axis=1, keepdims=True)

@@ -17,6 +17,8 @@ from kfc_core.numerics import row_blocks
 
 #: Squared distances this close, relative to their size, are equal.
 _ROUNDING = 1e-9
+#: A tree beats the matrix product from about 2^(columns + this) points.
+_TREE_MARGIN = 6.5
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,10 @@ class Neighbours:
         n_points, n_columns = points.shape
         self._few = min(k, n_points)
         self._tree = None
-        if not sparse.issparse(points) and np.log2(n_points) > n_columns + 5:
-            self._tree = KDTree(points, leafsize=32, balanced_tree=False)
+        if not sparse.issparse(points) and np.log2(n_points) > n_columns + _TREE_MARGIN:
+            # Points that are stored leaf by leaf are read from the cache.
+            self._order = KDTree(points, leafsize=32, balanced_tree=False).indices
+            self._tree = KDTree(points[self._order], leafsize=32, balanced_tree=False)
         # The score ‖x‖² - 2q·x ranks the points as their distance does, and is one product.
         self._unit = float(abs(points).max()) or 1.0
         unit = points / self._unit
@@ -74,13 +78,15 @@ class Neighbours:
         radius = distances[:, -2] * (1 + 4 * _ROUNDING)
         tied = np.flatnonzero(distances[:, -1] <= radius)
         sizes = np.full(len(queries), self._few)
+        if not len(tied):
+            return np.arange(len(queries)).repeat(self._few), self._order[found[:, :-1].ravel()]
         balls = self._tree.query_ball_point(queries[tied], radius[tied], return_sorted=True)
         sizes[tied] = [len(ball) for ball in balls]
         owners = np.repeat(np.arange(len(queries)), sizes)
         points, in_ball = np.empty(len(owners), dtype=np.intp), np.isin(owners, tied)
         points[in_ball] = [point for ball in balls for point in ball]
         points[~in_ball] = np.delete(found[:, :-1], tied, axis=0).ravel()
-        return owners, points
+        return owners, self._order[points]
 
     def _by_product(self, queries: Rows) -> tuple[Array, Array]:
         """Return such pairs too. The k-th least of the groups' minima bounds the k-th score."""
@@ -112,10 +118,12 @@ class Neighbours:
         width = self.points.size // len(self.counts)
         distances = np.empty(len(points))
         for part in row_blocks(len(points), width):
-            distances[part] = _squares(self.points[points[part]] - queries[owners[part]])
-        order = np.argsort(distances)
-        order = order[np.argsort(owners[order].astype(np.uint16), kind="stable")]  # a radix sort
-        points, distances = points[order], distances[order]
+            differences = _rows(self.points, points[part]) - _rows(queries, owners[part])
+            distances[part] = _squares(differences)
+        if ((distances[1:] < distances[:-1]) & (owners[1:] == owners[:-1])).any():
+            order = np.argsort(distances)
+            order = order[np.argsort(owners[order].astype(np.uint16), kind="stable")]  # by radix
+            points, distances = points[order], distances[order]
         firsts = np.searchsorted(owners, np.arange(queries.shape[0]))
         opens = np.append(True, distances[1:] > distances[:-1] * (1 + _ROUNDING))
         opens[firsts] = True
@@ -132,6 +140,10 @@ class Neighbours:
 
 def _dense(values: Rows) -> Array:
     return values.toarray() if sparse.issparse(values) else values
+
+
+def _rows(X: Rows, rows: Array) -> Rows:
+    return X[rows] if sparse.issparse(X) else X.take(rows, axis=0)  # several times faster
 
 
 def _squares(X: Rows) -> Array:
