@@ -4,6 +4,8 @@ cobra_queries: 2,000 queries against 10,000, 100,000 and 1,000,000 stored rows, 
 tuned on each. The error is the largest gap to the exact sum (``tolerance=0``, the same window) over
 the first 500, as a percentage of the target's standard deviation.
 
+cobra_mixed_classes: mixcobra for classification, beside its exact sum.
+
 cobra_sizes: the combined classifier and gradientcobra at the corners of their range.
 The members are those of cobra_data.py.
 """
@@ -64,7 +66,22 @@ def corner(name, rows, members, classes=None):
     }
 
 
+def mixed_classes(rows, n_queries=2000):
+    (P, y, X), (Q, _, Z) = votes(rows), votes(n_queries, seed=1)
+    (fast, found), (exact, expected) = (
+        timed(partial(rule.fit(P, y, inputs=X).predict_proba, Q, inputs=Z), 0.5)
+        for rule in (CombinerFactory.create("mixcobra", tolerance=one) for one in (0.001, 0))
+    )
+    return {
+        "stored rows": f"{rows:,}",
+        "query, µs": fast / n_queries * 1e6,
+        "exact query, µs": exact / n_queries * 1e6,
+        "largest error": np.abs(found - expected).max(),
+    }
+
+
 def main():
+    report("cobra_mixed_classes", [mixed_classes(rows) for rows in (10_000, 100_000)])
     bent, few = partial(values, bent=True), (10_000, 100_000)
     report(
         "cobra_queries",

@@ -12,9 +12,13 @@ if find_spec("kfc_core") is None:
 import lazy_loader
 
 from kfc_cobra.names import CLASS_LOSSES, DISTANCES, KERNELS, OPTIMIZERS, VALUE_LOSSES
-from kfc_core import CombinerSpec, Param, hookimpl
+from kfc_core import CombinerSpec, Param, add_aliases, hookimpl
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+add_aliases(
+    {"kfc_cobra.estimators:CombinedClassifier": "kfc_cobra.combined_classifier:CombinedClassifier"}
+)
 
 
 def _auto_or_positive(description: str) -> Param:
@@ -70,7 +74,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         summary="An average over the training rows on which enough members predict alike.",
         categories={"regression"},
         params={
-            "threshold": _auto_or_positive("The largest gap at which a member agrees."),
+            "threshold": _auto_or_positive("The largest difference at which a member agrees."),
             "share": Param(
                 "The share of members that must agree.",
                 float,

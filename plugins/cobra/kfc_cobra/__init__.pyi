@@ -1,5 +1,5 @@
 from .combined_classifier import CobraClassifierCombiner as CobraClassifierCombiner
-from .estimators import CombinedClassifier as CombinedClassifier
+from .combined_classifier import CombinedClassifier as CombinedClassifier
 from .estimators import GradientCOBRA as GradientCOBRA
 from .estimators import MixCOBRARegressor as MixCOBRARegressor
 from .mixcobra import MixCobraCombiner as MixCobraCombiner

@@ -87,8 +87,9 @@ class KernelCombiner(BaseCombiner):
         self.smoother_: Any
         if self.task_ == "classification":
             codes, size = encode_votes(y, self.classes_)[0], len(self.classes_)
+            tolerance = getattr(self, "tolerance", 0.0)  # a rule on votes alone is always exact
             self.smoother_ = ClassSmoother(
-                rows, codes, weights / unit, groups, size, metrics, settings, members
+                rows, codes, weights / unit, groups, size, metrics, settings, members, tolerance
             )
         else:
             units = self.origin_, self.scale_

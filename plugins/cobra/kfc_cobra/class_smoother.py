@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kfc_cobra.distances import Metric, Votes
+from kfc_cobra.mixed_sums import MixedSums
 from kfc_cobra.patterns import pattern_sums
 from kfc_cobra.profiles import Fold, make_profile
 from kfc_cobra.search import Choice, Settings, best_of, sample, sample_sizes, search
@@ -21,6 +22,8 @@ class ClassSmoother:
     Rows hold the class codes of ``members`` votes, followed by any inputs. ``y`` holds class codes.
     """
 
+    fast: MixedSums | None = None
+
     def __init__(
         self,
         rows: Array,
@@ -31,6 +34,7 @@ class ClassSmoother:
         metrics: Sequence[Metric],
         settings: Settings,
         members: int,
+        tolerance: float,
     ) -> None:
         self.members, self.anchored = members, settings.anchored
         self.prior = np.bincount(y, weights, n_classes) / weights.sum()
@@ -42,6 +46,7 @@ class ClassSmoother:
         counts = sparse.csr_array((weights, (index, y)), shape=(len(points), n_classes))
         mass = sparse.csr_array(counts.sum(axis=1)[:, None])
         self.counts = sparse.hstack([mass, counts], format="csr")
+        self.fast = MixedSums.build(self.choice.window, points, self.counts, members, tolerance)
 
     def proba(self, rows: Array) -> Array:
         """Return the probabilities, (rows, classes)."""
@@ -55,12 +60,22 @@ class ClassSmoother:
 
     def _blocks(self, queries: Array) -> Any:
         window = self.choice.window
-        for rows in row_blocks(len(queries), len(self.prior), 2**23):
-            sums = pattern_sums(window, queries[rows], self.points, self.counts)
-            proba = average(sums, window.anchor, self._start(queries[rows]))
+        rounding = 1e-12 if self.fast is None else 1e-6
+        width = len(self.prior) if self.fast is None else queries.shape[1] * (len(self.prior) + 1)
+        for rows in row_blocks(len(queries), width, 2**23):
+            proba = average(self._sums(queries[rows]), window.anchor, self._start(queries[rows]))
             # The order of a sum depends on the batch. It must not decide between tied classes.
             top = proba.max(axis=1, keepdims=True)
-            yield np.where(proba > top - 1e-12, top, proba)
+            proba = np.where(proba > top - rounding, top, proba)
+            yield proba if self.fast is None else proba / proba.sum(axis=1, keepdims=True)
+
+    def _sums(self, queries: Array) -> Array:
+        if self.fast is None:
+            return pattern_sums(self.choice.window, queries, self.points, self.counts)
+        sums, rough = self.fast.sums(queries)
+        if rough.any():
+            sums[rough] = self.choice.window.sums(queries[rough], self.points, self.counts)
+        return sums
 
     def _distinct(self, rows: Array) -> tuple[Array, Array]:
         if rows.shape[1] > self.members:

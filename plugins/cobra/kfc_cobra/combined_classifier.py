@@ -1,18 +1,20 @@
-"""Mojirsheibani's combined classifier, as a combiner."""
+"""The combined classifier, as a combiner and as a stand-alone estimator."""
 
 import copy
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from kfc_cobra.base import KernelCombiner, positive_numbers
 from kfc_cobra.distances import Numeric, Votes
 from kfc_cobra.kernels import Kernel
-from kfc_core import Array
+from kfc_cobra.stand_alone import KernelEnsemble
+from kfc_core import Array, Rows
 
-if TYPE_CHECKING:
-    from kfc_cobra.estimators import CombinedClassifier
+_MOST_PATTERNS = 10_000
 
 
 class CobraClassifierCombiner(KernelCombiner):
@@ -102,8 +104,6 @@ class CobraClassifierCombiner(KernelCombiner):
     @property
     def cobra(self) -> "CombinedClassifier":
         """This rule as a `CombinedClassifier`, fitted with ``as_predictions=True`` once it is."""
-        from kfc_cobra.estimators import CombinedClassifier  # which is built on this module
-
         cobra = CombinedClassifier(**self.get_params(deep=False))
         return cobra._adopt(copy.copy(self)) if hasattr(self, "smoother_") else cobra
 
@@ -124,3 +124,145 @@ class CobraClassifierCombiner(KernelCombiner):
 
     def _proba(self, P: Array) -> Array:
         return self.smoother_.proba(self._rows(P))
+
+
+class CombinedClassifier(ClassifierMixin, KernelEnsemble):
+    """Classify by a vote among the training rows on which the members voted as they do now.
+
+    Parameters
+    ----------
+    estimators : list of estimators or of (name, estimator), or dict, optional
+        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
+        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    distance : str or callable, default="hamming"
+        The distance between two rows of the members' predictions.
+    kernel : str or callable, default="rbf"
+        Turns a distance into a row's weight.
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
+    bandwidth : "auto", float or list of float, default="auto"
+        An inverse width: larger is more local. Of a list, the best is taken.
+    anchor : "auto", float or None, default="auto"
+        As how many rows the members' own answer counts, so that a query with few neighbours falls
+        back on it. None gives the published rule.
+    loss : str or callable, default="brier"
+        What the tuning minimises.
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched.
+    distance_params, kernel_params, loss_params : dict, optional
+        The parameters of the distance, the kernel and the loss.
+    as_predictions : bool, default=False
+        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+    cv : int, float, splitter or list of splits, default=5
+        The folds of the members' predictions. 0.5 is the published split into halves.
+    n_jobs : int, optional
+        Members and folds fitted at once, through joblib.
+    verbose : bool, default=False
+        Show progress bars for the members and for the tuning.
+    random_state : int or RandomState, optional
+        Seeds the folds, the default members and those given by name.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted labels.
+    bandwidth_, anchor_ : float
+        The values in use, given or tuned.
+    optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+    combiner_ : CobraClassifierCombiner
+        The fitted rule.
+    ensemble_ : EnsembleClassifier or None
+        The fitted ensemble; None with ``as_predictions=True``.
+    estimators_ : list of estimators
+        The fitted members, unless ``as_predictions=True``.
+
+    See Also
+    --------
+    CobraClassifierCombiner : The same rule, for any ensemble or KFC model.
+
+    References
+    ----------
+    Mojirsheibani (1999). Combining classifiers via discretization. Journal of the American
+    Statistical Association 94(446), 600-609.
+
+    Examples
+    --------
+    >>> from kfc_cobra import CombinedClassifier
+    >>> votes = [[0, 0, 1], [0, 0, 0]] * 10
+    >>> CombinedClassifier().fit(votes, [1, 0] * 10, as_predictions=True).predict(votes[:2])
+    array([1, 0])
+    """
+
+    _rule = CobraClassifierCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "hamming",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "brier",
+        optimizer: str = "auto",
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.as_predictions = as_predictions
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def predict_proba(self, X: Rows) -> Array:
+        """Return class probabilities, (rows, classes)."""
+        return self._ask("predict_proba", X, None)
+
+    @property
+    def pred_l_(self) -> Array:
+        """The stored rows' votes, (rows, members); None where a member abstained."""
+        smoother = self._smoother
+        codes = smoother.points[smoother.index]
+        labels = self.classes_ if codes.min() >= 0 else np.array([*self.classes_.tolist(), None])
+        return labels[codes]
+
+    @property
+    def global_majority_class_(self) -> Any:
+        """The class with the most weight among the stored rows."""
+        winner = self._smoother.prior.argmax()
+        return self.classes_[winner]
+
+    @property
+    def distance_matrix_(self) -> Array:
+        """What the bandwidth multiplies, between distinct vote patterns in order of appearance."""
+        patterns = self._smoother.points
+        if len(patterns) > _MOST_PATTERNS:
+            raise AttributeError(
+                f"distance_matrix_ is given for up to {_MOST_PATTERNS:,} distinct vote patterns, "
+                f"and there are {len(patterns):,}."
+            )
+        return self._smoother.choice.window.metric(patterns, patterns)
+
+    @property
+    def _smoother(self) -> Any:
+        check_is_fitted(self, "model_")
+        return self.combiner_.smoother_

@@ -123,9 +123,9 @@ class Agreement:
         return 4 * self.width
 
     def __call__(self, A: Array, B: Array) -> Array:
-        gaps = np.abs(A[:, None] - B)
-        gaps.sort()
-        return gaps[..., self.needed - 1] ** 2
+        apart = np.abs(A[:, None] - B)
+        apart.sort()
+        return apart[..., self.needed - 1] ** 2
 
     def within(self, A: Array, B: Array, threshold: float) -> Array:
         """Return whether s ≤ threshold². Counting is many times faster than sorting."""

@@ -67,7 +67,7 @@ class Loss:
     ) -> Callable[[Array], float]:
         """Return the function that gives the mean loss of predictions for ``y``.
 
-        With a ``rival``'s predictions, it adds two standard errors of the gap to the rival's loss.
+        With a ``rival``'s predictions, it adds two standard errors of the two losses' difference.
         A search then leaves the rival only for a gain that rests on more than a few rows.
         """
         if self.name == "weighted_mse":
@@ -81,8 +81,8 @@ class Loss:
                 return float(found)
             if rivals is None:
                 return float(found @ shares)
-            gaps = found - rivals
-            return float(found @ shares + 2 * np.linalg.norm((gaps - gaps @ shares) * shares))
+            excess = found - rivals
+            return float(found @ shares + 2 * np.linalg.norm((excess - excess @ shares) * shares))
 
         return mean
 

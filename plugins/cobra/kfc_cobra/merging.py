@@ -37,9 +37,9 @@ class Landmarks:
     def sums(self, queries: Array) -> Array:
         both = gaussian_sums(queries, self.points, self.values, self.gamma)
         both[:, ::2] = np.maximum(both[:, ::2], 0)
-        gap = average(both[:, :2], self.anchor, 0) - average(both[:, 2:], self.anchor, 0)
-        near = _gaps(queries, self.points)[:, None] <= self.reach
-        return np.where(near & (np.abs(gap) <= self.allowed), both[:, :2], 0)
+        change = average(both[:, :2], self.anchor, 0) - average(both[:, 2:], self.anchor, 0)
+        near = _nearest(queries, self.points)[:, None] <= self.reach
+        return np.where(near & (np.abs(change) <= self.allowed), both[:, :2], 0)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _stand_ins(
         half = slice(len(chosen) // 2 if len(chosen) >= 256 else None)  # fewer: all that there are
         solved[:, :2] = np.linalg.solve(gram, sums)
         solved[half, 2:] = np.linalg.solve(gram[half, half], sums[half])
-        reach = 2 * _gaps(points[:: len(points) // 2000 + 1], chosen).max() + 1e-9
+        reach = 2 * _nearest(points[:: len(points) // 2000 + 1], chosen).max() + 1e-9
         return Landmarks(chosen, solved, gamma, window.anchor, allowed / 2, float(reach))
 
     yield landmarks(spread[:256])
@@ -115,7 +115,7 @@ def _stand_ins(
     yield landmarks(spread)
 
 
-def _gaps(queries: Array, points: Array) -> Array:
+def _nearest(queries: Array, points: Array) -> Array:
     """Return each query's squared distance to the nearest point."""
     return -np.concatenate([one.max(axis=1) for _, one in gaussian_exponents(queries, points, 1)])
 
@@ -123,9 +123,9 @@ def _gaps(queries: Array, points: Array) -> Array:
 def _farthest_first(rows: Array, count: int) -> Array:
     """Return up to ``count`` distinct rows, each the farthest from those before it."""
     rows, norms = np.asfortranarray(rows), np.einsum("ij,ij->i", rows, rows)
-    gaps, order = np.full(len(rows), np.inf), list[int]()
-    while len(order) < count and gaps[row := int(gaps.argmax())] > 1e-12:
+    nearest, order = np.full(len(rows), np.inf), list[int]()
+    while len(order) < count and nearest[row := int(nearest.argmax())] > 1e-12:
         order.append(row)
-        np.minimum(gaps, rows @ (-2 * rows[row]) + norms + norms[row], out=gaps)
-        gaps[row] = 0
+        np.minimum(nearest, rows @ (-2 * rows[row]) + norms + norms[row], out=nearest)
+        nearest[row] = 0
     return rows[order]

@@ -22,28 +22,59 @@ class MixCobraCombiner(KernelCombiner):
     """A kernel rule that compares the rows' inputs as well as the members' predictions.
 
     Row i weighs k(α·e_i² + β·d_i²). Here e_i is the distance between standardised inputs, and d_i²
-    is that of `GradientCobraCombiner` or, for classes, the number of differing votes. KFC and the
-    ensembles supply the inputs; alone, pass ``inputs=`` to every method. More than 256 input
-    columns are projected on their 64 main directions.
+    is that of `GradientCobraCombiner` or, for classification, the number of differing votes. KFC
+    and the ensembles supply the inputs; alone, pass ``inputs=`` to every method. More than 256
+    input columns are projected on their 64 main directions.
 
     Parameters
     ----------
+    distance : str or callable, default="euclidean"
+        The distance between two rows.
+    kernel : str or callable, default="rbf"
+        The function k, which turns a distance into a weight.
+    n_cv : int or splitter, default=5
+        The folds on which the bandwidth is tuned.
     bandwidth : "auto", float or list of float, default="auto"
-        β.
+        β, an inverse width: larger is more local. Of a list, the best is taken.
     input_weight : "auto" or float, default="auto"
         α / β. 1 is the one-parameter form, and 0 ignores the inputs.
+    anchor : "auto", float or None, default="auto"
+        The weight, in rows, of the members' own answer: their linear blend, or their vote. None
+        gives the published rule.
     loss : str or callable, default="mse"
-        For classes, ``"mse"`` is the Brier score.
-    distance, kernel, n_cv, anchor, optimizer, tolerance, verbose, random_state
-        As in `GradientCobraCombiner` and `CobraClassifierCombiner`. Classes are never merged.
+        The held-out loss that tuning minimises. For classification, ``"mse"`` is the Brier score.
+    optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched for.
+    tolerance : float, default=0.001
+        The error allowed for speed on 4,096 rows or more: a share of the target's standard
+        deviation, or a probability. 0 keeps every sum exact.
     distance_params, kernel_params, loss_params : dict, optional
+        Keyword arguments of the distance, the kernel and the loss.
     task : {"classification", "regression"}, optional
-        By default it is guessed from the data.
+        By default that of the estimator, or else inferred from the data.
+    verbose : bool, default=False
+        Show a progress bar while tuning.
+    random_state : int or RandomState, optional
+        Seeds the folds and samples. None is a fixed seed.
 
     Attributes
     ----------
     alpha_, beta_, input_weight_, bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+    classes_ : array of shape (classes,)
+        The sorted labels, for classification.
+
+    See Also
+    --------
+    MixCOBRARegressor : This rule as an estimator that fits its own members.
+    GradientCobraCombiner, CobraClassifierCombiner : Compare the predictions alone.
+
+    References
+    ----------
+    A. Fischer and M. Mougeot (2019). Aggregation using input-output trade-off. Journal of
+    Statistical Planning and Inference 200, 1-19.
 
     Examples
     --------

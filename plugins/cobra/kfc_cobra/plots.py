@@ -16,14 +16,20 @@ class BandwidthDisplay:
     Parameters
     ----------
     bandwidths, losses : array of shape (tried,)
+        The bandwidths that were tried, and the loss at each.
     chosen : float
         The bandwidth in use.
     loss_name : str, default="loss"
+        The label of the vertical axis.
 
     Attributes
     ----------
     ax_, figure_, line_, marker_
         The axes, the figure, the curve and the mark on it.
+
+    See Also
+    --------
+    GradientCobraCombiner : Records the search in ``optimization_outputs_``.
 
     Examples
     --------

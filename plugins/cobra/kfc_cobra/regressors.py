@@ -30,7 +30,9 @@ class GradientCobraCombiner(_ValueCombiner):
     Parameters
     ----------
     distance : str or callable, default="euclidean"
+        The distance between two rows.
     kernel : str or callable, default="rbf"
+        The function k, which turns a distance into a weight.
     n_cv : int or splitter, default=5
         The folds on which the bandwidth is tuned.
     bandwidth : "auto", float or list of float, default="auto"
@@ -40,11 +42,14 @@ class GradientCobraCombiner(_ValueCombiner):
         among which this many rows have no error. None gives the published rule: the neighbours'
         mean target.
     loss : str or callable, default="mse"
+        The held-out loss that tuning minimises.
     optimizer : {"auto", "grid", "gradient"}, default="auto"
+        How the bandwidth is searched for.
     tolerance : float, default=0.001
         Stored rows are merged while predictions move by less than this share of the target's
         standard deviation. 0 keeps every sum exact.
     distance_params, kernel_params, loss_params : dict, optional
+        Keyword arguments of the distance, the kernel and the loss.
     verbose : bool, default=False
         Show a progress bar while tuning.
     random_state : int or RandomState, optional
@@ -53,10 +58,21 @@ class GradientCobraCombiner(_ValueCombiner):
     Attributes
     ----------
     bandwidth_, anchor_ : float
+        The values in use, given or tuned.
     origin_, scale_ : float
         The mean and the standard deviation of the members' predictions.
     optimization_outputs_ : dict
         ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+
+    See Also
+    --------
+    GradientCOBRA : This rule as an estimator that fits its own members.
+    MixCobraCombiner : Compares the rows' inputs too.
+
+    References
+    ----------
+    S. Has (2023). Gradient COBRA: a kernel-based consensual aggregation for regression. Journal of
+    Data Science, Statistics, and Visualisation 3(2).
 
     Examples
     --------
@@ -115,18 +131,46 @@ class CobraCombiner(_ValueCombiner):
     threshold : "auto", float or list of float, default="auto"
         A member agrees if its two predictions differ by at most this, in the target's units.
     share : "auto" or float, default="auto"
-        The share of members that must agree; 1 is unanimity. The search tries every count of up
-        to five members, and five evenly spaced counts of more.
-    n_cv, anchor, loss, tolerance, loss_params, verbose, random_state
-        As in `GradientCobraCombiner`.
+        The share of members that must agree; 1 is unanimity. The search tries every count of up to
+        five members, and five evenly spaced counts of more.
+    n_cv : int or splitter, default=5
+        The folds on which the threshold and the share are tuned.
+    anchor : "auto", float or None, default="auto"
+        The rule starts from a linear blend of the members and adds its neighbours' mean error,
+        among which this many rows have no error. None gives the published rule: the neighbours'
+        mean target.
+    loss : str or callable, default="mse"
+        The held-out loss that tuning minimises.
     optimizer : {"auto", "grid"}, default="auto"
+        How the threshold is searched for.
+    tolerance : float, default=0.001
+        Has no effect: this rule never merges rows, so its sums are exact.
+    loss_params : dict, optional
+        Keyword arguments of the loss.
+    verbose : bool, default=False
+        Show a progress bar while tuning.
+    random_state : int or RandomState, optional
+        Seeds the folds and samples. None is a fixed seed.
 
     Attributes
     ----------
     threshold_, share_, anchor_ : float
+        The values in use, given or tuned.
     bandwidth_ : float
         (``scale_`` / ``threshold_``)².
+    origin_, scale_ : float
+        The mean and the standard deviation of the members' predictions.
     optimization_outputs_ : dict
+        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+
+    See Also
+    --------
+    GradientCobraCombiner : Smooth weights in place of a threshold.
+
+    References
+    ----------
+    G. Biau, A. Fischer, B. Guedj and J. D. Malley (2016). COBRA: a combined regression strategy.
+    Journal of Multivariate Analysis 146, 18-28.
 
     Examples
     --------

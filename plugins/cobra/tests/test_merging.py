@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kfc_cobra import CobraClassifierCombiner, CobraCombiner, GradientCobraCombiner
+from kfc_cobra import (
+    CobraClassifierCombiner,
+    CobraCombiner,
+    GradientCobraCombiner,
+    MixCobraCombiner,
+)
 from kfc_cobra.lattice import Lattice
 from kfc_cobra.merging import Landmarks
 from scipy.spatial.distance import cdist
@@ -60,3 +65,25 @@ def test_no_matrix_of_rows_by_rows(rule):
     tracemalloc.stop()
     assert peak < 8000**2
     assert len(pickle.dumps(rule)) < 2 * P.nbytes
+
+
+@pytest.mark.parametrize("anchor", [1.0, None])
+@pytest.mark.parametrize("input_weight", [0.05, 20.0])
+def test_single_precision_class_sums_equal_the_exact_ones(anchor, input_weight):
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(3, size=5200), rng.standard_t(3, size=(5200, 4))
+    votes = np.where(rng.random((5200, 4)) < 0.6, y[:, None], rng.integers(3, size=(5200, 4)))
+    votes = np.where(rng.random(votes.shape) < [0, 0.2, 0.2, 0.2], np.nan, votes)
+    X[:3] *= [[10], [1e3], [1e9]]
+    settings = {"bandwidth": 1.5, "input_weight": input_weight, "anchor": anchor}
+    fast, exact = (
+        MixCobraCombiner(**settings, tolerance=tolerance).fit(
+            votes[200:], y[200:], 1 + np.arange(5000) % 3, inputs=X[200:]
+        )
+        for tolerance in (0.001, 0)
+    )
+    assert fast.smoother_.fast is not None
+    assert exact.smoother_.fast is None
+    found, expected = (rule.predict_proba(votes[:200], inputs=X[:200]) for rule in (fast, exact))
+    assert np.abs(found - expected).max() < 1e-4
+    assert (fast.predict(votes[:200], inputs=X[:200]) == found.argmax(axis=1)).all()

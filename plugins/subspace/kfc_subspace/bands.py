@@ -45,9 +45,9 @@ def propose(points: Array, n_known: int, asked: Array, width: int) -> tuple[Arra
     z[name[n_known:]] = _FAR
     best = np.empty((len(asked), width + 1), dtype=np.int32)
     for rows in row_blocks(len(asked), SIZE, 2**15):
-        gaps = z.take(rectangles[first[rows]])
-        gaps -= centres[rows, None]
-        keys = np.abs(gaps).view(np.int32)  # non-negative floats sort as their bits do
+        offsets = z.take(rectangles[first[rows]])
+        offsets -= centres[rows, None]
+        keys = np.abs(offsets).view(np.int32)  # non-negative floats sort as their bits do
         keys &= -SIZE
         keys |= np.arange(SIZE, dtype=np.int32)
         keys.sort()

@@ -42,6 +42,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
     Parameters
     ----------
     n_neighbors : int, default=5
+        The number of neighbours that each member consults.
     subspace_size : int or sequence of int, default=2
         Columns per subspace. Sizes beyond the number of columns are dropped.
     n_subspaces : int or None, default=5
@@ -65,11 +66,13 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
     scoring : str or callable, default="f1_macro"
         A scikit-learn scorer, applied once to a subspace's pooled out-of-fold votes.
     knn_weights : {"uniform", "distance"}, default="uniform"
+        Whether the neighbours count alike, or by the inverse of their distance.
     metric : str or callable, default="minkowski"
         Euclidean by default; any metric of scikit-learn's neighbour searches.
     combiner : str or BaseCombiner, optional
         Combines the members in place of the weighted vote. It learns from their out-of-fold votes.
     combiner_params : dict, optional
+        The combiner's parameters.
     n_jobs : int, optional
         Workers that share the candidates. The model is the same for any number.
     verbose : bool, default=False
@@ -93,6 +96,11 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         The mean score of the members that use a column, or 0.
     cstep_ : CStep or None
         Holds the fitted combiner, if one was given.
+
+    See Also
+    --------
+    plot_subspaces : Draws the members.
+    Explanation : What ``explain`` returns for each row.
 
     Examples
     --------

@@ -21,6 +21,11 @@ class SubspaceVote:
     probabilities : array of shape (classes,)
         Its vote; one-hot with hard voting.
     prediction : label
+        Its likeliest class.
+
+    See Also
+    --------
+    Explanation : Holds these, and has an example.
     """
 
     features: tuple[int, ...]
@@ -38,11 +43,17 @@ class Explanation:
     Attributes
     ----------
     prediction : label
+        The ensemble's class for the row.
     probabilities : array of shape (classes,)
         The row of ``predict_proba``; None with a combiner that has no probabilities.
     classes : array of shape (classes,)
+        The sorted labels.
     votes : tuple of SubspaceVote
         Heaviest first.
+
+    See Also
+    --------
+    SubspaceVote : One member's part in it.
 
     Examples
     --------

@@ -53,6 +53,10 @@ def plot_subspaces(
     matplotlib.figure.Figure
         Not yet shown.
 
+    See Also
+    --------
+    SubspaceKNNClassifier : The model that it draws.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

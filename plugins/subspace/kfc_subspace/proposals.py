@@ -65,9 +65,9 @@ class MinkowskiSearch:
         join = np.maximum if self._exponent == np.inf else np.add
         distances = np.zeros(found.shape)
         for column, query in zip(self._columns, np.ascontiguousarray(queries.T), strict=True):
-            gaps = column.take(found)
-            gaps -= query
-            join(distances, size(gaps, out=gaps), out=distances)
+            offsets = column.take(found)
+            offsets -= query
+            join(distances, size(offsets, out=offsets), out=distances)
         if len(mixed := np.flatnonzero((distances[1:] < distances[:-1]).any(axis=0))):
             order = distances[:, mixed].argsort(axis=0, kind="stable")
             found[:, mixed], distances[:, mixed] = found[order, mixed], distances[order, mixed]
