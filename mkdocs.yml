@@ -33,7 +33,6 @@ plugins:
                                 explain, summary, predict_many, predict_interval]
             show_bases: false
             show_root_heading: true
-            show_root_full_path: false
             show_source: false
 nav:
   - Getting started: index.md

@@ -27,9 +27,13 @@ def stage() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--serve", action="store_true", help="serve the site on this computer")
+    parser.add_argument("--readme", action="store_true", help="only refresh the README's output")
     options = parser.parse_args()
     matplotlib.use("Agg")
     os.chdir(outputs.ROOT)
+    if options.readme:
+        outputs.refresh_readme()
+        sys.exit()
     stage()
     command = ["serve"] if options.serve else ["build", "--clean", "--strict"]
     sys.exit(subprocess.call([sys.executable, "-m", "zensical", *command]))

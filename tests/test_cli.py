@@ -1,6 +1,7 @@
 """The command line, and the reference that shares its code."""
 
 import json
+import re
 import runpy
 import tomllib
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from sitegen import combiners
 
 from kfc_core import BaseCombiner, CombinerSpec, Param
-from kfc_core.cli import main
+from kfc_core.cli import demo, main
 
 ROOT = Path(__file__).parent.parent
 
@@ -67,14 +68,22 @@ def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quanti
     assert not any(raw in page for raw in ("<b>", "*any*"))
 
 
-def test_the_demo_scores_each_combiner_and_survives_a_faulty_one(quantile, capsys):
-    lines = output(capsys, "demo", status=1).splitlines()
-    rows = {line[:36].strip(): line[36:].split() for line in lines}
-    assert float(rows["KFC + soft_vote"][0]) > 0.9
-    assert all(
-        float(rows[name][0]) > 0.3 for name in ("KFC + mean", "linear model", "random forest")
+def test_the_demo_ranks_the_combiners_and_survives_a_faulty_one(add_plugin, monkeypatch, capsys):
+    params = {"q": Param("Which one.", float)}
+    add_plugin(
+        CombinerSpec(name="q", target=Quantile, categories="classification", params=params, api=1)
     )
-    assert rows["KFC + q"][:2] == ["failed:", "PluginError:"]
+    # CI runs it whole, from the wheels.
+    monkeypatch.setattr(demo, "_TABLES", {"diabetes": demo._TABLES["diabetes"]})
+    monkeypatch.setattr(demo, "load_digits", demo.load_wine)
+    text = output(capsys, "demo", status=1)
+    assert re.search(r"^diabetes +442 +RMSE( +\d\d\.\d+\*?){3}$", text, re.M)
+    assert "KFC says cultivar 1" in " ".join(text.split())
+    losses = dict(re.findall(r"^(\w[\w ]*?) +(\d\.\d{3}) +\d\.\d{3}", text, re.M))
+    assert {"majority_vote", "stacking_classifier", "combined_classifier"} < losses.keys()
+    assert list(losses.values()) == sorted(losses.values())
+    assert re.search(r"^q +failed: PluginError", text, re.M)
+    assert re.findall(r"^tie_break='\w+' +(\w+)", text, re.M) == ["reject", "review"]
 
 
 def test_check_gives_a_remedy_for_each_failure(quantile, capsys):

@@ -14,7 +14,7 @@ from kfc_core import CombinerFactory
 from kfc_core.registry import catalog
 
 ROOT = Path(__file__).parent.parent
-READMES = [ROOT / "README.md", *ROOT.glob("plugins/*/README.md")]
+READMES = list(ROOT.glob("plugins/*/README.md"))
 SOURCES = [*ROOT.glob("kfc_core/**/*.py"), *ROOT.glob("plugins/*/kfc_*/*.py")]
 
 
@@ -34,6 +34,18 @@ def own_folder_and_names(tmp_path, monkeypatch):
 def test_a_page_runs(path):
     """The output is kept, so that a build of the site need not run the code again."""
     outputs.run(path)
+
+
+def test_the_readme_shows_what_its_example_prints():
+    """The words must be the same. The last digit of a number may differ between machines."""
+    shown = outputs.README_OUTPUT.search(outputs.README.read_text(encoding="utf-8"))[0].split()
+    printed, remedy = outputs.readme_output().split(), "Run: python docs/build.py --readme"
+    assert len(shown) == len(printed), remedy
+    for old, new in zip(shown, printed, strict=True):
+        if decimals := re.fullmatch(r"-?\d+\.(\d+)", old):
+            assert float(new) == pytest.approx(float(old), abs=2.5 / 10 ** len(decimals[1])), remedy
+        else:
+            assert new == old, remedy
 
 
 def test_output_follows_the_block_that_made_it(tmp_path, monkeypatch):

@@ -25,6 +25,9 @@ KEPT = ROOT / "build" / "outputs"
 BLOCK = re.compile(r"^```python\n(.*?)^```\n", re.S | re.M)
 #: Its code needs the package that it installs, so tests/test_authors_path.py runs it.
 TUTORIAL = ROOT / "docs" / "writing-a-plugin.md"
+README = ROOT / "README.md"
+#: The README is read without a build, so the output of its first block is written in it.
+README_OUTPUT = re.compile(r"(?<=^```text\n).*?(?=^```)", re.S | re.M)
 #: Print every column of a frame on one line: the page scrolls.
 WHOLE_FRAMES = ("display.max_columns", None, "display.width", 1000, "display.precision", 3)
 
@@ -84,6 +87,17 @@ def with_outputs(page: Path, destination: Path) -> str:
         return "\n".join(parts)
 
     return BLOCK.sub(shown, text)
+
+
+def readme_output() -> str:
+    """Run the README, and return what its first block prints."""
+    return re.sub(r" +$", "", (run(README) / "1.txt").read_text(encoding="utf-8"), flags=re.M)
+
+
+def refresh_readme() -> None:
+    """Write today's output into the README."""
+    text, printed = README.read_text(encoding="utf-8"), readme_output()
+    README.write_text(README_OUTPUT.sub(lambda _: printed, text, count=1), encoding="utf-8")
 
 
 def _folder(page: Path) -> Path:

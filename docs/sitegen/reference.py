@@ -77,9 +77,7 @@ def pages() -> Iterator[tuple[str, str]]:
     sections: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for path, item in sorted(public().items(), key=lambda pair: not inspect.isclass(pair[1])):
         sections[section(path, item)][path] = item
-        package, _, name = path.rpartition(".")
-        usage = "A pytest fixture." if _is_fixture(item) else f"`from {package} import {name}`"
-        yield f"{path}.md", f"---\ntitle: {name}\n---\n\n{usage}\n\n::: {path}\n"
+        yield f"{path}.md", f"::: {path}\n"
 
     plugins = sorted(sections.keys() - FOR_USERS.keys() - FOR_AUTHORS.keys())
     menu = ["* [Index](index.md)", "* [Combiners by name](combiners.md)"]
@@ -97,10 +95,6 @@ def pages() -> Iterator[tuple[str, str]]:
                 menu.append(f"{indent}    * {link}")
         yield page, "\n".join(lines) + "\n"
     yield "SUMMARY.md", "\n".join(menu) + "\n"
-
-
-def _is_fixture(item: Any) -> bool:
-    return item.__module__ == "kfc_core.testing.fixtures"
 
 
 def _summary(item: Any) -> str:
