@@ -91,6 +91,11 @@ def _lower_bound(y: Array) -> float:
 class SquaredError(BaseLoss):
     """Half the squared error, whose best prediction is the mean: ``loss="squared_error"``.
 
+    See Also
+    --------
+    QuantileLoss : For the median, which outliers in the target move less.
+    TweedieLoss : For counts and amounts.
+
     Examples
     --------
     >>> import numpy as np
@@ -125,6 +130,10 @@ class QuantileLoss(BaseLoss):
     ----------
     quantile : float, default=0.5
         Strictly between 0 and 1.
+
+    See Also
+    --------
+    SquaredError : For the mean.
 
     Examples
     --------
@@ -177,6 +186,10 @@ class TweedieLoss(BaseLoss):
     power : float, default=1.5
         From 1, which is ``loss="poisson"``, to 2, which is ``loss="gamma"`` and needs positive
         targets. In between, targets may be 0, as claim totals are.
+
+    See Also
+    --------
+    SquaredError : For a mean to which the columns add.
 
     Examples
     --------
@@ -235,7 +248,24 @@ def _exp(scores: Array) -> Array:
 
 
 class LogLoss(BaseLoss):
-    """The loss of classification: one score, the second class's log odds, or one per class."""
+    """The loss of classification: one score, the second class's log odds, or one per class.
+
+    Parameters
+    ----------
+    classes : array of shape (classes,)
+        The sorted labels.
+
+    See Also
+    --------
+    KFCClassifier : Is fitted with this loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import LogLoss
+    >>> LogLoss(np.array(["no", "yes"])).inverse_link(np.zeros((1, 1))).ravel()
+    array([0.5, 0.5])
+    """
 
     #: Each class starts with this many rows, so that one absent from a fold has a finite score.
     _PRIOR_ROWS = 0.01

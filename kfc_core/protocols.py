@@ -12,7 +12,26 @@ from kfc_core.arrays import Array, Rows
 
 @runtime_checkable
 class KStepProtocol(Protocol):
-    """Partitions the inputs, once per member."""
+    """Partitions the inputs, once per member.
+
+    See Also
+    --------
+    KStep : The core's own.
+    GrowingKStepProtocol : The optional part, with which members grow rung by rung.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import KFCRegressor
+    >>> class BySign:
+    ...     def fit(self, X, y=None, sample_weight=None):
+    ...         return self
+    ...     def predict(self, X):
+    ...         return {"sign": (X[:, :1] > 0).astype(int)}
+    >>> X = np.linspace(-1, 1, 100)[:, None]
+    >>> KFCRegressor(kstep=BySign()).fit(X, np.abs(X[:, 0])).member_names_
+    ['sign']
+    """
 
     def fit(self, X: Array, y: Array | None = None, sample_weight: Array | None = None) -> Any:
         """Learn the partitions."""
@@ -27,6 +46,17 @@ class FStepProtocol(Protocol):
 
     After ``fit``, ``models_`` maps each member's name to its models. An optional
     ``predict_proba(X, clusters)`` returns (rows, members, classes), classes sorted.
+
+    See Also
+    --------
+    FStep : The core's own.
+    GrowingFStepProtocol : The optional part, with which members grow rung by rung.
+
+    Examples
+    --------
+    >>> from kfc_core import FStep, FStepProtocol
+    >>> isinstance(FStep(), FStepProtocol)
+    True
     """
 
     def fit(
@@ -45,6 +75,18 @@ class CStepProtocol(Protocol):
     Optional: ``predict_proba(P)``; ``reads = "probabilities"``; ``requires_fit = False``;
     ``keeps_order = True``, if its answer never falls when a member's rises; and the
     keywords ``sample_weight``, ``classes``, ``groups`` and ``inputs``, passed only if taken.
+
+    See Also
+    --------
+    CStep : The core's own, which runs a combiner.
+    BaseCombiner : The usual way to change how predictions are combined.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from kfc_core import CStepProtocol
+    >>> isinstance(Ridge(), CStepProtocol)
+    True
     """
 
     def fit(self, P: Array, y: Array) -> Any:
@@ -63,6 +105,7 @@ class MemberTable:
     values : float32 array of shape (features, rows)
         The training rows are shuffled.
     n_train : int
+        The number of training rows.
     ids : array of shape (features,)
         Each feature's place among those of all members, which ``keep`` gets.
     even, near : arrays of shape (sources,)
@@ -78,6 +121,21 @@ class MemberTable:
         All columns of a wide table, scaled. The features then cover only some of them.
     wide_penalty : float
         The ridge penalty that suits those columns, in rows.
+
+    See Also
+    --------
+    GrowingKStepProtocol, GrowingFStepProtocol : Their ``proposer`` and ``fitter`` get one.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_core import KFCClassifier, KStep
+    >>> class Reporting(KStep):
+    ...     def proposer(self, member, table):
+    ...         print(member, "has", len(table.even), "numeric sources")
+    ...         return super().proposer(member, table)
+    >>> model = KFCClassifier(kstep=Reporting(["gkl"])).fit(*load_iris(return_X_y=True))
+    gkl has 4 numeric sources
     """
 
     values: Array
@@ -99,9 +157,11 @@ class Proposal:
     Attributes
     ----------
     kind : {"global", "grid", "centres", "levels", "fine"}
+        How the partition was made, which sets the length and the penalty of its step.
     labels : array of shape (rows,)
         The cluster of every row of the `MemberTable`.
     n_clusters : int
+        The labels run from 0 to one less than this.
     slopes : array
         The places of the features in which each cluster's model is linear.
     partition : object
@@ -109,6 +169,19 @@ class Proposal:
     order : tuple of int
         For a grid, per cut: 1 or -1 if the score may only rise or fall across it, otherwise 0.
         The first cut is the highest bit of a label.
+
+    See Also
+    --------
+    Step : The F-step's answer.
+
+    Examples
+    --------
+    One cluster for five rows, with a model that is linear in the first two features:
+
+    >>> import numpy as np
+    >>> from kfc_core import Proposal
+    >>> Proposal("global", np.zeros(5, dtype=int), 1, slopes=np.array([0, 1])).n_clusters
+    1
     """
 
     kind: str
@@ -130,7 +203,20 @@ class Step:
     change : array of shape (outputs, rows), or None
         What the rung adds to the scores of every row of the `MemberTable`.
     evidence : array of shape (1 + slopes,)
-        The gain of the clusters' levels and of each slope, in standard errors above chance.
+        The gain of the clusters' intercepts and of each slope, in standard errors above chance.
+
+    See Also
+    --------
+    Proposal : What it answers.
+
+    Examples
+    --------
+    The answer to a proposal with two slopes that is not worth a step:
+
+    >>> import numpy as np
+    >>> from kfc_core import Step
+    >>> Step(rung=None, change=None, evidence=np.zeros(3))
+    Step(rung=None, change=None, evidence=array([0., 0., 0.]))
     """
 
     rung: Any
@@ -164,6 +250,17 @@ class GrowingKStepProtocol(KStepProtocol, Protocol):
 
     If both steps have this part and ``can_grow``, KFC calls these methods in place of ``fit``.
     Otherwise it fits the K-step, and then the F-step on its clusters.
+
+    See Also
+    --------
+    KStep : Has this part.
+    GrowingFStepProtocol : The F-step's part.
+
+    Examples
+    --------
+    >>> from kfc_core import KStep
+    >>> KStep().can_grow(), KStep(n_clusters=3).can_grow()
+    (True, False)
     """
 
     def can_grow(self) -> bool:
@@ -180,7 +277,21 @@ class GrowingKStepProtocol(KStepProtocol, Protocol):
 
 
 class GrowingFStepProtocol(FStepProtocol, Protocol):
-    """The optional part of the F-step; see `GrowingKStepProtocol`."""
+    """The optional part of the F-step; see `GrowingKStepProtocol`.
+
+    See Also
+    --------
+    FStep : Has this part.
+    GrowingKStepProtocol : The K-step's part.
+
+    Examples
+    --------
+    >>> from kfc_core import FStep
+    >>> FStep("ridge").can_grow()  # the core's own
+    True
+    >>> FStep("Ridge").can_grow()  # scikit-learn's
+    False
+    """
 
     def can_grow(self) -> bool:
         """Whether this local model can be fitted by steps of a loss."""

@@ -19,6 +19,28 @@ class BaseDivergence(Estimator, ABC):
     ----------
     domain : (float, float)
         The interval in which φ is defined. A bound itself is accepted if φ is finite there.
+
+    See Also
+    --------
+    DivergenceSpec : Gives a divergence a name.
+    BregmanKMeans : Clusters with one.
+
+    References
+    ----------
+    A. Banerjee, S. Merugu, I. Dhillon and J. Ghosh, "Clustering with Bregman Divergences", Journal
+    of Machine Learning Research 6, 2005.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import BaseDivergence
+    >>> class Cosh(BaseDivergence):
+    ...     def phi(self, X):
+    ...         return np.cosh(X)
+    ...     def gradient(self, X):
+    ...         return np.sinh(X)
+    >>> print(Cosh()(1.0, 0.0).round(3))
+    0.543
     """
 
     domain: tuple[float, float] = (-np.inf, np.inf)
@@ -83,7 +105,21 @@ def _softplus(U: Array) -> Array:
 
 
 class Euclidean(BaseDivergence):
-    """The squared Euclidean distance, (x - c)²."""
+    """The squared Euclidean distance, (x - c)².
+
+    Its name is ``"euclidean"``. It suits any real numbers.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import Euclidean
+    >>> print(Euclidean()(3.0, 1.0).round(3))
+    4.0
+    """
 
     def phi(self, X: Array) -> Array:
         return X * X
@@ -96,7 +132,21 @@ class Euclidean(BaseDivergence):
 
 
 class GeneralisedKL(BaseDivergence):
-    """The generalised Kullback-Leibler divergence, x ln(x/c) - x + c."""
+    """The generalised Kullback-Leibler divergence, x ln(x/c) - x + c.
+
+    Its name is ``"gkl"``. It suits counts, and takes no negative value.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import GeneralisedKL
+    >>> print(GeneralisedKL()(2.0, 1.0).round(3))
+    0.386
+    """
 
     domain = (0.0, np.inf)
 
@@ -108,7 +158,21 @@ class GeneralisedKL(BaseDivergence):
 
 
 class Logistic(BaseDivergence):
-    """The logistic loss, x ln(x/c) + (1 - x) ln((1 - x)/(1 - c))."""
+    """The logistic loss, x ln(x/c) + (1 - x) ln((1 - x)/(1 - c)).
+
+    Its name is ``"logistic"``. It suits shares, from 0 to 1.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import Logistic
+    >>> print(Logistic()(0.9, 0.5).round(3))
+    0.368
+    """
 
     domain = (0.0, 1.0)
 
@@ -120,7 +184,21 @@ class Logistic(BaseDivergence):
 
 
 class ItakuraSaito(BaseDivergence):
-    """The Itakura-Saito divergence, x/c - ln(x/c) - 1."""
+    """The Itakura-Saito divergence, x/c - ln(x/c) - 1.
+
+    Its name is ``"is"``. It compares positive amounts by their ratio.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import ItakuraSaito
+    >>> print(ItakuraSaito()(2.0, 1.0).round(3))
+    0.307
+    """
 
     domain = (0.0, np.inf)
 
@@ -135,7 +213,21 @@ class ItakuraSaito(BaseDivergence):
 
 
 class Exponential(BaseDivergence):
-    """The exponential divergence, exp(x) - exp(c)·(1 + x - c)."""
+    """The exponential divergence, exp(x) - exp(c)·(1 + x - c).
+
+    Its name is ``"exponential"``. Differences among large values count most.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import Exponential
+    >>> print(Exponential()(1.0, 0.0).round(3))
+    0.718
+    """
 
     def phi(self, X: Array) -> Array:
         return np.exp(X)
@@ -148,7 +240,26 @@ class Exponential(BaseDivergence):
 
 
 class Polynomial(BaseDivergence):
-    """The divergence of φ(x) = abs(x) ** degree, for a degree above 1."""
+    """The divergence of φ(x) = abs(x) ** degree, for a degree above 1.
+
+    Its name is ``"polynomial"``. Degree 2 is the Euclidean one.
+
+    Parameters
+    ----------
+    degree : float, default=3
+        The power in φ.
+
+    See Also
+    --------
+    BregmanKMeans : Clusters with a divergence.
+    BaseDivergence : For one of your own.
+
+    Examples
+    --------
+    >>> from kfc_core import Polynomial
+    >>> print(Polynomial()(2.0, 1.0).round(3))
+    4.0
+    """
 
     def __init__(self, degree: float = 3) -> None:
         self.degree = degree

@@ -22,25 +22,43 @@ class BregmanKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of centres.
     divergence : str or BaseDivergence, default="euclidean"
         ``"euclidean"``, ``"gkl"``, ``"logistic"``, ``"is"``, ``"exponential"``, ``"polynomial"``,
         a plugin's name, or an instance. Values outside its domain are refused.
     init : {"k-means++", "random"} or array of shape (n_clusters, columns), default="k-means++"
+        How the first centres are drawn, or the centres themselves.
     n_init : int or "auto", default="auto"
         Starts, of which the best is kept. ``"auto"`` is 3 for k-means++ and 10 for random rows.
     max_iter : int, default=300
+        The most rounds of Lloyd's algorithm in one start.
     tol : float, default=1e-4
         Stop when a round lowers the distortion by less than this share.
     random_state : int or RandomState, optional
+        Seeds the first centres.
 
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, columns)
+        The mean of each cluster.
     labels_ : array of shape (rows,)
+        Each training row's cluster.
     inertia_ : float
         The weighted sum of each row's divergence from its centre.
     n_iter_ : int
+        The rounds of the start that was kept.
     divergence_ : BaseDivergence
+        The divergence that was used.
+
+    See Also
+    --------
+    KStep : Partitions a table once per divergence.
+    BaseDivergence : For a divergence of your own.
+
+    References
+    ----------
+    A. Banerjee, S. Merugu, I. Dhillon and J. Ghosh, "Clustering with Bregman Divergences", Journal
+    of Machine Learning Research 6, 2005.
 
     Examples
     --------

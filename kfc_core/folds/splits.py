@@ -22,7 +22,24 @@ Split = tuple[Array, Array]
 class Folds:
     """Training and test rows of each fold. Some rows may never be tested.
 
-    ``refit`` is False where ``cv`` was a share: the members of the one split are then final.
+    Parameters
+    ----------
+    splits : list of (array, array)
+        The positions of each fold's training rows and test rows.
+    refit : bool, default=True
+        False where ``cv`` was a share: the members of the one split are then final.
+
+    See Also
+    --------
+    make_folds : Returns this.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import Folds
+    >>> even, odd = np.array([0, 2]), np.array([1, 3])
+    >>> Folds([(even, odd), (odd, even)]).gather([np.array([1.0, 3.0]), np.array([0.0, 2.0])])
+    array([0., 1., 2., 3.])
     """
 
     splits: list[Split]

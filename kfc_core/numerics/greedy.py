@@ -22,8 +22,28 @@ class Objective(Protocol):
 class SquaredLoss:
     """Squared error, from the Gram matrix of the candidates' errors.
 
-    ``diagonal`` is that matrix's diagonal, and ``column(j)`` its column j, asked for once, and
-    only for a chosen candidate. A step then costs one pass over the candidates, not the rows.
+    A step costs one pass over the candidates, and none over the rows.
+
+    Parameters
+    ----------
+    diagonal : array of shape (candidates,)
+        That matrix's diagonal.
+    column : callable
+        ``column(j)`` is its column j. It is asked for once, and only for a chosen candidate.
+
+    See Also
+    --------
+    greedy_weights : Takes this as its objective.
+    AnyLoss : For other losses.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core.numerics import SquaredLoss, greedy_weights
+    >>> errors = np.array([[1.0, -1.0, 3.0]])
+    >>> gram = errors.T @ errors
+    >>> greedy_weights(SquaredLoss(gram.diagonal(), lambda j: gram[:, j]), 5).weights
+    array([0.5, 0.5, 0. ])
     """
 
     def __init__(self, diagonal: Array, column: Callable[[int], Array]) -> None:
@@ -43,7 +63,28 @@ class SquaredLoss:
 
 
 class AnyLoss:
-    """Any ``loss(average)``, for predictions ``P`` of shape (rows, candidates, ...)."""
+    """Any loss of the candidates' average.
+
+    Parameters
+    ----------
+    P : array of shape (rows, candidates, ...)
+        The candidates' predictions.
+    loss : callable
+        Returns a number for an average of shape (rows, ...). Lower is better.
+
+    See Also
+    --------
+    greedy_weights : Takes this as its objective.
+    SquaredLoss : Faster, for squared error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core.numerics import AnyLoss, greedy_weights
+    >>> objective = AnyLoss(np.array([[1.0, 3.0, 9.0]]), lambda mean: abs(mean - 2).sum())
+    >>> greedy_weights(objective, 5).weights
+    array([0.5, 0.5, 0. ])
+    """
 
     def __init__(self, P: Array, loss: Callable[[Array], float]) -> None:
         self._candidates, self._loss = np.ascontiguousarray(np.moveaxis(P, 1, 0)), loss
@@ -58,7 +99,28 @@ class AnyLoss:
 
 @dataclass(frozen=True)
 class GreedyPath:
-    """The kept steps: each one's candidate and loss, and every candidate's share of the picks."""
+    """The steps of a greedy selection, up to the one with the least loss.
+
+    Attributes
+    ----------
+    picks, losses : array of shape (steps,)
+        Each step's candidate, and the loss after it.
+    weights : array of shape (candidates,)
+        Each candidate's share of the picks.
+
+    See Also
+    --------
+    greedy_weights : Returns this.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core.numerics import AnyLoss, greedy_weights
+    >>> objective = AnyLoss(np.array([[1.0, 3.0, 9.0]]), lambda mean: abs(mean - 2).sum())
+    >>> path = greedy_weights(objective, 5)
+    >>> path.picks, path.losses
+    (array([0, 1]), array([1., 0.]))
+    """
 
     picks: Array
     losses: Array

@@ -25,7 +25,16 @@ class SubspaceVote:
 
     See Also
     --------
-    Explanation : Holds these, and has an example.
+    Explanation : Holds these.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kfc_subspace import SubspaceKNNClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> heaviest = SubspaceKNNClassifier().fit(X, y).explain(X[:1])[0].votes[0]
+    >>> print(heaviest.prediction, heaviest.probabilities.shape)
+    0 (3,)
     """
 
     features: tuple[int, ...]

@@ -47,7 +47,18 @@ class AggregatedLabels:
 
     See Also
     --------
-    aggregate_labels : Returns this, and has an example.
+    aggregate_labels : Returns this.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from kfc_vote import aggregate_labels
+    >>> table = pd.DataFrame({"item": [1, 1, 2, 2], "rater": [*"abab"], "label": [*"xxyy"]})
+    >>> result = aggregate_labels(table)
+    >>> result
+    AggregatedLabels(2 items, 2 raters, 2 classes)
+    >>> result.labels.to_dict()
+    {1: 'x', 2: 'y'}
     """
 
     labels: pd.Series
