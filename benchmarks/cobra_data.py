@@ -3,16 +3,16 @@
 import numpy as np
 
 
-def values(rows, members=4, seed=0, bent=False):
+def values(rows, members=4, seed=0, biased=False):
     """A signal of 5 inputs, with noise of 0.3 in the target and of 0.2 to 0.6 in the members.
 
-    ``bent`` members shrink large values, so that the kernel has a bias to correct.
+    ``biased`` members shrink large values, so that the kernel has a bias to correct.
     """
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 5))
     signal = X[:, 0] + np.sin(2 * X[:, 1]) + X[:, 2] ** 2 / 2
     P = signal[:, None] + rng.normal(size=(rows, members)) * np.linspace(0.2, 0.6, members)
-    return 3 * np.tanh(P / 3) if bent else P, signal + 0.3 * rng.normal(size=rows), X
+    return 3 * np.tanh(P / 3) if biased else P, signal + 0.3 * rng.normal(size=rows), X
 
 
 def votes(rows, members=4, seed=0, classes=3):

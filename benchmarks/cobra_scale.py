@@ -82,12 +82,12 @@ def mixed_classes(rows, n_queries=2000):
 
 def main():
     report("cobra_mixed_classes", [mixed_classes(rows) for rows in (10_000, 100_000)])
-    bent, few = partial(values, bent=True), (10_000, 100_000)
+    biased, few = partial(values, biased=True), (10_000, 100_000)
     report(
         "cobra_queries",
         [
             *queries("gradientcobra", "gradientcobra", values),
-            *queries("gradientcobra, biased members", "gradientcobra", bent),
+            *queries("gradientcobra, biased members", "gradientcobra", biased),
             *queries("gradientcobra, published", "gradientcobra", values, anchor=None),
             *queries(
                 "gradientcobra, 12 members", "gradientcobra", partial(values, members=12), few

@@ -1,7 +1,7 @@
 """Time the kernel rules' fit beside kfc-procedure 0.1.2 and gradientcobra 1.1.4.
 
-Every package gets the same ready predictions, 2,000 rows of 4 members, and its own defaults, on one
-thread. The members are those of cobra_data.py. The error
+Every package gets the same precomputed predictions, 2,000 rows of 4 members, and its own defaults,
+on one thread. The members are those of cobra_data.py. The error
 is on 2,000 other rows: the error rate, or the RMSE. A peer runs once, after a small fit that
 compiles its numba code. kfc-procedure's MixCOBRA is left out: it needs minutes for 300 rows.
 """

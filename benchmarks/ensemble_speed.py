@@ -79,7 +79,7 @@ def regressor_pairs(members):
     stacking = StackingRegressorCombiner(RidgeCV())
     yield "mean", EnsembleRegressor(members), ensemble.VotingRegressor(members)
     yield (
-        "stacking of values",
+        "stacking, regression",
         EnsembleRegressor(members, stacking, cv=FOLDS),
         ensemble.StackingRegressor(members, cv=FOLDS),
     )

@@ -193,7 +193,7 @@ def test_documents_leave_out_combiners_that_need_a_table():
     assert "must be a table" in table.loc["FirstInput", "error"]
 
 
-def test_ready_values_equal_cross_validating_the_c_step():
+def test_precomputed_values_equal_cross_validating_the_c_step():
     P = pd.DataFrame({"low": 0.8 * Y, "noisy": Y + 500 * X[:, 0]}, index=Y)
     table = compare_combiners(None, P, Y, ["weighted_mean"], cv=CV)
     step = CStep("weighted_mean")
@@ -220,7 +220,7 @@ def test_every_layout_of_probabilities_gives_one_table():
         pd.testing.assert_series_equal(other, first)
 
 
-def test_ready_votes_with_abstentions():
+def test_precomputed_votes_with_abstentions():
     y = ["a", "a", "b"] * 10
     votes = {"sure": y, "silent": [None] * 30}
     table = compare_predictions(votes, y, ["soft_vote", "stacking_classifier"], random_state=0)

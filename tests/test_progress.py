@@ -62,7 +62,7 @@ def test_fits_on_a_table(model, sample, titles, n_jobs, capsys):
         (SuperLearner(meta_models=METAS, as_predictions=True), VALUES, CHOOSING),
     ],
 )
-def test_fits_on_ready_predictions(model, sample, title, capsys):
+def test_fits_on_precomputed_predictions(model, sample, title, capsys):
     check_bars(model, sample.P, sample, [title], capsys, inputs=sample.X)
 
 

@@ -33,7 +33,7 @@ def test_equals_trying_every_face(seed, rows, members, shared):
 
 
 @pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
-def test_errors_of_any_size_and_one_wild_member(unit):
+def test_errors_of_any_size_and_one_outlying_member(unit):
     weights = simplex_minimum(np.diag([1, 3, 1e24]) * unit)
     np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=1e-9)
 

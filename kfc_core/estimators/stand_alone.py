@@ -1,4 +1,4 @@
-"""One combiner as an estimator of its own, over members or over ready predictions."""
+"""One combiner as an estimator of its own, over members or over precomputed predictions."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
@@ -31,7 +31,7 @@ class StandAloneEnsemble(Estimator, ABC):
     Attributes
     ----------
     model_ : EnsembleClassifier, EnsembleRegressor or CStep
-        What answers: an ensemble, or for ready predictions a C-step.
+        What answers: an ensemble, or for precomputed predictions a C-step.
 
     See Also
     --------
@@ -85,7 +85,7 @@ class StandAloneEnsemble(Estimator, ABC):
         Parameters
         ----------
         X : table of shape (rows, columns)
-            Whatever the members take, or their ready predictions.
+            Whatever the members take, or their precomputed predictions.
         y : array-like of shape (rows,)
             The labels or values.
         sample_weight : array-like of shape (rows,), optional
@@ -96,7 +96,7 @@ class StandAloneEnsemble(Estimator, ABC):
             Whether ``X``, here and at predict, holds the members' predictions. They must be for
             rows that the members were not fitted on.
         inputs : table of shape (rows, columns), optional
-            The inputs behind ready predictions, for a combiner that looks at them.
+            The inputs behind precomputed predictions, for a combiner that looks at them.
         """
         if as_predictions or self.as_predictions:
             task = "classification" if is_classifier(self) else "regression"
@@ -118,7 +118,7 @@ class StandAloneEnsemble(Estimator, ABC):
 
     @property
     def ensemble_(self) -> Any:
-        """The fitted ensemble, or None for ready predictions."""
+        """The fitted ensemble, or None for precomputed predictions."""
         return self.model_ if hasattr(self.model_, "cstep_") else None
 
     @property

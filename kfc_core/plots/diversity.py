@@ -54,7 +54,7 @@ class DiversityDisplay:
 
     @classmethod
     def from_predictions(cls, P: Rows, y: Rows, **options: Any) -> Self:
-        """Plot ready predictions. The options are those of `from_estimator`."""
+        """Plot precomputed predictions. The options are those of `from_estimator`."""
         return cls.from_estimator(None, P, y, **options)
 
     def plot(self, ax: Any = None, *, measure: str = "error_correlation") -> Self:

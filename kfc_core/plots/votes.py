@@ -69,7 +69,7 @@ class VotePatternDisplay:
 
     @classmethod
     def from_predictions(cls, P: Rows, y: Rows = None, *, ax: Any = None, top: int = 15) -> Self:
-        """Plot ready votes or probabilities, laid out as for `compare_predictions`."""
+        """Plot precomputed votes or probabilities, laid out as for `compare_predictions`."""
         return cls._count(*read_precomputed(P, y)).plot(ax, top=top)
 
     @classmethod

@@ -53,7 +53,7 @@ def kfc_local_models() -> Iterator[LocalModelSpec]:
     yield LocalModelSpec(
         name="ridge",
         target="kfc_core.local_models.linear:LocalRidge",
-        summary="Ridge regression in every cluster, each shrunk toward the coarser models.",
+        summary="The core's own ridge, grown rung by rung. 'Ridge' is scikit-learn's.",
         categories={"regression"},
         params={"alpha": Param("Multiplies every penalty.", float, low=0, closed="neither")},
         api=1,
@@ -61,7 +61,7 @@ def kfc_local_models() -> Iterator[LocalModelSpec]:
     yield LocalModelSpec(
         name="logistic_regression",
         target="kfc_core.local_models.linear:LocalLogistic",
-        summary="Logistic regression in every cluster, each shrunk toward the coarser models.",
+        summary="The core's own, grown rung by rung. 'LogisticRegression' is scikit-learn's.",
         categories={"classification"},
         params={"C": Param("Divides every penalty.", float, low=0, closed="neither")},
         api=1,

@@ -152,7 +152,7 @@ class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     distance_params, kernel_params, loss_params : dict, optional
         The parameters of the distance, the kernel and the loss.
     as_predictions : bool, default=False
-        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+        Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
         The folds of the members' predictions. 0.5 is the published split into halves.
     n_jobs : int, optional

@@ -1,4 +1,4 @@
-"""The regression rules as stand-alone estimators, over base estimators or ready predictions."""
+"""The regression rules as stand-alone estimators, over members or precomputed predictions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -49,7 +49,7 @@ class GradientCOBRA(_Regressor):
     distance_params, kernel_params, loss_params : dict, optional
         The parameters of the distance, the kernel and the loss.
     as_predictions : bool, default=False
-        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+        Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
         The folds of the members' predictions. 0.5 is the published split into halves.
     n_jobs : int, optional
@@ -168,7 +168,7 @@ class MixCOBRARegressor(_Regressor):
     distance_params, kernel_params, loss_params : dict, optional
         The parameters of the distance, the kernel and the loss.
     as_predictions : bool, default=False
-        Whether ``X`` holds ready predictions. ``fit`` takes the same switch.
+        Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
         The folds of the members' predictions. 0.5 is the published split into halves.
     n_jobs : int, optional

@@ -1,4 +1,4 @@
-"""What the stand-alone estimators share: one fixed rule, over members or ready predictions."""
+"""What the stand-alone estimators share: one fixed rule, over members or their predictions."""
 
 from typing import Any, ClassVar
 

@@ -74,7 +74,7 @@ def test_stored_votes_show_abstentions():
     assert CombinedClassifier().fit(votes, [1, 0, 1], as_predictions=True).pred_l_.tolist() == votes
 
 
-def test_ready_predictions():
+def test_precomputed_predictions():
     X, y = load_diabetes(return_X_y=True)
     P = pd.DataFrame({"a": y + 30 * np.sin(y), "b": y + 900 * X[:, 0]})
     search = GridSearchCV(GradientCOBRA(), {"kernel": ["rbf", "cauchy"]}, cv=2)

@@ -110,7 +110,7 @@ def test_arguments_and_callables(params, weigh):
 
 
 @given(seeds, st.integers(1, 5), st.sampled_from([1, 2, 0.3]), st.sampled_from([0.2, 0.6, 1]))
-def test_cobra_counts_a_gap_equal_to_the_threshold(seed, members, threshold, share):
+def test_cobra_counts_a_distance_equal_to_the_threshold(seed, members, threshold, share):
     P, y, weights, Q = values(seed, members=members)
     P, Q = P.round(), Q.round()
     W = (np.abs(Q[:, None] - P) <= threshold).sum(axis=2) >= share * members - 1e-9

@@ -125,10 +125,10 @@ def test_one_row_and_constants(rule, anchor):
 
 
 @value_rules
-def test_one_wild_prediction_spoils_no_other_row(rule):
-    wild = P.copy()
-    wild[0] = 1e7
-    rule = clone(rule).fit(wild[:200], Y[:200], inputs=X[:200])
+def test_one_outlying_prediction_spoils_no_other_row(rule):
+    outlying = P.copy()
+    outlying[0] = 1e7
+    rule = clone(rule).fit(outlying[:200], Y[:200], inputs=X[:200])
     assert np.sqrt(np.mean((rule.predict(P[200:], inputs=X[200:]) - Y[200:]) ** 2)) < 5
 
 
@@ -191,7 +191,7 @@ def test_mixcobra_takes_sparse_inputs_like_dense_ones(columns):
     np.testing.assert_allclose(*found)
 
 
-def test_mixcobra_takes_text_and_gaps_among_its_inputs():
+def test_mixcobra_takes_text_and_missing_values_among_its_inputs():
     inputs = pd.DataFrame({"town": np.array(["a", "b", "c"])[LABELS], "age": X[:, 0]})
     inputs.loc[::7, "age"] = np.nan
     y = Y + 40 * LABELS

@@ -97,7 +97,7 @@ class BaseQuantifier(Estimator):
 
     def predict(self, X: Rows) -> Array:
         """Return the class shares of the bag ``X``, of shape (classes,)."""
-        self._check_ready()
+        self._check_fitted()
         return self._estimate(X, Bags.consecutive([self._count(X)]))[0]
 
     def predict_many(self, X: Any, indices: Rows = None) -> Array:
@@ -111,7 +111,7 @@ class BaseQuantifier(Estimator):
         indices : iterable of integer arrays, optional
             Each bag's row positions in ``X``. Bags may overlap, repeat rows and differ in size.
         """
-        self._check_ready()
+        self._check_fitted()
         if indices is not None:
             return estimate(self, *Bags.from_indices(indices, n := self._count(X)).used(X, n))
         if hasattr(X, "columns") or (getattr(X, "ndim", 0) == 2 and X.dtype.kind not in "OU"):
@@ -146,7 +146,7 @@ class BaseQuantifier(Estimator):
         """
         check_scalar(confidence, "confidence", numbers.Real, min_val=0, max_val=1)
         check_scalar(n_resamples, "n_resamples", numbers.Integral, min_val=2)
-        self._check_ready()
+        self._check_fitted()
         Bags.consecutive([n_rows := self._count(X)])
         rounds = self._bootstrap(X, n_rows, n_resamples, rng := check_random_state(random_state))
         levels = [(1 - confidence) / 2, (1 + confidence) / 2]
@@ -179,7 +179,7 @@ class BaseQuantifier(Estimator):
             unfitted = None if classifier is None else fresh_copy(classifier)
             self._kept_ = KeptRows(unfitted, X, y, encode_votes(y)[0], groups)
 
-    def _check_ready(self) -> None:
+    def _check_fitted(self) -> None:
         if "classes_" not in vars(self):
             check_is_fitted(self)
         if self._caveat_:

@@ -177,7 +177,7 @@ def _measure(
     X, bags = bags.used(pool.X, len(pool.codes))
     for one in fitted.values():
         if isinstance(one, BaseQuantifier):
-            one._check_ready()
+            one._check_fitted()
             one._count(X)
     estimates = {name: estimate(one, X, bags, pool.classes) for name, one in fitted.items()}
     return Evaluation(pool.classes, prevalence, true, estimates)

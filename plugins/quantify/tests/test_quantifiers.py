@@ -165,7 +165,7 @@ def test_a_one_row_class_costs_the_others_nothing():
     assert model.confusion_[0, 0] < 0.7  # in sample, the tree would be perfect
 
 
-def test_a_table_with_text_and_gaps():
+def test_a_table_with_text_and_missing_values():
     frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1] > 0, "high", "low"), "c": X[:, 2]})
     frame.loc[::9, "c"] = np.nan
     expected = kq.PACC().fit(frame, y).predict_many([frame[:50], frame[50:]])

@@ -30,10 +30,10 @@ class SuperLearner(StandAloneEnsemble):
     cv : int, float, splitter or list of splits, default=10
         The folds of the members, as in ``EnsembleRegressor``.
     as_predictions : bool, default=False
-        ``X`` holds ready predictions for rows that the members never saw: values of shape (rows,
+        ``X`` holds predictions for rows that the members never saw: values of shape (rows,
         members), or probabilities of shape (rows, members, classes).
     task : {"classification", "regression"}, optional
-        Needed for ready probabilities, and to classify with names that serve both tasks.
+        Needed for precomputed probabilities, and to classify with names that serve both tasks.
     n_jobs : int, optional
         Members and folds fitted at once, through joblib.
     verbose : bool, default=False
@@ -50,7 +50,7 @@ class SuperLearner(StandAloneEnsemble):
     cv_losses_ : array of shape (candidates,) or None
         Each candidate's out-of-fold squared error, if there were several.
     model_ : EnsembleRegressor, EnsembleClassifier or CStep
-        The fitted ensemble, or for ready predictions the C-step.
+        The fitted ensemble, or for precomputed predictions the C-step.
     estimators_, named_estimators_, member_names_
         The fitted members as a list and by name, and their names.
     oof_predictions_ : array

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-if find_spec("kfc_core") is None:
+if not (find_spec("kfc_core") and find_spec("kfc_core.migration")):  # the second came with 0.2.0
     raise ModuleNotFoundError(
-        "kfc-subspace is a plugin for kfc-core, which is not installed. Install it from KFC's "
-        "checkout, git URL or wheel, and never by name: it is on no package index."
+        "kfc-subspace needs kfc-core 0.2.0 or newer, which is not installed. Install it from "
+        "KFC's checkout, git URL or wheel, and never by name: it is on no package index."
     )
 
 import lazy_loader
