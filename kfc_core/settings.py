@@ -17,9 +17,9 @@ MOST_HELD_OUT = 20_000
 MAX_RUNGS = 270
 #: Many outputs make each rung dear, and gain most from the fine rungs: their budget shrinks by
 #: this power of the number of outputs.
-OUTPUT_DISCOUNT = 0.4
+OUTPUT_DISCOUNT = 0.35
 #: At most this many fine rungs end a member, and at most this share of ``max_rungs``.
-FINE_RUNGS, FINE_SHARE = 25, 0.25
+FINE_RUNGS, FINE_SHARE = 30, 0.25
 #: A member stops after this many rungs without a better held-out loss. A coarse rung tries one
 #: set of columns, so it takes many misses to give up; fine rungs are all much alike.
 PATIENCE, FINE_PATIENCE = 30, 3
@@ -32,7 +32,7 @@ OVERRUN, EXTRA_RUNGS, HARM = 2.0, 4, 1.0
 #: With groups, rungs stay only once they lower the loss by this many standard errors. Those come
 #: from the groups, so few groups are held out in as few as `FEWEST_GROUP_PARTS` parts.
 GROUP_PROOF, FEWEST_GROUP_PARTS = 1.5, 4
-#: From this share of repeated rows on, a row's copies are held out together.
+#: From this share of repeated rows on, the copies of a row are merged.
 COPIES = 0.1
 #: The rungs of a member that has no row to spare.
 RUNGS_UNCHECKED = 10
@@ -75,11 +75,11 @@ COUNTED_LEVELS = 8
 #: The global linear model is refitted every this many rungs, to undo what the others distort.
 GLOBAL_EVERY = 12
 #: On a wide table a member opens with this many Newton steps of a linear model on all columns.
-WIDE_STEPS = 5
+WIDE_STEPS = 7
 #: The first rungs are k-means clusters, which are the right model where a table has real groups.
 OPENING_RUNGS = 2
 #: Later, k-means clusters get between these shares of the rungs, by their held-out gain.
-CENTRES_SHARE = (0.15, 0.5)
+CENTRES_SHARE = (0.05, 0.3)
 #: The numbers of k-means clusters to draw from, and the rows that each should have.
 CENTRES, ROWS_PER_CENTRE = (3, 4, 6, 8, 12, 16, 24, 32), 30
 #: The range of the number of columns that k-means clusters span; and the same for fine rungs.
@@ -93,7 +93,7 @@ FINE_ROWS, MOST_FINE_CLUSTERS = (8, 16, 32), 384
 #: A grid has this many cuts, so up to 16 cells, on one of these numbers of columns.
 GRID_CUTS, GRID_COLUMNS = 4, (1, 2, 2, 3, 3, 4)
 #: The places where a column may be cut.
-BINS = 96
+BINS = 128
 #: Columns and cuts are chosen on a window of the rows: this share of them, within these bounds.
 WINDOW_SHARE, WINDOW_ROWS = 0.125, (2048, 16_384)
 #: The prior of a cell's mean in that search, in rows.
@@ -115,8 +115,9 @@ LEVELS_SHARE = 0.2
 #: The share of a Newton step that a rung takes, by its kind. Damping averages over the luck of the
 #: partitions.
 STEP = {"global": 0.5, "grid": 0.35, "centres": 0.35, "levels": 0.7, "fine": 0.25}
-#: The first global step is whole, so that a trend belongs to the model that extends it.
-FIRST_STEP = 1.0
+#: The first global step grows toward a whole one for a slope whose gain, in units of the noise, is
+#: well above this. So a clear trend belongs to the model that extends it beyond the training range.
+CLEAR_GAIN = 200.0
 #: The ridge penalty by kind, in rows. That of a category's levels is only a floor under its
 #: empirical Bayes estimate.
 PENALTY = {"global": 3.0, "grid": 6.0, "centres": 6.0, "levels": 0.3, "fine": 2.0}
@@ -126,6 +127,9 @@ RELEVANCE_ROUNDS, RELEVANCE_POOLING, LEAST_PENALTY = 3, 0.3, 0.3
 #: A step shrinks by this share of the James-Stein factor, degrees of freedom over gain. Fine rungs
 #: leave no such evidence in their own rows, so held-out rows alone judge them.
 SHRINKAGE = {"global": 1.0, "grid": 0.5, "centres": 0.5, "levels": 0.0, "fine": 0.0}
+#: A grid takes at least this share of its step. Earlier rungs deflate the residuals in the very
+#: directions that it tests, so its gain understates it.
+LEAST_STEP = 0.4
 #: A step grows with its gain per degree of freedom to this power: strong signal needs less damping.
 BOLDNESS = 0.15
 #: Under a smaller ``max_rungs``, steps grow by the shortfall to this power.

@@ -14,7 +14,7 @@ def counted_rows(data: Training, *, labels: bool) -> tuple[Training, Array]:
     """Return rows with positive weights of mean 1, and the place of each in ``data``.
 
     A table of counts is written out, so that a held-out part is a sample of its cases. Copies of a
-    row with one target become one heavier row, and those with different targets a group. Groups
+    row and its target become one heavier row, so that none is held out beside its twin. Groups
     are numbered.
     """
     X, y, weights, kept = weighted_rows(data.X, data.y, data.sample_weight, labels=labels)
@@ -25,12 +25,11 @@ def counted_rows(data: Training, *, labels: bool) -> tuple[Training, Array]:
             raise ValueError("groups needs two groups or more, and a label for every row.")
         return Training(X, y, weights, groups[kept]), places
     if given is not None and (repeats := count_repeats(X, y, given[kept])) is not None:
-        at, copies = np.arange(len(y)).repeat(repeats), None
+        at = np.arange(len(y)).repeat(repeats)
         weights = (weights / repeats)[at]
     elif (copies := find_copies(X, settings.COPIES)) is not None:
         _, at, case = np.unique(distinct_cases(copies, y), return_index=True, return_inverse=True)
-        weights, copies = np.bincount(case, weights), copies[at]
-        copies = copies if len(np.unique(copies)) <= (1 - settings.COPIES) * len(at) else None
+        weights = np.bincount(case, weights)
     else:
         return Training(X, y, weights, None), places
-    return Training(X[at], y[at], weights / weights.mean(), copies), places[at]
+    return Training(X[at], y[at], weights / weights.mean(), None), places[at]

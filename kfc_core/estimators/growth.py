@@ -52,7 +52,7 @@ def rung_budget(max_rungs: int | str, n_outputs: int) -> int:
 class Growth:
     """What the members of a round share.
 
-    ``Y`` is (outputs, rows). ``units`` numbers the rows' groups, or copies, if there are any.
+    ``Y`` is (outputs, rows). ``units`` numbers the rows' groups, if there are any.
     """
 
     kstep: GrowingKStepProtocol

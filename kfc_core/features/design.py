@@ -57,7 +57,7 @@ class Design:
         ids = np.flatnonzero(np.isin(every.source, share.sources))
         own, used = every.take(ids), np.unique(every.source[ids])
         values = np.empty((len(ids), len(rows)), dtype=np.float32)
-        for block in row_blocks(len(rows), max(len(ids), X.shape[1] // 16), cells=2**19):
+        for block in row_blocks(len(rows), len(ids) + X.size // X.shape[0], cells=2**20):
             V = own.sources(X[rows[block]])
             for place, source in enumerate(used):
                 if source in share.out_of_fold:
@@ -186,7 +186,7 @@ def _learn_curves(sources: Sources, X: Rows, codes: Array, signs: Array) -> tupl
     n_rows, count = X.shape[0], len(sources.columns)
     sample = sources(X[spread_rows(n_rows, SAMPLE_ROWS)])
     if n_rows > sample.shape[1]:  # the extremes must come from all rows
-        for rows in row_blocks(n_rows, max(count, X.shape[1] // 16, 1), cells=2**18):
+        for rows in row_blocks(n_rows, count + X.size // n_rows, cells=2**19):
             V = sources(X[rows])
             sample[:, 0] = np.minimum(sample[:, 0], V.min(axis=1))
             sample[:, -1] = np.maximum(sample[:, -1], V.max(axis=1))

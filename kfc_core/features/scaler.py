@@ -66,7 +66,9 @@ class Scaler(Record):
             X = X.toarray() if sparse.issparse(X) else X
             return self.scale(np.array(X.T, dtype=np.float64)).T
         X = sparse.csr_array(X)
-        data = np.clip(X.data, *self.far[:, X.indices]) * self.factor[X.indices]
+        data = np.maximum(X.data, self.far[0].take(X.indices))
+        np.minimum(data, self.far[1].take(X.indices), out=data)
+        data *= self.factor.take(X.indices)
         return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
 
 

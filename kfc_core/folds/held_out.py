@@ -12,8 +12,8 @@ def member_splits(
 ) -> list[Split]:
     """Return each member's training rows, shuffled, and its held-out rows.
 
-    The members hold out different parts. Rows of one of the ``units`` (a group, or the copies of a
-    row) stay together; otherwise the parts are stratified. A class with one row, and a row that
+    The members hold out different parts. Rows of one of the ``units``, the groups, stay together;
+    otherwise the parts are stratified. A class with one row, and a row that
     outweighs half a part, always train. The held-out rows may be none.
     """
     n_rows = len(weights)

@@ -7,7 +7,7 @@ import numpy as np
 from kfc_core import settings
 from kfc_core.arrays import Array
 from kfc_core.local_models import monotonic
-from kfc_core.local_models.wide import wide_step
+from kfc_core.local_models.wide import WideModel
 from kfc_core.numerics.cluster_sums import ClusterSums, cluster_scores
 from kfc_core.protocols import MemberTable, Proposal, Step
 
@@ -33,17 +33,19 @@ class RungFitter:
     def __init__(self, table: MemberTable, strength: float, haste: float = 1.0) -> None:
         self.table, self.strength, self.haste = table, strength, haste
         self.global_steps = 0
-        # The global model's summed slopes, which constraints and the wide penalty act on.
+        # The global model's summed slopes, which constraints act on.
         self.global_slopes = np.zeros(len(table.linear))
-        self.wide_slopes: Array | float = 0.0
+        self.wide = (
+            None if table.wide is None else WideModel(table.wide, table.wide_penalty, strength)
+        )
 
     def step(self, proposal: Proposal, descent: Array, hessian: Array) -> Step:
         """Return the rung for a proposal, or none if it gains too little above chance."""
         table, kind, n = self.table, proposal.kind, self.table.n_train
         X, is_global = table.values[proposal.slopes], kind == "global"
         self.global_steps += is_global
-        if is_global and table.wide is not None and self.global_steps <= settings.WIDE_STEPS:
-            return self._wide_step(X, descent, hessian)
+        if is_global and self.wide is not None and self.global_steps <= settings.WIDE_STEPS:
+            return self._wide_step(self.wide, X, descent, hessian)
         sums = ClusterSums.of(X[:, :n], proposal.labels[:n], proposal.n_clusters, descent, hessian)
         noise = float(np.vdot(descent, descent)) / sums.mass.sum() + 1e-30
         information = np.concatenate([sums.mass[:, None], sums.spread], axis=1)
@@ -63,6 +65,12 @@ class RungFitter:
         degrees = (information / (information + penalties)).sum(axis=0)
         evidence = (gains - degrees) / np.sqrt(2 * degrees + 1)
         size = self._size(kind, max(gains.sum(), 1e-9) / (degrees.sum() + 1e-9))
+        if is_global and self.global_steps == 1:
+            clear = np.abs(gains[1:]) / max(1 - gains.sum() / sums.mass[0], 1e-3)
+            whole = clear / (clear + settings.CLEAR_GAIN)
+            slopes = (
+                slopes * (1 + whole * (1 / min(settings.STEP[kind] * self.haste, 1) - 1))[:, None]
+            )
         if size <= 0:
             return Step(None, None, evidence)
         coefficients = size * sums.coefficients(levels, slopes)
@@ -99,21 +107,17 @@ class RungFitter:
     def _size(self, kind: str, signal: float) -> float:
         """Return the share of the step to take, from the gain per degree of freedom."""
         size = settings.STEP[kind] * self.haste
-        if kind == "global" and self.global_steps == 1:
-            size = settings.FIRST_STEP
-        elif kind in ("grid", "centres"):
+        if kind in ("grid", "centres"):
             size *= max(signal, 1) ** settings.BOLDNESS
-        return min(size, 1) * (1 - settings.SHRINKAGE[kind] / signal)
+        return min(size, 1) * max(
+            1 - settings.SHRINKAGE[kind] / signal, settings.LEAST_STEP * (kind == "grid")
+        )
 
-    def _wide_step(self, X: Array, descent: Array, hessian: Array) -> Step:
+    def _wide_step(self, wide: WideModel, X: Array, descent: Array, hessian: Array) -> Step:
         table = self.table
         free = table.signs[table.linear] == 0  # the constrained ones wait for a bounded step
-        X, least = X[free], self.strength * settings.PENALTY["global"]
-        penalties = least, max(self.strength * table.wide_penalty, least)
-        core, wide = wide_step(X, table.wide, descent, hessian, penalties, self.wide_slopes)
-        self.wide_slopes = self.wide_slopes + wide
-        change = cluster_scores(core[None], X, np.empty(0)) + (table.wide @ wide).T
-        rung = Rung(table.ids[table.linear[free]], core[None].astype(np.float64), True, wide)
+        core, slopes, change = wide.step(X[free], descent, hessian)
+        rung = Rung(table.ids[table.linear[free]], core[None].astype(np.float64), True, slopes)
         return Step(rung, change, np.zeros(1 + len(table.linear)))
 
 
