@@ -139,6 +139,13 @@ SPREAD_FLOOR = 0.05
 #: A floor under the log loss's Hessian keeps a step short where the model is sure, and wrong.
 HESSIAN_FLOOR = 0.02
 
+# Monotonic constraints
+
+#: A local rung can only steepen a constrained column. The global model must undo what is too
+#: steep, so it is refitted every this many rungs, has this many knots in such a column, and takes
+#: this share of a step that flattens.
+CONSTRAINED_EVERY, CONSTRAINED_KNOTS, UNDO = 4, 33, 0.95
+
 # The target
 
 #: A lone target this many times the span of all the others away from them is taken for a mistake,

@@ -40,7 +40,8 @@ class PartitionProposer:
         if fine and free:
             return self._fine(descent)
         turn -= 0 if table.wide is None else settings.WIDE_STEPS - 1
-        if turn < 0 or turn % settings.GLOBAL_EVERY == 0:
+        every = settings.CONSTRAINED_EVERY if self.signs.any() else settings.GLOBAL_EVERY
+        if turn < 0 or turn % every == 0:
             return Proposal("global", np.zeros(self.U.shape[1], np.uint8), 1, table.linear)
         if turn <= settings.OPENING_RUNGS and free:
             return self._centres()
@@ -97,7 +98,7 @@ class PartitionProposer:
             if len(sources) == depth < width:
                 sources += self._next_source(cells, 2**depth, sources)
             cut.append(sources[depth % len(sources)])
-            thresholds.append(search.best_cut(cut[-1], cells, 2**depth))
+            thresholds.append(search.best_cut(cut[-1], cells, 2**depth, self.signs[cut[-1]]))
             labels += labels
             labels += (self.U[cut[-1]] > thresholds[-1]).view(np.uint8)
             cells = labels[search.rows].astype(np.intp)

@@ -73,8 +73,11 @@ class Search:
         np.fill_diagonal(scores, 0)
         return scores / (scores.max() + 1e-30)
 
-    def best_cut(self, source: int, cells: Array, count: int) -> np.float32:
-        """Return the threshold on a source that gains most, summed over the window's cells."""
+    def best_cut(self, source: int, cells: Array, count: int, sign: int = 0) -> np.float32:
+        """Return the threshold on a source that gains most, summed over the window's cells.
+
+        With a ``sign``, a cell gains only where the residuals step that way across the cut.
+        """
         width, bins = self.bin_width[source], settings.BINS
         low = self.low[source] - width * np.float32(self.rng.random())  # no two searches alike
         places = ((self.U[source, self.rows] - low) / width).astype(np.intp)
@@ -83,7 +86,13 @@ class Search:
         sums = np.array([np.bincount(places, one, size) for one in self.sums])
         left = sums.reshape(2, count, -1).cumsum(axis=2)
         total, mass = np.concatenate([left, left[..., -1:] - left], axis=1)
-        gains = (total * total / (mass + settings.SEARCH_PENALTY)).sum(axis=0)
+        means = total / (mass + settings.SEARCH_PENALTY)
+        gains = total * means
+        if sign:
+            uncut = gains[:count, -1:]
+            right_way = sign * (means[count:] - means[:count]) > 0
+            gains = np.where(right_way, gains[:count] + gains[count:], uncut)
+        gains = gains.sum(axis=0)
         (best,) = (gains == gains.max()).nonzero()
         return np.float32(
             low + width * (best[len(best) // 2] + 1)

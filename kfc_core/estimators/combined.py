@@ -104,7 +104,7 @@ class CombinedEstimator(Estimator, ABC):
         self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows, params: dict[str, Any]
     ) -> Self:
         cstep = self._make_cstep()
-        self._needs_ = needs = self._needs_of(cstep)
+        needs = self._needs_of(cstep)
         data = replace(self._check_training(X, y, sample_weight, groups), params=params)
         outputs = self._fit_members(data, needs)
         self.cstep_ = self._fit_cstep(cstep, outputs, data)
@@ -158,6 +158,10 @@ class CombinedEstimator(Estimator, ABC):
 
     def _keep(self, outputs: MemberOutputs) -> None:
         """Store what the subclass shows of the C-step's training data."""
+
+    @property
+    def _needs_(self) -> Needs:
+        return self._needs_of(self.cstep_)
 
     @property
     def _task(self) -> str:

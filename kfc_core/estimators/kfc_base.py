@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,7 +21,7 @@ from kfc_core.estimators.combined import (
     layout_rows,
 )
 from kfc_core.estimators.limits import check_size, check_size_early
-from kfc_core.estimators.rounds import HeldOut, Plan, Round, can_grow
+from kfc_core.estimators.rounds import HeldOut, Plan, Round, can_grow, fresh_step
 from kfc_core.explaining.background import shuffled_sample
 from kfc_core.explaining.explanations import Explanations, explain, importances
 from kfc_core.explaining.summary import held_out_scores, summary
@@ -260,7 +259,7 @@ class BaseKFC(CombinedEstimator):
             raise TypeError(
                 f"{name} must be an object that meets {protocol.__name__}, got {given!r}."
             )
-        step = clone(given, safe=False)
+        step = fresh_step(given)
         params = step.get_params(deep=True) if hasattr(step, "get_params") else {}
         offered = {"random_state": self.random_state, "task": self._task}
         # A wrapper's parameters end in those of the step inside it.

@@ -1,5 +1,6 @@
 """A round of a KFC fit: the K and F steps on some of the rows, grown or fitted in turn."""
 
+import copy
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,11 @@ class Round:
         return own if own.shape[-1] == len(classes) else over_classes(own, self.classes, classes)
 
 
+def fresh_step(step: Any) -> Any:
+    """Return an unfitted copy. A wrapper that only forwards ``get_params`` cannot be cloned."""
+    return clone(step) if hasattr(type(step), "get_params") else copy.deepcopy(step)
+
+
 def can_grow(step: Any) -> bool:
     """Whether a step has the optional part of its protocol, and its parameters allow it."""
     return hasattr(step, "can_grow") and bool(step.can_grow())
@@ -92,7 +98,7 @@ class Plan:
 
     def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> Round:
         """Fit clones of the steps on these rows; None means all."""
-        kstep, fstep = clone(self.kstep, safe=False), clone(self.fstep, safe=False)
+        kstep, fstep = fresh_step(self.kstep), fresh_step(self.fstep)
         data = self.data
         data = Training(
             *(take_rows(p, rows) for p in (data.X, data.y, data.sample_weight, data.groups))

@@ -244,7 +244,9 @@ def _curves(
     # Outliers on one side take over the line there, with a slope of their own.
     ends = [low if ordered[0] < low else -np.inf, high if ordered[-1] > high else np.inf]
     # A constraint bounds the slope between each pair of knots, so each is a feature.
-    joints = [ends[0], *knots[1:-1][: len(knots) * constrained], ends[1]]
+    places = np.linspace(0, len(usual) - 1, settings.CONSTRAINED_KNOTS if constrained else 2)
+    knots = usual[places.astype(int)]
+    joints = [ends[0], *knots[np.append(True, np.diff(knots) > 1e-9)][1:-1], ends[1]]
     for start, end in zip([-np.inf, *joints], [*joints, np.inf], strict=True):
         if start < end:
             yield ramp(LINEAR, start, end)

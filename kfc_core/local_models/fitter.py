@@ -65,6 +65,10 @@ class RungFitter:
         degrees = (information / (information + penalties)).sum(axis=0)
         evidence = (gains - degrees) / np.sqrt(2 * degrees + 1)
         size = self._size(kind, max(gains.sum(), 1e-9) / (degrees.sum() + 1e-9))
+        if is_global and signs.any():
+            # Most ramps rest on their bound, so chance gains less than their number suggests.
+            size = min(settings.STEP[kind] * self.haste, 1)
+            slopes = np.where(slopes * signs[:, None] < 0, settings.UNDO / size, 1) * slopes
         if is_global and self.global_steps == 1:
             clear = np.abs(gains[1:]) / max(1 - gains.sum() / sums.mass[0], 1e-3)
             whole = clear / (clear + settings.CLEAR_GAIN)

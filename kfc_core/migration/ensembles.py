@@ -2,9 +2,15 @@
 
 import numpy as np
 
+from kfc_core.estimators.combined import CombinedEstimator
 from kfc_core.estimators.ensemble_base import BaseEnsemble
 from kfc_core.estimators.stand_alone import StandAloneEnsemble
 from kfc_core.migration.formats import State, converts
+
+
+@converts(CombinedEstimator)
+def _combined(cls: type, state: State) -> None:
+    state.pop("_needs_", None)  # today the C-step is asked
 
 
 @converts(BaseEnsemble)
