@@ -54,7 +54,8 @@ def public() -> dict[str, Any]:
     return {
         path: item
         for path, item in found.items()
-        if getattr(item, "__module__", "").startswith("kfc_")  # not a constant or a type alias
+        # Not a constant, a type alias, or an instance, which its class's page names.
+        if getattr(item, "__module__", "").startswith("kfc_") and hasattr(item, "__name__")
     }
 
 

@@ -3,10 +3,4 @@
 Each is (the page or script, its text then, the text now, words of the step in CHANGELOG.md).
 """
 
-UPGRADES = [
-    # The KFC model
-    # Tables and combiners
-    # Ensembles
-    # Votes and quantifiers
-    # Installing and authoring
-]
+UPGRADES = []
