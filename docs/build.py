@@ -1,10 +1,11 @@
 """Build the site into ``site/``. The pages are first completed in ``build/docs``."""
 
 import argparse
-import os
+import contextlib
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import matplotlib
 from sitegen import combiners, outputs, reference
@@ -30,10 +31,10 @@ if __name__ == "__main__":
     parser.add_argument("--readme", action="store_true", help="only refresh the README's output")
     options = parser.parse_args()
     matplotlib.use("Agg")
-    os.chdir(outputs.ROOT)
-    if options.readme:
-        outputs.refresh_readme()
-        sys.exit()
-    stage()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):  # pages write files
+        if options.readme:
+            outputs.refresh_readme()
+            sys.exit()
+        stage()
     command = ["serve"] if options.serve else ["build", "--clean", "--strict"]
-    sys.exit(subprocess.call([sys.executable, "-m", "zensical", *command]))
+    sys.exit(subprocess.call([sys.executable, "-m", "zensical", *command], cwd=outputs.ROOT))

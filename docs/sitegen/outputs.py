@@ -11,7 +11,6 @@ import io
 import re
 import runpy
 import shutil
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
@@ -38,7 +37,7 @@ def blocks(page: Path) -> list[str]:
 
 
 def run(page: Path) -> Path:
-    """Run a page as one script, in an empty folder. Return the folder that keeps its output.
+    """Run a page as one script, in the working directory. Return the folder of its output.
 
     Block N leaves what it printed in ``N.txt``, and its figures in ``N-1.png``, ``N-2.png``...
     """
@@ -55,8 +54,6 @@ def run(page: Path) -> Path:
 
     script = "".join(f"{code}_collect({block})\n" for block, code in enumerate(blocks(page), 1))
     with (
-        tempfile.TemporaryDirectory() as empty,
-        contextlib.chdir(empty),
         contextlib.redirect_stdout(printed),
         pd.option_context(*WHOLE_FRAMES),
         catalog.replaced(catalog.plugins()),  # names that a page registers end with it

@@ -26,6 +26,11 @@ class DiversityDisplay:
     ax_, figure_, image_
         Where the plot was drawn, and the heat map.
 
+    See Also
+    --------
+    kfc_core.diversity : Computes the table.
+    VotePatternDisplay : Shows how the members' votes go together.
+
     Examples
     --------
     >>> from kfc_core.plots import DiversityDisplay

@@ -26,10 +26,13 @@ class VotePatternDisplay:
     patterns : integer array of shape (patterns, members)
         Each vote's index in ``classes``, or -1 where a member abstains.
     counts : array of shape (patterns,)
+        The number of rows with each pattern.
     names : list
         The members' names.
     classes : array
+        The sorted labels.
     right : array of shape (patterns,), optional
+        How many of those rows the most votes get right.
 
     Attributes
     ----------
@@ -37,6 +40,10 @@ class VotePatternDisplay:
         The share of rows in which all votes cast are the same.
     ax_, figure_
         Where the plot was drawn.
+
+    See Also
+    --------
+    DiversityDisplay : Measures each pair of members.
 
     Examples
     --------

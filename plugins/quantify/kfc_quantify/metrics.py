@@ -63,6 +63,8 @@ class QuantificationMetric(Estimator, ABC):
 class AbsoluteError(QuantificationMetric):
     """The mean of |p - q| over the classes.
 
+    The package's ``ae``, also called ``mae``, is an instance.
+
     See Also
     --------
     RelativeAbsoluteError : Weighs the errors of rare classes more.
@@ -83,6 +85,8 @@ class AbsoluteError(QuantificationMetric):
 
 class NormalizedAbsoluteError(QuantificationMetric):
     """Σ|p - q| as a share of its largest possible value, 2(1 - min p).
+
+    The package's ``nae`` is an instance.
 
     See Also
     --------
@@ -115,6 +119,8 @@ class _Smoothed(QuantificationMetric):
 class RelativeAbsoluteError(_Smoothed):
     """The mean of |p - q| / p, with shares smoothed by ``epsilon``, often 1/(2·bag size).
 
+    The package's ``rae`` is an instance.
+
     Parameters
     ----------
     epsilon : float, default=1e-5
@@ -140,6 +146,8 @@ class RelativeAbsoluteError(_Smoothed):
 
 class KullbackLeiblerDivergence(_Smoothed):
     """Σ p·ln(p/q), with shares smoothed by ``epsilon``.
+
+    The package's ``kld`` is an instance.
 
     Parameters
     ----------
@@ -167,6 +175,8 @@ class KullbackLeiblerDivergence(_Smoothed):
 
 class NormalizedKullbackLeiblerDivergence(KullbackLeiblerDivergence):
     """tanh(kld / 2), which lies in [0, 1).
+
+    The package's ``nkld`` is an instance.
 
     Parameters
     ----------
