@@ -23,7 +23,8 @@ from kfc_core.estimators.combined import (
 from kfc_core.estimators.limits import check_size, check_size_early
 from kfc_core.estimators.rounds import HeldOut, Plan, Round, can_grow, fresh_step
 from kfc_core.explaining.background import shuffled_sample
-from kfc_core.explaining.explanations import Explanations, explain, importances
+from kfc_core.explaining.explanations import Explanations, explain
+from kfc_core.explaining.importances import importances
 from kfc_core.explaining.summary import held_out_scores, summary
 from kfc_core.folds.rows import take_rows
 from kfc_core.folds.splits import Folds, is_share

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.explaining.background import as_table
-from kfc_core.explaining.shapley import MOST_WHOLE_COLUMNS, rung_contributions, whole_contributions
+from kfc_core.explaining.contributions import explainer_of, has_contributions
 from kfc_core.folds.rows import count_rows
+from kfc_core.inputs.frames import as_table, columns_of, is_frame
 from kfc_core.inputs.labels import encode_votes
-from kfc_core.numerics.blocks import row_blocks
+from kfc_core.numerics.blocks import dense
 
 MOST_CELLS = 250_000_000
-#: Rows explained at once are at most this many, and have at most this many columns in all.
-_BLOCK_ROWS, _BLOCK_CELLS = 4096, 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """One row's prediction, taken apart. Each series and column is named after a divergence.
+    """One row's prediction, taken apart: an item of `Explanations`.
+
+    The members are named after their divergences.
 
     Attributes
     ----------
@@ -33,17 +33,37 @@ class Explanation:
     clusters : dict of str to tuple of int
         The row's cluster on each rung.
     member_predictions : Series
+        Each member's label or value.
     label
         The class that the scores are for; None for regression.
     contributions : DataFrame or None
-        A row for each of the user's columns, measured from that column's average effect. None,
-        like the next two, unless the local models are linear.
+        A row for each of the user's columns and a column for each member, measured from that
+        column's average effect. None, like the next three, unless the local models are linear.
     intercepts : Series or None
         Each member's mean score on the training rows. It is the same for every row of a class.
     scores : Series or None
         ``contributions.sum() + intercepts``: the value before any clipping (its logarithm, under a
         loss with a log link), the log odds of ``label`` against the other class, or its softmax
         score among three or more.
+    data : Series or None
+        The row as it was given, by column.
+    probability : float or None
+        The model's probability of ``label``, if it gives probabilities.
+
+    See Also
+    --------
+    kfc_core.plots.ExplanationDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from kfc_core import KFCRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> row = KFCRegressor(random_state=0).fit(X, y).explain(X.head(1))[0]
+    >>> row.contributions.shape
+    (10, 4)
+    >>> bool(abs(row.scores.mean() - row.prediction) < 1e-6)
+    True
     """
 
     prediction: Any
@@ -54,16 +74,62 @@ class Explanation:
     contributions: pd.DataFrame | None
     intercepts: pd.Series | None
     scores: pd.Series | None
+    data: pd.Series | None = None
+    probability: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanations(Sequence[Explanation]):
-    """A sequence with one `Explanation` per row, which also holds them all as arrays.
+    """What ``explain`` returns: one `Explanation` per row, and all of them as arrays.
 
-    ``contributions`` has shape (rows, members, columns); ``member_predictions``, ``intercepts``
-    and ``scores`` (rows, members); ``clusters`` maps each member to (rows, rungs). ``row_index``
-    is the index of a pandas table. ``labels`` holds the class that each row's scores are for, and
-    ``by_row`` says whether that is each row's own prediction.
+    A contribution estimates a column's interventional Shapley value: what its value adds to the
+    row's score, compared with the values of the training rows.
+
+    Attributes
+    ----------
+    member_names, column_names : list
+        The divergences, and the user's columns.
+    predictions, agreement : array of shape (rows,)
+        The model's labels or values, and how well the members agree, from 0 to 1.
+    clusters : dict of str to array of shape (rows, rungs)
+        Each member's clusters.
+    member_predictions : array of shape (rows, members)
+        Each member's label or value.
+    labels : array of shape (rows,), or None
+        The class that each row's scores are for; None for regression.
+    row_index : Index or None
+        The index of a pandas table.
+    contributions : array of shape (rows, members, columns), or None
+        None, like ``intercepts``, ``scores`` and ``data``, unless the local models are linear.
+    intercepts : array of shape (rows, members), or None
+        Each member's mean score on the training rows.
+    scores : array of shape (rows, members), or None
+        The intercepts plus the sums of the contributions.
+    by_row : bool
+        Whether each row is explained for its own predicted class.
+    data : DataFrame or None
+        A copy of the explained rows.
+    probabilities : array of shape (rows,), or None
+        The model's probability of each row's label, if it gives probabilities.
+
+    See Also
+    --------
+    Explanation : One row, with labelled series.
+    kfc_core.plots.EffectDisplay : Draws each column's contributions against its values.
+
+    References
+    ----------
+    S. Lundberg and S.-I. Lee, "A Unified Approach to Interpreting Model Predictions", NeurIPS 2017.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_diabetes
+    >>> from kfc_core import KFCRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> why = KFCRegressor(random_state=0).fit(X, y).explain(X.head())
+    >>> np.allclose(why.to_frame().sum(axis=1) + why.baseline, why.predictions)
+    True
     """
 
     member_names: list[str]
@@ -78,6 +144,8 @@ class Explanations(Sequence[Explanation]):
     intercepts: Array | None = None
     scores: Array | None = None
     by_row: bool = False
+    data: pd.DataFrame | None = None
+    probabilities: Array | None = None
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -104,6 +172,8 @@ class Explanations(Sequence[Explanation]):
             else pd.DataFrame(terms[row].T, self.column_names, self.member_names),
             by_member(self.intercepts),
             by_member(self.scores),
+            None if self.data is None else self.data.iloc[[row]].astype(object).iloc[0],
+            None if self.probabilities is None else float(self.probabilities[row]),
         )
 
     @property
@@ -129,6 +199,17 @@ class Explanations(Sequence[Explanation]):
             return frame.set_index(pd.Index(self.labels, name="class"), append=True)
         frame.attrs = {} if self.labels is None else {"class": self.labels[:1].tolist()[0]}
         return frame
+
+    def to_shap(self) -> Any:
+        """Return `to_frame`, the baseline and the rows as a ``shap.Explanation``, for its plots."""
+        import shap
+
+        return shap.Explanation(
+            self.to_frame().to_numpy(),
+            base_values=np.full(len(self), self.baseline),
+            data=None if self.data is None else self.data.to_numpy(na_value=np.nan),
+            feature_names=[str(name) for name in self.column_names],
+        )
 
 
 _NOT_LINEAR = "Contributions need linear local models."
@@ -162,71 +243,24 @@ def explain(model: Any, table: Rows, label: Any) -> Explanations:
     names = model.member_names_, model.encoder_.input_names()
     index = table.index if isinstance(table, pd.DataFrame) else None
     found = Explanations(*names, predictions, agreement, clusters, members, labels, index)
+    if labels is not None and hasattr(model, "predict_proba"):
+        found = replace(
+            found, probabilities=model.predict_proba(table)[np.arange(len(codes)), codes]
+        )
     if not has_contributions(model):
         return found
     two = classes is not None and len(classes) == 2
-    terms, intercepts = contributions(model, X, 0 * codes if two else codes)
+    explainer, outputs = explainer_of(model), 0 * codes if two else codes
+    terms, intercepts = explainer.contributions(X, outputs), explainer.baselines.T[outputs]
     if two and not codes[0]:  # the one score is the log odds of the second class
         terms, intercepts = -terms, -intercepts
     scores = terms.sum(axis=2) + intercepts
-    return replace(found, contributions=terms, intercepts=intercepts, scores=scores, by_row=by_row)
+    found = replace(found, contributions=terms, intercepts=intercepts, scores=scores, by_row=by_row)
+    return replace(found, data=_as_frame(as_table(table)).set_axis(names[1], axis=1))
 
 
-def has_contributions(model: Any) -> bool:
-    """Whether the model's scores can be shared out, which needs linear local models."""
-    fitted = getattr(model.fstep_, "fitted_", None)
-    if _has_rungs(model):
-        return True
-    linear = hasattr(fitted, "linear") or (
-        hasattr(getattr(fitted, "overall", None), "coef_") and not hasattr(model, "classes_")
-    )
-    return linear and len(model.encoder_.sources_) <= MOST_WHOLE_COLUMNS
-
-
-def _has_rungs(model: Any) -> bool:
-    fitted = getattr(model.fstep_, "fitted_", None)
-    return hasattr(model.kstep_, "partitions_") and hasattr(fitted, "linear")
-
-
-def member_scores(model: Any, X: Rows) -> Array:
-    """Return the scores of an encoded table, (outputs, members, rows)."""
-    return model.fstep_.scores(X, model.kstep_.predict(X)).T
-
-
-def background_of(model: Any) -> Rows:
-    """Return the encoded rows against which a model's contributions are measured."""
-    return as_table(model._background_, len(model.encoder_.sources_))
-
-
-def contributions(model: Any, X: Rows, outputs: Array) -> tuple[Array, Array]:
-    """Return (rows, members, the user's columns) and the intercepts, (rows, members)."""
-    background, sources = background_of(model), model.encoder_.sources_
-    means = model._mean_scores_
-    means = member_scores(model, background).mean(axis=2).T if means is None else means
-    intercepts = means.T[outputs]
-    terms = np.zeros((*intercepts.shape, model.n_features_in_))
-    for rows in row_blocks(X.shape[0], max(X.shape[1], _BLOCK_CELLS // _BLOCK_ROWS), _BLOCK_CELLS):
-        arguments = sources, X[rows], background, outputs[rows]
-        if _has_rungs(model):
-            shares = rung_contributions(model.kstep_.partitions_, model.fstep_.fitted_, *arguments)
-        else:
-            shares = whole_contributions(lambda table: member_scores(model, table), *arguments)
-        # The background's columns are independent, so its mean is not quite the training rows'.
-        scores = member_scores(model, X[rows])[outputs[rows], :, np.arange(shares.shape[2])]
-        shares = shares.transpose(2, 0, 1)
-        rest, sizes = scores - intercepts[rows] - shares.sum(axis=2), np.abs(shares) + 1e-300
-        shares += rest[..., None] * (sizes / sizes.sum(axis=2, keepdims=True))
-        terms[rows, :, : shares.shape[2]] = shares
-    return terms, intercepts
-
-
-def importances(model: Any) -> Array:
-    """Return each column's share of the root mean square contributions, on the background."""
-    if not has_contributions(model):
-        raise AttributeError("feature_importances_ needs linear local models.")
-    if not model._importances_:  # they take about a second, so they wait until they are asked for
-        X = background_of(model)
-        terms = contributions(model, X, member_scores(model, X).mean(axis=1).argmax(axis=0))[0]
-        sizes = np.hypot.reduce(terms.mean(axis=1), axis=0)
-        model._importances_[:] = sizes / (sizes.sum() or 1)
-    return np.array(model._importances_)
+def _as_frame(table: Rows) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table.copy()
+    cells = dict(enumerate(columns_of(table))) if is_frame(table) else dense(table)
+    return pd.DataFrame(cells, copy=True)

@@ -4,6 +4,7 @@ from .canvas import colours as colours
 from .canvas import pyplot as pyplot
 from .comparison import ComparisonDisplay as ComparisonDisplay
 from .diversity import DiversityDisplay as DiversityDisplay
+from .effects import EffectDisplay as EffectDisplay
 from .explanation import ExplanationDisplay as ExplanationDisplay
 from .partitions import PartitionDisplay as PartitionDisplay
 from .ranks import RankDisplay as RankDisplay
