@@ -21,7 +21,9 @@ def measure(frame):
     X_train, X_test, y_train, y_test = load(frame)
     prepared = for_boosters(X_train, X_test)
     kinds = (KFCClassifier, CatBoostClassifier, LGBMClassifier)
-    kfc, catboost, lightgbm = kinds if frame.classify else (KFCRegressor, CatBoostRegressor, LGBMRegressor)
+    kfc, catboost, lightgbm = (
+        kinds if frame.classify else (KFCRegressor, CatBoostRegressor, LGBMRegressor)
+    )
     quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     models = {
         "KFC": kfc(random_state=0),

@@ -59,6 +59,8 @@ MOST_REACH = 10.0
 #: Above this many columns, rungs see only those that pass a screening test, and `COMPONENTS`
 #: principal components: a rung's search costs the square of their number.
 MOST_COLUMNS, COMPONENTS = 128, 32
+#: Where a wide table has many categories, those with up to this many levels are screened too.
+SCREENED_LEVELS = 5
 #: A row's target statistic comes from the other folds of this many.
 STATISTIC_FOLDS = 8
 #: In a target statistic, no row weighs more than this quantile of the weights.
@@ -83,13 +85,15 @@ CENTRES_SHARE = (0.05, 0.3)
 #: The numbers of k-means clusters to draw from, and the rows that each should have.
 CENTRES, ROWS_PER_CENTRE = (3, 4, 6, 8, 12, 16, 24, 32), 30
 #: The range of the number of columns that k-means clusters span; and the same for fine rungs.
-CENTRES_COLUMNS, FINE_COLUMNS = (2, 10), (5, 12)
+CENTRES_COLUMNS, FINE_COLUMNS = (2, 10), (5, 18)
 #: Rounds of Lloyd's algorithm, and their rows. Variety is worth as much here as convergence.
 LLOYD_ROUNDS, LLOYD_ROWS = 3, 1000
 #: The standard deviation of the random log weight of each column, which varies the partitions.
 CENTRES_JITTER, FINE_JITTER = 0.3, 0.7
 #: A fine cluster has one of these numbers of rows, and a rung at most `MOST_FINE_CLUSTERS`.
 FINE_ROWS, MOST_FINE_CLUSTERS = (8, 16, 32), 384
+#: ... and at most this many clusters times outputs, which bounds the model's size.
+FINE_CELLS = 6000
 #: A grid has this many cuts, so up to 16 cells, on one of these numbers of columns.
 GRID_CUTS, GRID_COLUMNS = 4, (1, 2, 2, 3, 3, 4)
 #: The places where a column may be cut.
@@ -101,9 +105,15 @@ SEARCH_PENALTY = 10.0
 #: A column is drawn with odds of its score to this power. Always taking the best overfits.
 GREED = 3.0
 #: ... times its importance to this power, where importance is a running mean of past evidence.
-IMPORTANCE_POWER, IMPORTANCE_MEMORY = 0.5, 0.98
-#: Evidence beyond this many standard errors adds no more to a column's importance.
-MOST_EVIDENCE = 40.0
+IMPORTANCE_POWER, IMPORTANCE_MEMORY = 0.7, 0.98
+#: The columns share this much importance at the start, and this much more after each rung, so that
+#: none is ever out of reach.
+IMPORTANCE_PRIOR, IMPORTANCE_DRIFT = 24.0, 0.0024
+#: A rung's evidence for a column, in standard errors, is raised by the first of these and capped at
+#: the second, and then taken to this power, which lets a few strong columns stand out from noise.
+EVIDENCE_RANGE, EVIDENCE_POWER = (1.2, 40.0), 1.5
+#: Clusters leave out a drawn column whose odds are below this share of the best one's.
+FAINT = 0.3
 #: Every this many grids, one starts from the best pair of columns, which finds interactions that
 #: have no main effect.
 PAIR_EVERY = 10
@@ -139,6 +149,12 @@ SPREAD_FLOOR = 0.05
 #: A floor under the log loss's Hessian keeps a step short where the model is sure, and wrong.
 HESSIAN_FLOOR = 0.02
 
+# More than two classes
+
+#: One Hessian stands for all classes, so the global model converges slowly. Its step is repeated
+#: while it lowers the held-out loss by this share.
+GLOBAL_GAIN = 0.04
+
 # Monotonic constraints
 
 #: A local rung can only steepen a constrained column. The global model must undo what is too
@@ -165,6 +181,9 @@ AT_LIMIT, FEWEST_AT_LIMIT = 0.01, 5
 LADDER, LADDER_ROWS = (4, 12, 36, 108, 324), 10
 #: A column's weight in a partition is its mean squared local slope to this power.
 RELEVANCE_POWER = 0.2
+#: With so few partitions, the global model must bend: it has this many ramps in all, and between
+#: these numbers of knots in each column.
+ADDITIVE_RAMPS, ADDITIVE_KNOTS = 300, (2, 8)
 #: Damped steps on each given partition. Shrinkage ends them sooner where the signal is spent.
 PASSES = 6
 #: With pooling, a scikit-learn local model is mixed with this share of one fitted on all rows.

@@ -78,16 +78,22 @@ def plain_member(features, y, n_classes, proposals):
     share = Y[:n].mean(axis=0)
     start = np.log(share / (1 - share * (n_classes == 2))) if n_classes else share
     scores = np.tile(start, (len(y), 1))
-    first = None
+    first, last, longer = None, None, {}
     for turn, proposal in enumerate(proposals):
         mean = {0: scores, 2: expit(scores)}.get(n_classes, softmax(scores, axis=1))[:n]
         top = mean[:, 0] if n_classes == 2 else (mean**2).sum(axis=1)
         h = np.maximum(top * (1 - top), S.HESSIAN_FLOOR) if n_classes else np.ones(n)
         first = first or h.mean()
         unit, X = np.sqrt(first * h.mean()), features.values[proposal.slopes].T.astype(float)
-        scores += plain_step(
-            proposal.kind, X, proposal.labels, (Y[:n] - mean) / unit, h / unit, turn
-        )
+        g, h = (Y[:n] - mean) / unit, h / unit
+        if last is not None:  # with several outputs, the last step shows the true curvature
+            kind, moved, old_g, old_h = last
+            ratio = (moved**2).sum(axis=1) @ old_h / (moved * (old_g - g)).sum()
+            longer[kind] = np.sqrt(longer.get(kind, 1) * np.clip(ratio, 1, n_classes))
+        change = plain_step(proposal.kind, X, proposal.labels, g, h, turn)
+        change *= longer.get(proposal.kind, 1)
+        last = (proposal.kind, change[:n], g, h) if n_classes > 2 and change.any() else None
+        scores += change
     return scores
 
 

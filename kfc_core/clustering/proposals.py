@@ -27,15 +27,17 @@ class PartitionProposer:
         self.A[:-1] = coordinates(self.U, divergence, self.origin, self.step)
         self.signs = table.signs[table.even]
         self.codes = [_small(table.values[place]) for place in table.codes]
-        self.importance = np.full(len(self.U), 1 / len(self.U))
+        self.importance = np.full(len(self.U), settings.IMPORTANCE_PRIOR / len(self.U))
         self.level_odds = np.ones(len(self.codes))
         self.gains = {"centres": 0.0, "grid": 0.0}
+        self.global_gain = 0.0
         self.count = self.grids = self.category = 0
 
     def propose(self, descent: Array, hessian: Array, fine: bool) -> Proposal:
         """Return the next partition."""
-        turn, rng, table = self.count, self.rng, self.table
-        self.count += 1
+        again = len(descent) > 1 and self.global_gain > settings.GLOBAL_GAIN
+        turn, rng, table = self.count - again, self.rng, self.table
+        self.count += not again
         free = not self.signs.all()
         if fine and free:
             return self._fine(descent)
@@ -55,6 +57,7 @@ class PartitionProposer:
 
     def observe(self, proposal: Proposal, step: Step, gain: float) -> None:
         """Raise the odds of the columns, the category and the kind of partition that gained."""
+        self.global_gain = gain if proposal.kind == "global" and self.table.wide is None else 0
         if proposal.kind in ("global", "fine"):
             return
         evidence, memory = np.maximum(step.evidence, 0), settings.IMPORTANCE_MEMORY
@@ -66,10 +69,11 @@ class PartitionProposer:
             self.gains[proposal.kind] += (gain - self.gains[proposal.kind]) / 8
         sources = self.sources
         own = evidence[0] + (evidence[1:] if len(evidence) > 1 else 0)
-        own = (0.7 + np.minimum(own, settings.MOST_EVIDENCE) / 4) ** 1.5
+        least, most = settings.EVIDENCE_RANGE
+        own = np.minimum(least + own, most) ** settings.EVIDENCE_POWER
         self.importance *= memory
-        self.importance[sources] += (1 - memory) * own / (3 * max(len(sources), 1))
-        self.importance += 1e-4 / len(self.importance)
+        self.importance[sources] += (1 - memory) * own / max(len(sources), 1)
+        self.importance += settings.IMPORTANCE_DRIFT / len(self.importance)
 
     def _draw(self, odds: Array, count: int) -> Array:
         """Return up to ``count`` distinct places, drawn by their odds; none whose odds are 0."""
@@ -77,11 +81,10 @@ class PartitionProposer:
         best = (-keys).argsort()[:count]
         return best[odds[best] > 0]
 
-    def _next_source(self, cells: Array, count: int, taken: list[int]) -> list[int]:
-        """Return one more source, if any is left, that the residuals in these cells point to."""
+    def _next_source(self, cells: Array, count: int) -> list[int]:
+        """Draw a source that the residuals in these cells point to. It may be in use already."""
         odds = (self.search.scores(cells, count) + 1e-3) ** settings.GREED
         odds *= self.importance**settings.IMPORTANCE_POWER
-        odds[taken] = 0
         return self._draw(odds, 1).tolist()
 
     def _grid(self, descent: Array, hessian: Array) -> Proposal:
@@ -96,7 +99,7 @@ class PartitionProposer:
         cells, cut, thresholds = np.zeros(search.size, dtype=np.intp), [], []
         for depth in range(settings.GRID_CUTS):
             if len(sources) == depth < width:
-                sources += self._next_source(cells, 2**depth, sources)
+                sources += self._next_source(cells, 2**depth)
             cut.append(sources[depth % len(sources)])
             thresholds.append(search.best_cut(cut[-1], cells, 2**depth, self.signs[cut[-1]]))
             labels += labels
@@ -104,7 +107,8 @@ class PartitionProposer:
             cells = labels[search.rows].astype(np.intp)
         order, count = tuple(self.signs[cut].tolist()), 2 ** len(cut)
         # Across a cut of a constrained column, only constants can be kept in order.
-        self.sources = sources + ([] if any(order) else self._next_source(cells, count, sources))
+        self.sources = sources + ([] if any(order) else self._next_source(cells, count))
+        self.sources = list(dict.fromkeys(self.sources))
         slopes = self.table.even[[] if any(order) else self.sources]
         partition = "grid", self.table.ids[cut], np.array(thresholds)
         return Proposal("grid", labels, count, slopes, partition, order)
@@ -114,7 +118,7 @@ class PartitionProposer:
         labels = self.codes[self.category]
         count = int(labels.max()) + 1
         self.search.look_at(descent, hessian)
-        self.sources = self._next_source(labels[self.search.rows].astype(np.intp), count, [])
+        self.sources = self._next_source(labels[self.search.rows].astype(np.intp), count)
         partition = "levels", self.table.ids[self.table.codes[[self.category]]], count
         return Proposal("levels", labels, count, self.table.even[self.sources], partition)
 
@@ -138,17 +142,22 @@ class PartitionProposer:
     def _fine(self, descent: Array) -> Proposal:
         """Centre many small clusters on rows with large residuals."""
         rng, size = self.rng, settings.FINE_ROWS[self.rng.integers(len(settings.FINE_ROWS))]
-        count = min(max(self.table.n_train // size, 2), settings.MOST_FINE_CLUSTERS)
+        count = min(
+            max(self.table.n_train // size, 2),
+            settings.MOST_FINE_CLUSTERS,
+            max(settings.FINE_CELLS // len(descent), 8),
+        )
         spanned, weights = self._span(settings.FINE_COLUMNS, settings.FINE_JITTER)
-        weights *= self.importance[spanned] ** settings.IMPORTANCE_POWER
+        weights *= np.sqrt(self.importance[spanned])
         A, edges = self.A[np.append(spanned, -1)], np.abs(descent).sum(axis=0).cumsum(dtype=float)
         centres = A[:-1, edges.searchsorted(rng.random(count) * edges[-1])].T
         return self._around("fine", spanned, A, self._planes(centres, weights), self.table.even)
 
     def _span(self, widths: tuple[int, int], jitter: float) -> tuple[Array, Array]:
         """Draw the slopes' sources. Return those that may span clusters, and their weights."""
-        odds = self.importance**0.7
+        odds = self.importance**settings.IMPORTANCE_POWER
         sources = self._draw(odds, int(self.rng.integers(*widths, endpoint=True)))
+        sources = sources[odds[sources] >= settings.FAINT * odds[sources].max()]
         if self.signs[sources].all():
             sources = np.append(sources, self._draw(odds * (self.signs == 0), 1))
         self.sources = sources.tolist()

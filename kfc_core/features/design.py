@@ -89,11 +89,12 @@ def learn_design(
     rng: np.random.Generator,
     n_levels: Array | None = None,
     signs: Array | None = None,
+    additive: bool = False,
 ) -> Design:
     """Learn the features of members with these training rows.
 
     ``Y`` is (outputs, rows). Per column, ``n_levels`` is positive for the codes of a category, and
-    ``signs`` is the monotonic constraint.
+    ``signs`` is the monotonic constraint. An ``additive`` global model bends along each source.
     """
     width = X.shape[1]
     n_levels = np.zeros(width, dtype=int) if n_levels is None else n_levels
@@ -132,7 +133,10 @@ def learn_design(
 
     sources = Sources(width, np.array(columns, dtype=np.intp), tables, wide, components)
     source_signs = np.append(signs, np.zeros(settings.COMPONENTS, dtype=int))[sources.columns]
-    features, kind = _learn_curves(sources, X, np.array(codes_at, dtype=np.intp), source_signs)
+    free = np.clip(settings.ADDITIVE_RAMPS // max(len(columns), 1), *settings.ADDITIVE_KNOTS)
+    n_knots = np.where(source_signs, settings.CONSTRAINED_KNOTS, free if additive else 2)
+    codes = np.array(codes_at, dtype=np.intp)
+    features, kind = _learn_curves(sources, X, codes, source_signs, n_knots)
     return Design(features, kind, source_signs[features.source], shares)
 
 
@@ -151,6 +155,9 @@ def _choose_columns(
     wide = Scaler.of_sparse(X) if sparse.issparse(X) else Ranges.of(sample.T).scaler(clip=True)
     # Codes are no amounts, and a constraint must see every path from its column: both bypass this.
     always = (signs != 0) | (n_levels > 0)
+    if np.count_nonzero(n_levels) > settings.MOST_COLUMNS // 2:
+        # Too many to keep: a line and a parabola in the codes cover most of a few levels.
+        always &= (signs != 0) | (n_levels > settings.SCREENED_LEVELS)
     if sparse.issparse(X):  # beside many indicators, the scale of a full column would hide it
         full = np.flatnonzero(np.bincount(X.indices, minlength=width) > n_rows / 2)
     wide.factor[always] = 0
@@ -181,7 +188,9 @@ class _Curve(NamedTuple):
     slopes: Array
 
 
-def _learn_curves(sources: Sources, X: Rows, codes: Array, signs: Array) -> tuple[Features, Array]:
+def _learn_curves(
+    sources: Sources, X: Rows, codes: Array, signs: Array, n_knots: Array
+) -> tuple[Features, Array]:
     """Return the features of the sources, ordered by kind and then by source, and their kinds."""
     n_rows, count = X.shape[0], len(sources.columns)
     sample = sources(X[spread_rows(n_rows, SAMPLE_ROWS)])
@@ -199,7 +208,7 @@ def _learn_curves(sources: Sources, X: Rows, codes: Array, signs: Array) -> tupl
     ordered, usual = scaler.scale(ranges.ordered.copy()), scaler.scale(ranges.usual.T.copy())
     for source in np.setdiff1d(np.flatnonzero(scaler.factor), codes):
         low, high = usual[source]
-        curves += _curves(source, ordered[source], low, high, bool(signs[source]))
+        curves += _curves(source, ordered[source], low, high, n_knots[source])
     curves.sort(key=lambda curve: curve.kind)
     nothing = np.empty(0)
     features = Features(
@@ -215,9 +224,7 @@ def _learn_curves(sources: Sources, X: Rows, codes: Array, signs: Array) -> tupl
     return features, np.array([curve.kind for curve in curves], dtype=np.intp)
 
 
-def _curves(
-    source: int, ordered: Array, low: float, high: float, constrained: bool
-) -> Iterator[_Curve]:
+def _curves(source: int, ordered: Array, low: float, high: float, n_knots: int) -> Iterator[_Curve]:
     """Yield the rising curves of one source, from its sorted standard scores and usual range."""
 
     def through(kind: int, knots: Array, heights: Array) -> _Curve:
@@ -243,8 +250,8 @@ def _curves(
 
     # Outliers on one side take over the line there, with a slope of their own.
     ends = [low if ordered[0] < low else -np.inf, high if ordered[-1] > high else np.inf]
-    # A constraint bounds the slope between each pair of knots, so each is a feature.
-    places = np.linspace(0, len(usual) - 1, settings.CONSTRAINED_KNOTS if constrained else 2)
+    # With more knots than its two ends, the line is cut into ramps, each a feature.
+    places = np.linspace(0, len(usual) - 1, n_knots)
     knots = usual[places.astype(int)]
     joints = [ends[0], *knots[np.append(True, np.diff(knots) > 1e-9)][1:-1], ends[1]]
     for start, end in zip([-np.inf, *joints], [*joints, np.inf], strict=True):

@@ -1,5 +1,7 @@
 """The F-step of a growing member: a damped, penalised Newton step in each cluster of a rung."""
 
+import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +29,37 @@ class Rung(NamedTuple):
     limits: Array | None = None
 
 
+class Overstatement:
+    """How far one Hessian for all outputs overstates the curvature along each kind of rung.
+
+    Most of many classes are unlikely in any row, and so have almost none. The fall of the gradient
+    over a step shows the true curvature, and later steps of that kind are that much longer.
+    """
+
+    def __init__(self) -> None:
+        self.by_kind: dict[str, float] = defaultdict(lambda: 1.0)
+        self.pending: tuple[str, Array, float, float] | None = None
+
+    def expect(self, kind: str, change: Array, descent: Array, hessian: Array) -> None:
+        """Note a step, (outputs, rows), with the derivatives before it."""
+        stated = float(np.einsum("cn,cn->n", change, change) @ hessian) + 1e-30
+        self.pending = kind, change, stated, float(np.einsum("cn,cn->", change, descent))
+
+    def observe(self, descent: Array) -> None:
+        """Take the descent after that step."""
+        if self.pending is not None:
+            (kind, change, stated, before), self.pending = self.pending, None
+            true = before - float(np.einsum("cn,cn->", change, descent))
+            ratio = stated / min(max(true, stated / len(descent)), stated)
+            self.by_kind[kind] = math.sqrt(self.by_kind[kind] * ratio)
+
+
 class RungFitter:
     """Fits one member's rungs. ``strength`` multiplies the penalties, and ``haste`` the steps."""
 
     def __init__(self, table: MemberTable, strength: float, haste: float = 1.0) -> None:
         self.table, self.strength, self.haste = table, strength, haste
-        self.global_steps = 0
+        self.global_steps, self.overstatement = 0, Overstatement()
         # The global model's summed slopes, which constraints act on.
         self.global_slopes = np.zeros(len(table.linear))
         self.wide = (
@@ -44,6 +71,7 @@ class RungFitter:
         table, kind, n = self.table, proposal.kind, self.table.n_train
         X, is_global = table.values[proposal.slopes], kind == "global"
         self.global_steps += is_global
+        self.overstatement.observe(descent)
         if is_global and self.wide is not None and self.global_steps <= settings.WIDE_STEPS:
             return self._wide_step(self.wide, X, descent, hessian)
         sums = ClusterSums.of(X[:, :n], proposal.labels[:n], proposal.n_clusters, descent, hessian)
@@ -77,6 +105,7 @@ class RungFitter:
             )
         if size <= 0:
             return Step(None, None, evidence)
+        size *= self.overstatement.by_kind[kind]
         coefficients = size * sums.coefficients(levels, slopes)
         if is_global:
             self.global_slopes += coefficients[0, 1:, 0]
@@ -84,7 +113,9 @@ class RungFitter:
             coefficients = coefficients.astype(np.float32)
         labels, limits = proposal.labels.astype(np.intp), None
         change = cluster_scores(coefficients, X, labels)
-        if not is_global and len(change) == 1:
+        if len(change) > 1:
+            self.overstatement.expect(kind, change[:, :n], descent, hessian)
+        elif not is_global:
             # Slopes fitted to a few close rows would run wild on a new row far from them. So a
             # cluster changes no row by more than it changed one of its own.
             limits = np.sort(size * levels * [0, 1]).astype(np.float32)

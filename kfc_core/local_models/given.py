@@ -29,7 +29,7 @@ def pooled_rungs(
 ) -> FittedRungs:
     """Fit a global model, and then each rung in turn to what is left, by damped steps."""
     rows, weights = np.arange(X.shape[0]), weights.astype(np.float32)
-    design = learn_design(X, Y, weights, [rows], np.random.default_rng(0))
+    design = learn_design(X, Y, weights, [rows], np.random.default_rng(0), additive=True)
     table = design.table(X, 0, rows)
     baseline = target.loss.baseline(Y, weights)
 
