@@ -303,8 +303,8 @@ class GrowingFStepProtocol(FStepProtocol, Protocol):
         """Return a fresh fitter. This may run in a worker, on a copy of the step."""
 
     def keep(self, features: Any, target: Any, members: Mapping[str, Any]) -> Any:
-        """Become fitted, from each member's baseline and rungs.
+        """Become fitted, from each member's baseline, factor and rungs.
 
-        A member's scores are its baseline plus ``target.scale`` times the sum of its rungs.
+        Its scores are the baseline plus ``target.scale`` times the factor times the rungs' sum.
         ``target`` also has the ``loss``, the ``classes`` and the ``bounds`` of the predictions.
         """

@@ -154,6 +154,9 @@ HESSIAN_FLOOR = 0.02
 #: One Hessian stands for all classes, so the global model converges slowly. Its step is repeated
 #: while it lowers the held-out loss by this share.
 GLOBAL_GAIN = 0.04
+#: With very many classes the rungs run out while the scores are still too flat. The held-out rows
+#: scale their sum, by a factor whose logarithm has this prior standard deviation.
+CALIBRATION_SPREAD = 0.15
 
 # Monotonic constraints
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss, mean_poisson_deviance, r2_score
@@ -135,3 +136,15 @@ def test_repeated_entities_scored_on_new_ones():
     plain, forest, grouped, ridge = np.mean(found, axis=0)
     assert plain >= forest
     assert grouped >= ridge - 0.01
+
+
+def test_a_hundred_classes_are_calibrated():
+    X, y = make_blobs(4000, 10, centers=100, cluster_std=3, random_state=0)
+    proba = (
+        KFCClassifier(["gkl"], max_rungs=12, random_state=0)
+        .fit(X[:3000], y[:3000])
+        .predict_proba(X[3000:])
+    )
+    assert proba.max(axis=1).mean() == pytest.approx(
+        np.mean(proba.argmax(axis=1) == y[3000:]), abs=0.05
+    )

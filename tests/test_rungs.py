@@ -98,8 +98,9 @@ def plain_member(features, y, n_classes, proposals):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_a_fit_equals_its_plain_twin(n_classes):
+def test_a_fit_equals_its_plain_twin(n_classes, monkeypatch):
     """The twin gets the partitions that were proposed, and does all the rest itself."""
+    monkeypatch.setattr(S, "CALIBRATION_SPREAD", 0)  # it has a test of its own
     X, y = table(n_classes)
     X = X.assign(kind=X.kind.cat.codes % 2 == 0, row=np.arange(len(y)))  # "row" tells the order
     proposals, tables = [], []

@@ -23,7 +23,8 @@ thread_pools = functools.cache(ThreadpoolController)
 class Member:
     """A member so far: its rungs, their partitions, and its scores for its rows, (outputs, rows).
 
-    ``turns`` counts the proposals that led to them: coarse ones, then fine ones.
+    ``turns`` counts the proposals that led to them: coarse ones, then fine ones. ``factor``
+    multiplies the sum of the finished member's rungs.
     """
 
     baseline: Array
@@ -31,6 +32,7 @@ class Member:
     rungs: list[Any] = field(default_factory=list)
     partitions: list[Any] = field(default_factory=list)
     turns: tuple[int, int] = (0, 0)
+    factor: float = 1.0
 
     def then(self, partition: Any, rung: Any, change: Array | None, fine: bool) -> "Member":
         """Return the member one turn later."""
@@ -65,12 +67,12 @@ class Growth:
     units: Array | None
 
     def member(
-        self, X: Rows, index: int, name: str, split: Split, turns: Sequence[int] | None
+        self, X: Rows, index: int, name: str, split: Split, like: Member | None
     ) -> tuple[Member, Array]:
         """Grow one member on its split of the table. This is one job, and may run in a worker.
 
         It returns the member, with fair scores for its held-out rows alone, and its mean score.
-        With no held-out rows, the member takes the given numbers of coarse and fine ``turns``.
+        With no held-out rows, it takes the turns and the factor of the member that it is ``like``.
         """
         rows, n, loss = np.concatenate(split), len(split[0]), self.target.loss
         Y, weights = self.Y.take(rows, axis=1), self.weights[rows]
@@ -78,6 +80,7 @@ class Growth:
         member = Member(baseline, np.tile(baseline.astype(Y.dtype)[:, None], len(rows)))
         units = None if self.units is None else self.units[split[1]]
         judge = Judge(loss, Y[:, n:], member.scores[:, n:], weights[n:], units)
+        turns, factor = (None, 1.0) if like is None else (like.turns, like.factor)
         if len(split[1]):
             n_fine = min(settings.FINE_RUNGS, int(settings.FINE_SHARE * self.max_rungs))
             turns = self.max_rungs - n_fine, n_fine
@@ -88,9 +91,13 @@ class Growth:
                 steps = self.kstep.proposer(name, table), self.fstep.fitter(table, self.max_rungs)
                 turns = turns or (min(settings.RUNGS_UNCHECKED, self.max_rungs), 0)
                 member = self._grow(member, *steps, judge, Y[:, :n], weights[:n], turns)
-            shift = loss.balance(Y, member.scores, weights)
-            mean = np.average(member.scores, axis=1, weights=weights) + shift
-        return replace(member, baseline=baseline + shift, scores=judge.fair_scores), mean
+            if len(Y) > 1 and len(split[1]):
+                factor = judge.calibration(member.scores[:, n:], baseline)
+            scores = factor * member.scores + (1 - factor) * baseline.astype(Y.dtype)[:, None]
+            shift = loss.balance(Y, scores, weights)
+            mean = np.average(scores, axis=1, weights=weights) + shift
+        done = replace(member, baseline=baseline + shift, scores=judge.fair_scores, factor=factor)
+        return done, mean
 
     def _grow(
         self,

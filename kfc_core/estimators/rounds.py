@@ -137,11 +137,11 @@ class Plan:
         if self.classes is not None:
             strata = np.unique(encode_votes(data.y, self.classes)[0], return_inverse=True)[1]
 
-        def grow(splits: list[Split], turns: list[Any]) -> tuple[Design, list[Member], Array]:
+        def grow(splits: list[Split], like: list[Any]) -> tuple[Design, list[Member], Array]:
             trains = [train for train, _ in splits]
             design = learn_design(X, Y, weights, trains, rng, self.n_levels, self.signs)
             growth = Growth(kstep, fstep, design, target, budget, Y, weights, data.groups)
-            jobs = [(growth, X, i, name, splits[i], turns[i]) for i, name in enumerate(names)]
+            jobs = [(growth, X, i, name, splits[i], like[i]) for i, name in enumerate(names)]
             done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)
             return design, [member for member, _ in done], np.array([mean for _, mean in done])
 
@@ -158,14 +158,12 @@ class Plan:
         if self.user_splits is not None:
             # What a splitter holds out is large, and in time order the most recent: grow again.
             everything = [(rng.permutation(len(rows)), np.arange(0)) for _ in names]
-            design, members, means = grow(
-                shared_out(everything, strata), [member.turns for member in members]
-            )
+            design, members, means = grow(shared_out(everything, strata), members)
         grown = dict(zip(names, members, strict=True))
         kstep.keep(design.features, {name: one.partitions for name, one in grown.items()})
         fstep.keep(
             design.features,
             target,
-            {name: (one.baseline, one.rungs) for name, one in grown.items()},
+            {name: (one.baseline, one.factor, one.rungs) for name, one in grown.items()},
         )
         return Round(kstep, fstep, self.classes, held_out, means)

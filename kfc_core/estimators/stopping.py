@@ -73,6 +73,14 @@ class Judge:
         self.turn, self.last = self.turn + 1, now
         return (before - now) / (before or 1)
 
+    def calibration(self, scores: Array, baseline: Array) -> float:
+        """Return the factor of the rungs' sum that fits the held-out rows; near 1 if few."""
+        deviations, start = np.linspace(-1, 6, 22), baseline[:, None]
+        factors = np.exp(settings.CALIBRATION_SPREAD * deviations)
+        losses = [self.loss.loss(self.Y, start + one * (scores - start)) for one in factors]
+        posterior = len(self.weights) * (np.array(losses) @ self.weights) + deviations**2 / 2
+        return float(factors[posterior.argmin()])
+
     def _rise(self, losses: Array) -> float:
         """Return the rise of the loss over the reference, in standard errors."""
         rises = losses - self.reference

@@ -186,9 +186,9 @@ class FStep(RecordEstimator):
         self,
         features: Features,
         target: Target,
-        members: Mapping[str, tuple[Array, Sequence[Rung]]],
+        members: Mapping[str, tuple[Array, float, Sequence[Rung]]],
     ) -> Self:
-        """Store each member's baseline and rungs."""
+        """Store each member's baseline, and its rungs times their factor."""
         self.task_ = self._task(target.classes is not None)
         if target.classes is not None:
             self.classes_ = target.classes

@@ -58,7 +58,7 @@ def pooled_rungs(
             total = np.zeros((count + 1, 1 + len(table.near), len(Y)))
             total += sum(rung.coefficients for rung in steps(fitter, proposal, scores))
             rungs.append(Rung(table.ids[table.near], total[:-1]))
-        members.append((baseline, shared + rungs))
+        members.append((baseline, 1.0, shared + rungs))
     return FittedRungs.of(target, design.features, members)
 
 

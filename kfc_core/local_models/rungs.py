@@ -45,28 +45,32 @@ class FittedRungs(Record):
 
     @classmethod
     def of(
-        cls, target: Target, features: Features, members: Sequence[tuple[Array, Sequence[Rung]]]
+        cls,
+        target: Target,
+        features: Features,
+        members: Sequence[tuple[Array, float, Sequence[Rung]]],
     ) -> Self:
-        """Gather each member's baseline and rungs, with only the features that they use."""
-        used = [np.arange(0), *(rung.features for _, own in members for rung in own)]
+        """Gather each member's baseline, factor and rungs, with only the features that they use."""
+        used = [np.arange(0), *(rung.features for *_, own in members for rung in own)]
         ids = np.unique(np.concatenate(used))
-        baseline = np.array([start for start, _ in members], dtype=np.float64)
+        baseline = np.array([start for start, *_ in members], dtype=np.float64)
         linear, wide = np.zeros((*baseline.shape, len(ids))), features.sources.wide
         wide_slopes = np.zeros((*baseline.shape, features.sources.width * bool(wide)), np.float32)
         local: list[list[tuple[Array, Array]]] = [[] for _ in members]
-        for member, (_, own) in enumerate(members):
+        for member, (_, factor, own) in enumerate(members):
             for rung in own:
-                places, B = ids.searchsorted(rung.features), rung.coefficients
+                places, B = ids.searchsorted(rung.features), factor * rung.coefficients
                 if not rung.is_global:
                     local[member].append((places, _padded(B)))
                     continue
                 baseline[member] += target.scale * B[0, 0]
                 linear[member][:, places] += B[0, 1:].T
                 if rung.wide is not None:
-                    wide_slopes[member] += rung.wide.T
+                    wide_slopes[member] += factor * rung.wide.T
         on_wide: tuple[Any, Any] = (wide, wide_slopes) if wide_slopes.any() else (None, None)
         limits = [
-            [_padded(one.limits) for one in own if one.limits is not None] for _, own in members
+            [_padded(factor * one.limits) for one in own if one.limits is not None]
+            for _, factor, own in members
         ]
         return cls(
             target,
