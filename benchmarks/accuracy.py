@@ -72,7 +72,7 @@ def summarise(results):
         "worst table against the linear model": scores.sub(scores["linear"], axis=0).min(),
     }
     costs = {}
-    for suite, part in [("classes", classes), ("values", values)]:
+    for suite, part in [("classification", classes), ("regression", values)]:
         sums = part.groupby("model").sum(min_count=1)
         costs[f"fit, {suite}, summed (s)"] = sums["fit"]
         costs[f"predict 1 row, {suite}, summed (ms)"] = 1000 * sums["one row"]

@@ -1,6 +1,6 @@
 """KFC with default arguments on large tables, beside histogram boosting, on one thread.
 
-Each fit runs three times, in a fresh process, and the quickest counts. Memory is that process's
+Each fit runs in a fresh process, after a tiny one that starts any workers. Memory is that process's
 peak resident size above its size just before the data were made, so it includes the input. The
 target is Friedman's function of five of the columns, with noise; the classes cut it at the median.
 """
@@ -12,8 +12,11 @@ from multiprocessing import get_context
 
 import numpy as np
 from harness import report
+from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
 from kfc_core import KFCClassifier, KFCRegressor
@@ -38,6 +41,7 @@ def resident():
 
 
 def fit(model, shape, classify):
+    clone(model).fit(*table(100, 5, False, classify, seed=0))
     before = resident()
     X, y = table(*shape, classify, seed=1)
     with threadpool_limits(1):
@@ -46,12 +50,19 @@ def fit(model, shape, classify):
         seconds = time.perf_counter() - start
     memory = resident() - before
     size = (X.data.nbytes + X.indices.nbytes if shape[2] else X.nbytes) / 1e6
-    return seconds, memory, size, model.score(*table(20_000, *shape[1:], classify, seed=2))
+    X, y = table(20_000, *shape[1:], classify, seed=2)
+    loss = (
+        log_loss(y, model.predict_proba(X))
+        if classify
+        else root_mean_squared_error(y, model.predict(X))
+    )
+    get_reusable_executor().shutdown(kill_workers=True)
+    return seconds, memory, size, model.score(X, y), loss
 
 
 def apart(*args):
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        return min(pool.submit(fit, *args).result() for _ in range(3))
+        return pool.submit(fit, *args).result()
 
 
 def run():
@@ -60,10 +71,10 @@ def run():
         boosting = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
         shapes = [(n, 20, False) for n in (10_000, 100_000, 1_000_000)]
         for shape in [*shapes, (300, 5000, False), (50_000, 20_000, True)]:
-            seconds, memory, size, score = apart(kfc, shape, classify)
+            seconds, memory, size, score, loss = apart(kfc, shape, classify)
             row = {
                 "table": f"{shape[0]:,} x {shape[1]:,}" + " sparse" * shape[2],
-                "task": "classes" if classify else "values",
+                "task": "classification" if classify else "regression",
                 "fit (s)": seconds,
                 "peak (MB)": memory,
                 "input (MB)": size,
@@ -71,7 +82,7 @@ def run():
             }
             if shape in shapes:
                 peer = apart(boosting(random_state=0), shape, classify)
-                row |= {"boosting's score": peer[3], "time / boosting's": seconds / peer[0]}
+                row |= {"loss / boosting's": loss / peer[4], "time / boosting's": seconds / peer[0]}
             if shape == shapes[-1]:
                 two = type(kfc)(random_state=0, n_jobs=2)
                 row["speed-up, n_jobs=2"] = seconds / apart(two, shape, classify)[0]

@@ -82,8 +82,9 @@ class Growth:
         judge = Judge(loss, Y[:, n:], member.scores[:, n:], weights[n:], units)
         turns, factor = (None, 1.0) if like is None else (like.turns, like.factor)
         if len(split[1]):
-            n_fine = min(settings.FINE_RUNGS, int(settings.FINE_SHARE * self.max_rungs))
-            turns = self.max_rungs - n_fine, n_fine
+            most = min(self.max_rungs, n)  # a table supports no more rungs than it has rows
+            n_fine = min(settings.FINE_RUNGS, int(settings.FINE_SHARE * most))
+            turns = most - n_fine, n_fine
         # One BLAS thread: these products are small, and the model must not depend on n_jobs.
         with thread_pools().limit(limits=1, user_api="blas"):
             table = self.design.table(X, index, rows)
