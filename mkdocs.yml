@@ -60,6 +60,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - KFC: benchmarks/kfc.md
+      - Explanations: benchmarks/explaining.md
       - Every combiner: benchmarks/combiners.md
       - Ensembles: benchmarks/ensembles.md
       - Votes and selection: benchmarks/votes.md

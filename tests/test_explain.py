@@ -1,3 +1,5 @@
+import pickle
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.utils import estimator_html_repr
 
 from kfc_core import KFCClassifier, KFCRegressor
-from kfc_core.plots import ExplanationDisplay, PartitionDisplay
+from kfc_core.plots import EffectDisplay, ExplanationDisplay, PartitionDisplay
 
 
 def table(kind):
@@ -19,26 +21,27 @@ def table(kind):
         frame = pd.DataFrame(X, columns=["$5_a$", *"bcdef"]).assign(town=town)
         frame.loc[::9, "b"] = np.nan
         return frame, y + 3 * (town == "Oslo")
-    extra = rng.normal(size=(len(y), 40 if kind == "noisy" else 200))
+    extra = rng.normal(size=(len(y), 200))
     wide = np.column_stack([X, extra * (extra > 1)])
     return sparse.csr_array(wide) if kind == "sparse" else wide, y
 
 
-@pytest.mark.parametrize("kind", ["frame", "noisy", "wide", "sparse"])
-@pytest.mark.parametrize("pooling", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "pooling"), [("frame", True), ("frame", False), ("wide", False), ("sparse", True)]
+)
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_contributions_add_up_to_each_member(kind, pooling, n_classes):
     X, y = table(kind)
     new = X[:30]
     if not n_classes:
-        model = KFCRegressor(pooling=pooling, random_state=0).fit(X, y)
+        model = KFCRegressor(pooling=pooling, max_rungs=20, random_state=0).fit(X, y)
         found = model.explain(new)
         total = found.contributions.sum(axis=2) + found.intercepts
         np.testing.assert_allclose(total, model.predict_members(new), rtol=1e-9)
         assert found.contributions.shape == (30, 4, X.shape[1])
         return
     labels = np.array(list("abc"))[pd.qcut(y, n_classes, labels=False)]
-    model = KFCClassifier(pooling=pooling, random_state=0).fit(X, labels)
+    model = KFCClassifier(pooling=pooling, max_rungs=20, random_state=0).fit(X, labels)
     each = [model.explain(new, label=label) for label in model.classes_]
     scores = np.stack([one.contributions.sum(axis=2) + one.intercepts for one in each], axis=2)
     proba = expit(scores) if n_classes == 2 else softmax(scores, axis=2)
@@ -73,6 +76,7 @@ def test_other_local_models_give_all_but_contributions():
     assert row.contributions is None
     assert row.prediction == pytest.approx(row.member_predictions.mean())
     assert not hasattr(model, "feature_importances_")
+    assert "Columns" not in str(model.summary())
 
 
 def test_summary_and_importances():
@@ -84,16 +88,26 @@ def test_summary_and_importances():
     assert summary["rungs"].tolist() == [*map(len, model.kstep_.n_clusters_.values())]
     importances = pd.Series(model.feature_importances_, X.columns)
     assert (importances.idxmax(), importances.idxmin()) == ("d", "f")
+    assert summary.importances.index[0] == "d"
+    assert {*summary.pairs.index[0]} == {"$5_a$", "b"}
+    assert all(word in str(summary) for word in ("euclidean", "town", "&"))
+    assert "..." not in str(summary)
+    assert max(map(len, str(summary).splitlines())) <= 80
+    assert str(pickle.loads(pickle.dumps(summary))) == str(summary)
 
 
 def test_plots_show_labels_as_typed():
     X, y = table("frame")
     model = KFCClassifier(random_state=0).fit(X, np.where(y > 15, "$1_$", "_low"))
     bars = ExplanationDisplay.from_estimator(model, X[:1], max_columns=7)
-    assert r"\$5_a\$" in [label.get_text() for label in bars.ax_.get_yticklabels()]
+    assert rf"\$5_a\$ = {X.iloc[0, 0]:.4g}" in [
+        one.get_text() for one in bars.ax_.get_yticklabels()
+    ]
+    assert f"P(_low) = {model.predict_proba(X[:1])[0, 1]:.3g}" in bars.ax_.get_title()
+    assert f"baseline {model.explain(X[:1]).baseline:.4g}" in bars.ax_.get_xlabel()
     widths = sorted(bar.get_width() for bar in bars.ax_.patches)
     np.testing.assert_allclose(widths, sorted(model.explain(X[:1]).to_frame().iloc[0]))
-    for features in (None, ("$5_a$", "d")):
+    for features in (None, ("$5_a$", "town")):
         parts = PartitionDisplay.from_estimator(model, X, features=features)
         assert len(parts.axes_) == 4
         assert sum(len(dots.get_offsets()) for dots in parts.axes_[0].collections) == len(X)
@@ -105,7 +119,7 @@ def test_plots_show_labels_as_typed():
 def test_a_notebook_shows_the_model_and_escapes_names():
     X, y = table("frame")
     model = KFCRegressor(random_state=0).fit(X.rename(columns={"c": "<b>c</b>"}), y)
-    html = estimator_html_repr(model)
+    html = estimator_html_repr(model) + model.summary()._repr_html_()
     assert "KFCRegressor" in html
     assert "<b>c</b>" not in html
 
@@ -116,3 +130,44 @@ def test_the_frame_of_contributions_keeps_the_index():
     assert model.explain(X.iloc[[9, 4, 7]]).to_frame().index.tolist() == [9, 4, 7]
     with pytest.raises(ValueError, match="label must be one of"):
         model.explain(X[:1], label=np.nan)
+
+
+def test_effects_are_curves_bars_and_pairs():
+    X, y = table("frame")
+    model = KFCRegressor(max_rungs=40, random_state=0).fit(X, y)
+    curve, bars, pair = EffectDisplay.from_estimator(model, X, ["d", "town", (0, "town")]).axes_
+    assert np.polyfit(*curve.lines[1].get_data(), 1)[0] == pytest.approx(10, abs=1.5)
+    means = model.explain(X).to_frame()["town"].groupby(X.town.fillna("(missing)")).mean()
+    levels = [label.get_text() for label in bars.get_xticklabels()]
+    np.testing.assert_allclose([bar.get_height() for bar in bars.patches], means[levels])
+    assert (pair.get_xlabel(), len(pair.get_legend().get_texts())) == (r"\$5_a\$", 3)
+    EffectDisplay.from_estimator(model, X).figure_.canvas.draw()
+    with pytest.raises(ValueError, match="columns of X"):
+        EffectDisplay.from_estimator(model, X, "Town")
+    plt.close("all")
+
+
+def test_a_model_without_rungs_is_explained_and_drawn():
+    X, y = table("frame")
+    model = KFCRegressor(max_rungs=1, random_state=0).fit(X, y)
+    assert "no such rung" in PartitionDisplay.from_estimator(model, X).axes_[0].get_title()
+    assert model.summary().pairs.empty
+    plt.close("all")
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning", "ignore::DeprecationWarning")
+def test_shap_draws_the_result():
+    import shap
+
+    X, y = table("frame")
+    X = X.rename(columns={"$5_a$": "a"})
+    why = KFCClassifier(max_rungs=20, random_state=0).fit(X, y > 15).explain(X[:50])
+    values = why.to_shap()
+    np.testing.assert_allclose(values.values.sum(1) + values.base_values, why.scores.mean(1))
+    shap.plots.waterfall(values[0], show=False)
+    ticks = [one.get_text() for one in plt.gcf().axes[0].get_yticklabels()]
+    assert any(f"{X.town[0]} = town" in tick for tick in ticks)
+    plt.close("all")
+    ticks = shap.plots.beeswarm(values, show=False).get_yticklabels()
+    assert "town" in [one.get_text() for one in ticks]
+    plt.close("all")

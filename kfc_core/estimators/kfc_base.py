@@ -22,7 +22,7 @@ from kfc_core.estimators.combined import (
 )
 from kfc_core.estimators.limits import check_size, check_size_early
 from kfc_core.estimators.rounds import HeldOut, Plan, Round, can_grow, fresh_step
-from kfc_core.explaining.background import shuffled_sample
+from kfc_core.explaining.background import learn_background
 from kfc_core.explaining.explanations import Explanations, explain
 from kfc_core.explaining.importances import importances
 from kfc_core.explaining.summary import held_out_scores, summary
@@ -76,9 +76,11 @@ class BaseKFC(CombinedEstimator):
         return explain(self, X, label)
 
     def summary(self) -> "pd.DataFrame":
-        """Return a table of each member's held-out score and number of rungs.
+        """Return a table of each member's held-out scores and number of rungs.
 
-        The score is accuracy or R², and is missing if no rows were held out.
+        ``oof_score`` is accuracy or R², and is missing if no rows were held out. The table has two
+        more attributes, and prints their leading entries below itself: ``importances``, by column,
+        and ``pairs``, the strongest interactions.
         """
         check_is_fitted(self, "member_names_")
         return summary(self)
@@ -132,7 +134,9 @@ class BaseKFC(CombinedEstimator):
         self.member_names_ = list(self.fstep_.models_)
         self._mean_scores_ = final.mean_scores
         self._importances_: list[float] = []
-        self._background_ = shuffled_sample(data.X, data.sample_weight)
+        self._background_, self._rare_values_ = learn_background(
+            data.X, data.sample_weight, self.encoder_.n_levels_
+        )
         if tested:
             rows, pairs = folds.rows, zip(rounds[folds.refit :], tested, strict=True)
             parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]

@@ -2,43 +2,85 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.numerics.blocks import dense
 
 #: Enough rows to hold a value that one row in 500 has, within this many cells on a wide table.
-_ROWS, _CELLS, _FEWEST_ROWS = 1024, 2**17, 16
+_ROWS, _CELLS, _FEWEST_ROWS = 1024, 2**16, 16
 #: Quantiles are taken from this many training rows.
 _SOURCE_ROWS = 2**15
+#: A column keeps about this many of the values that are too rare for the background.
+_RARE_VALUES = 12
+
+#: An array, or the data, indices and row pointers of a sparse table.
+Background = Array | tuple[Array, Array, Array]
+#: Encoded columns, a value of each, and the share of the training rows that it stands for.
+RareValues = tuple[Array, Array, Array]
 
 
-def shuffled_sample(X: Rows, weights: Array | None) -> Array | tuple[Array, Array, Array]:
-    """Return rows with the distribution of each column of a table, but no row of it.
+def learn_background(
+    X: Rows, weights: Array | None, n_levels: Array
+) -> tuple[Background, RareValues]:
+    """Return made-up rows that resemble a table's, and the rare values that they lack.
 
-    Each column holds its quantiles, in an order of its own. A sparse table gives the data, indices
-    and row pointers of a sparse one, in which each column is rotated.
+    Each column holds its quantiles, in a random order that keeps only the columns' correlations.
+    A wide table keeps none; if it is sparse, each column is rotated by a random number of rows.
     """
     rng, (n_rows, width) = np.random.default_rng(0), X.shape
     size = min(n_rows, int(np.clip(_CELLS // width, _FEWEST_ROWS, _ROWS)))
     if sparse.issparse(X) and size < min(n_rows, _ROWS):
-        size = min(n_rows, int(np.clip(_CELLS * n_rows // max(X.nnz, 1), _FEWEST_ROWS, _ROWS)))
-        cells = sparse.coo_array(X[_drawn(n_rows, size, weights, rng)])
-        rows = (cells.row + rng.integers(size, size=width)[cells.col]) % size
-        sample = sparse.csr_array((cells.data, (rows, cells.col)), shape=cells.shape)
-        return sample.data, sample.indices, sample.indptr
-    count = min(
-        n_rows if weights is None else _SOURCE_ROWS, _SOURCE_ROWS * size // _ROWS or 1, _SOURCE_ROWS
-    )
-    sample = X[_drawn(n_rows, max(count, size), weights, rng)]
-    columns = np.array(
-        (sample.toarray() if sparse.issparse(X) else sample).T, np.float64, order="C"
-    )
+        return _sparse_background(X, weights, rng)
+    count = min(n_rows if weights is None else _SOURCE_ROWS, _SOURCE_ROWS * size // _ROWS)
+    sample = dense(X[_drawn(n_rows, count := max(count, size), weights, rng)])
+    columns = np.array(sample.T, np.float64, order="C")
+    places = ((np.arange(size) + 0.5) * count / size).astype(np.intp)
+    order = _correlated_order(columns[:, places], rng)
     columns.sort()
-    places = ((np.arange(size) + 0.5) * columns.shape[1] / size).astype(np.intp)
-    return rng.permuted(columns[:, places], axis=1).T
+    quantiles, background = columns[:, places], np.empty((width, size))
+    np.put_along_axis(background, order, quantiles, axis=1)
+
+    rare = (columns < quantiles[:, :1]) | (columns > quantiles[:, -1:])
+    for column in np.flatnonzero(n_levels):
+        rare[column] = ~np.isin(columns[column].astype(int), quantiles[column].astype(int))
+    owners, at = np.divmod(np.flatnonzero(rare), count)
+    steps = -(-np.bincount(owners)[owners] // _RARE_VALUES)
+    kept = (np.arange(len(owners)) - owners.searchsorted(owners)) % steps == steps // 2
+    return background.T, (owners[kept], columns[owners, at][kept], steps[kept] / count)
 
 
-def as_table(background: Array | tuple[Array, Array, Array], width: int) -> Rows:
-    """Return what `shuffled_sample` gave as an array or a sparse matrix."""
+def _correlated_order(V: Array, rng: np.random.Generator) -> Array:
+    """Return the argsort of random normal rows, correlated as the ranks of (columns, rows) are."""
+    if len(V) >= (size := V.shape[1]):  # so few rows say little of so many correlations
+        return rng.permuted(np.tile(np.arange(size), (len(V), 1)), axis=1)
+    order = V.argsort()
+    ordered, scores = np.take_along_axis(V, order, axis=1), np.empty(V.shape)
+    # Equal values share the mean of their normal scores.
+    ties = (np.diff(ordered, prepend=-np.inf) > 0).cumsum() - 1
+    normal = np.tile(ndtri((np.arange(size) + 0.5) / size), len(V))
+    shared = (np.bincount(ties, normal) / np.bincount(ties))[ties]
+    np.put_along_axis(scores, order, shared.reshape(V.shape), axis=1)
+    factor = np.asarray(np.linalg.qr(scores.T, mode="r"))
+    return (factor.T @ rng.standard_normal((len(factor), size))).argsort()
+
+
+def _sparse_background(
+    X: Rows, weights: Array | None, rng: np.random.Generator
+) -> tuple[Background, RareValues]:
+    n_rows, width = X.shape
+    size = min(n_rows, int(np.clip(_CELLS * n_rows // max(X.nnz, 1), _FEWEST_ROWS, _ROWS)))
+    cells = sparse.coo_array(X[_drawn(n_rows, size, weights, rng)])
+    rows = (cells.row + rng.integers(size, size=width)[cells.col]) % size
+    sample = sparse.csr_array((cells.data, (rows, cells.col)), shape=cells.shape)
+    counts, sums = (np.bincount(X.indices, one, width) for one in (None, X.data))
+    absent = np.setdiff1d(np.flatnonzero(counts), cells.col)
+    rare = absent, sums[absent] / counts[absent], counts[absent] / n_rows
+    return (sample.data, sample.indices, sample.indptr), rare
+
+
+def as_table(background: Background, width: int) -> Rows:
+    """Return a background as an array or a sparse matrix."""
     if isinstance(background, np.ndarray):
         return background
     return sparse.csr_array(background, shape=(len(background[2]) - 1, width))

@@ -10,6 +10,8 @@ from kfc_core.arrays import Array
 from kfc_core.explaining.contributions import Explainer, explainer_of, has_contributions
 from kfc_core.numerics.blocks import dense, row_blocks
 
+#: Rare values share rows where they would take more cells than this, but have this many rows.
+_RARE_CELLS, _FEWEST_RARE_ROWS = 2**18, 32
 #: Pairs are sought among this many leading columns, on this many background rows.
 _PAIRED_COLUMNS, _PAIR_ROWS = 10, 256
 #: A weaker interaction than this share of the leading column's effect is not worth naming.
@@ -33,8 +35,17 @@ def _sizes(model: Any, explainer: Explainer) -> Array:
         parts = [explainer.contributions(X[rows], outputs[rows]).mean(axis=1) for rows in blocks]
         return np.concatenate(parts) / explainer.unit
 
-    squares = np.square(mean_contributions(explainer.background)).mean(axis=0)
-    return np.sqrt(squares)
+    background, (columns, values, shares) = explainer.background, model._rare_values_
+    squares = np.square(mean_contributions(background)).mean(axis=0)
+    if not len(columns):
+        return np.sqrt(squares)
+    # A rare value is tried in a background row, and counts by its share of the training rows.
+    count = min(len(columns), max(_RARE_CELLS // background.shape[1], _FEWEST_RARE_ROWS))
+    rows, owners = np.arange(len(columns)) % count, explainer.sources[columns]
+    X = dense(background[np.arange(count) % background.shape[0]])
+    X[rows, columns] = values
+    gains = mean_contributions(X)[rows, owners] ** 2 - squares[owners]
+    return np.sqrt(np.maximum(squares + np.bincount(owners, shares * gains, len(squares)), 0))
 
 
 def pair_strengths(model: Any) -> pd.Series:
@@ -58,6 +69,6 @@ def pair_strengths(model: Any) -> pd.Series:
     sizes = [np.linalg.norm(change(a, b) - alone[a] - alone[b]) / 2 for a, b in pairs]
     total = sum(np.linalg.norm(one) for one in alone.values()) / np.sqrt(2)
     names = model.encoder_.input_names()
-    index = pd.MultiIndex.from_tuples([(names[a], names[b]) for a, b in pairs], names=[None, None])
+    index = pd.MultiIndex.from_arrays([[names[pair[side]] for pair in pairs] for side in (0, 1)])
     found = pd.Series(sizes, index, float, "interaction") * shares[leading].sum() / (total or 1)
     return found[found > _WEAKEST_PAIR * shares.max()].sort_values(ascending=False, kind="stable")

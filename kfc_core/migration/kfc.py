@@ -90,6 +90,7 @@ def _kfc(cls: type, state: State) -> None:
         "_importances_": [] if importances is None else importances.tolist(),
         # Format 1 knew only the columns' means, so contributions are measured from there.
         "_background_": means[None],
+        "_rare_values_": (np.arange(0), np.empty(0), np.empty(0)),
         "_mean_scores_": None,
         "_held_out_scores_": {} if scores is None else {"oof_score": scores},
         "_target_deviation_": fstep.fitted_.target.scale if isinstance(fstep, FStep) else 1.0,

@@ -7,24 +7,49 @@ import numpy as np
 from kfc_core.arrays import Rows
 from kfc_core.explaining.explanations import Explanation
 from kfc_core.plots.canvas import as_typed, axes, colours
+from kfc_core.plots.columns import as_text, score_name
+
+#: Free text is cut to this many characters.
+_VALUE_WIDTH = 40
 
 
 class ExplanationDisplay:
     """The columns that moved one prediction most: a bar for the members' mean, a dot for each.
 
+    Each bar names its column and the row's value. The title has the prediction and the probability,
+    and the axis says how the baseline and the bars add up to the score.
+
     Parameters
     ----------
     explanation : Explanation
         One row of ``model.explain(X)``.
+    score : str, default="the score"
+        What the contributions add to, such as "the log odds of yes".
 
     Attributes
     ----------
-    ax_, figure_
-        Set by ``plot``.
+    ax_ : matplotlib Axes
+        The axes with the bars. Set by ``plot``.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+
+    See Also
+    --------
+    EffectDisplay : How a column acts over many rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from kfc_core import KFCRegressor
+    >>> from kfc_core.plots import ExplanationDisplay
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = KFCRegressor(random_state=0).fit(X, y)
+    >>> display = ExplanationDisplay.from_estimator(model, X.head(1), max_columns=5)
     """
 
-    def __init__(self, explanation: Explanation) -> None:
+    def __init__(self, explanation: Explanation, score: str = "the score") -> None:
         self.explanation = explanation
+        self.score = score
 
     @classmethod
     def from_estimator(
@@ -34,36 +59,43 @@ class ExplanationDisplay:
         explanations = estimator.explain(X, label=label)
         if len(explanations) != 1:
             raise ValueError(f"X must hold one row, as frame.iloc[[i]]; got {len(explanations)}.")
-        return cls(explanations[0]).plot(ax, max_columns=max_columns)
+        row = explanations[0]
+        score = "" if row.contributions is None else score_name(estimator, row.label)
+        return cls(row, score).plot(ax, max_columns=max_columns)
 
     def plot(self, ax: Any = None, *, max_columns: int = 10) -> Self:
         """Draw the ``max_columns`` largest contributions, and the rest as one bar."""
         row = self.explanation
-        if row.contributions is None:
+        if row.contributions is None or row.intercepts is None:
             raise ValueError("This plot shows contributions, which need linear local models.")
         terms = row.contributions.to_numpy()
         order = np.argsort(-np.abs(terms.mean(axis=1)), kind="stable")
-        names = [as_typed(name) for name in row.contributions.index[order[:max_columns]]]
+        names = [str(name) for name in row.contributions.index[order[:max_columns]]]
+        if row.data is not None:
+            cells = zip(names, row.data.iloc[order[:max_columns]], strict=True)
+            names = [f"{name} = {as_text(cell)[:_VALUE_WIDTH]}" for name, cell in cells]
         shown = terms[order[:max_columns]]
         if len(rest := order[max_columns:]):
             names.append(f"the other {len(rest)}")
             shown = np.vstack([shown, terms[rest].sum(axis=0)])
-        ax = axes(ax, (7, 1.6 + 0.32 * len(names)))
+        ax = axes(ax, (7, 1.9 + 0.32 * len(names)))
         places, means = np.arange(len(names)), shown.mean(axis=1)
         up, down = colours(2)
         ax.barh(places, means, color=[up if mean >= 0 else down for mean in means])
         dots = shown.ravel(), np.repeat(places, shown.shape[1])
         ax.scatter(*dots, s=12, color="black", edgecolors="white", linewidths=0.4, label="members")
         ax.axvline(0, color="0.3", linewidth=0.8)
-        ax.set_yticks(places, names)
+        ax.set_yticks(places, [as_typed(name) for name in names])
         ax.set_ylim(len(names) - 0.4, -0.6)
         ax.use_sticky_edges = False
         ax.legend(loc="best")
-        if row.label is None:
-            title, target = f"{row.prediction:.4g}", "the value"
-        else:
-            title, target = as_typed(row.prediction), f"the score of {as_typed(row.label)}"
-        ax.set_xlabel(f"contribution to {target}")
-        ax.set_title(f"Predicted {title}, agreement {row.agreement:.2f}")
+        title = [f"Predicted {as_text(row.prediction)}", f"agreement {row.agreement:.2f}"]
+        if row.probability is not None:
+            title.insert(1, f"P({row.label}) = {row.probability:.3g}")
+        baseline, total = row.intercepts.mean(), means.sum()
+        steps = f"{as_text(baseline)} {'+' if total >= 0 else '-'} {as_text(abs(total))}"
+        sums = f"baseline {steps} = {as_text(baseline + total)}"
+        ax.set_xlabel(as_typed(f"contribution to {self.score}\n{sums}"))
+        ax.set_title(as_typed(", ".join(title)))
         self.ax_, self.figure_ = ax, ax.figure
         return self
