@@ -33,7 +33,10 @@ def learn_background(
     if sparse.issparse(X) and size < min(n_rows, _ROWS):
         return _sparse_background(X, weights, rng)
     count = min(n_rows if weights is None else _SOURCE_ROWS, _SOURCE_ROWS * size // _ROWS)
-    sample = dense(X[_drawn(n_rows, count := max(count, size), weights, rng)])
+    count = max(count, size)
+    sample = dense(
+        X if weights is None and count == n_rows else X[_drawn(n_rows, count, weights, rng)]
+    )
     columns = np.array(sample.T, np.float64, order="C")
     places = ((np.arange(size) + 0.5) * count / size).astype(np.intp)
     order = _correlated_order(columns[:, places], rng)
