@@ -40,6 +40,10 @@ nav:
       - How KFC works: how-it-works.md
       - Tables as they are: tables.md
       - Explanations and plots: explaining.md
+      - Approving a credit model: credit.md
+      - Pricing claims: claims.md
+      - Prediction intervals: intervals.md
+      - Exporting to ONNX: export.md
       - Choosing a combiner: choosing.md
       - Your own models or predictions: ensembles.md
       - Votes and ties: votes.md

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -14,10 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.combining.cstep import CStep
+from kfc_core.estimators.intervals import FEWEST_ROWS, MOST_ROWS, Intervals, Residuals
+from kfc_core.estimators.residuals import combined_out_of_fold
 from kfc_core.folds.rows import count_rows, take_rows
 from kfc_core.folds.splits import Folds, training_folds
 from kfc_core.inputs.checks import check_columns, check_sample_weight, check_target
-from kfc_core.inputs.labels import classes_of
+from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.losses import QuantileLoss
+from kfc_core.numerics.blocks import spread_rows
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,15 @@ class Needs:
 class MemberOutputs:
     """The members' predictions by kind (labels, values, probabilities), and the numeric inputs.
 
-    From a fit, ``rows`` says which training rows these are.
+    From a fit, ``rows`` says which training rows these are, and ``held_out`` whether the
+    members never saw them. Otherwise the members may have ``residuals`` of other rows.
     """
 
     predictions: dict[str, Array]
     inputs: Rows = None
     rows: Array | None = None
+    held_out: bool = False
+    residuals: Residuals | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,27 @@ def _cstep_has(method: str) -> Any:
     )
 
 
+class _WithQuantiles:
+    """Like ``available_if``, but the error of a fitted model says how to get the method."""
+
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is not None and is_classifier(model):
+            raise AttributeError(f"{type(model).__name__} has no attribute 'predict_quantiles'.")
+        fitted = getattr(model, "cstep_", None)
+        if not (
+            fitted is None or hasattr(fitted, "predict_quantiles") or hasattr(model, "_intervals_")
+        ):
+            raise NotFittedError(  # an AttributeError too, so that hasattr works
+                f"predict_quantiles needs the residuals of {FEWEST_ROWS} held-out rows or more, "
+                f"and this model kept none. Refit it {model._how_to_hold_out}. A model that "
+                "release 0.1.0 stored needs a refit in any case."
+            )
+        return self._method.__get__(model, owner)
+
+
 class CombinedEstimator(Estimator, ABC):
     """Members, and a C-step that combines them. Subclasses say what the members are."""
 
@@ -67,6 +96,8 @@ class CombinedEstimator(Estimator, ABC):
 
     #: The share of copied rows from which the folds keep copies together.
     _min_copies = 0.1
+    #: What to set for `predict_quantiles`.
+    _how_to_hold_out: str
 
     combiner: Any
     combiner_params: Any
@@ -109,7 +140,42 @@ class CombinedEstimator(Estimator, ABC):
         outputs = self._fit_members(data, needs)
         self.cstep_ = self._fit_cstep(cstep, outputs, data)
         self._keep(outputs)
+        if not is_classifier(self) and not hasattr(cstep, "predict_quantiles"):
+            self._fit_intervals(outputs, data)
         return self
+
+    def _fit_intervals(self, outputs: MemberOutputs, data: Training) -> None:
+        held = outputs.residuals
+        rows = outputs.rows if outputs.held_out else held and held.rows
+        if rows is None:
+            return
+        weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
+        at = np.flatnonzero(weights[rows])
+        at = at[spread_rows(len(at), MOST_ROWS)]
+        if len(rows := rows[at]) < FEWEST_ROWS:
+            return
+        units = np.arange(len(rows))
+        if data.groups is not None:
+            groups = encode_votes(as_labels(take_rows(data.groups, rows)).ravel())[0]
+            units = groups if groups.any() else units
+        if held is None:
+            (P,), y = outputs.predictions.values(), data.y[rows]
+            own = take_rows(data.sample_weight, rows), units, take_rows(outputs.inputs, at)
+            try:
+                predictions = combined_out_of_fold(self.cstep_, P[at], y, *own)
+            except ValueError:  # half the rows or groups are too few for this combiner
+                return
+            held = Residuals(rows, predictions, y - predictions)
+        else:
+            held = Residuals(rows, held.predictions[at], held.errors[at])
+        columns = self._noise_columns(take_rows(data.X, rows), fit=True)
+        bounds = QuantileLoss().bounds(data.y[None, weights > 0].astype(float))
+        bounds = 0.0 if 0 < bounds[0] < data.y.min() else bounds[0], bounds[1]
+        self._intervals_ = vars(Intervals.learn(held, *columns, weights[rows], units, bounds))
+
+    @abstractmethod
+    def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
+        """Return the dense numeric columns on which the noise may depend, and their levels."""
 
     def predict(self, X: Rows) -> Array:
         """Return one label or value per row."""
@@ -120,10 +186,26 @@ class CombinedEstimator(Estimator, ABC):
         """Return class probabilities, (rows, classes). Exists where the combiner has them."""
         return self._combine("predict_proba", X)
 
-    @_cstep_has("predict_quantiles")
+    @_WithQuantiles
     def predict_quantiles(self, X: Rows, quantiles: Rows = (0.05, 0.95)) -> Array:
-        """Return quantiles of the target, (rows, quantiles). Exists with a kernel combiner."""
-        return self._combine("predict_quantiles", X, quantiles)
+        """Return quantiles of a regression's target. The default is a 90% prediction interval.
+
+        They come from the residuals of held-out rows, and widen where those do. A combiner that
+        has quantiles of its own, as the kernel combiners do, gives those instead.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        quantiles : array-like of numbers in [0, 1], default=(0.05, 0.95)
+
+        Returns
+        -------
+        array of shape (rows, quantiles)
+        """
+        check_is_fitted(self, "cstep_")
+        if hasattr(self.cstep_, "predict_quantiles"):
+            return self._combine("predict_quantiles", X, quantiles)
+        return Intervals(**self._intervals_)(self.predict(X), self._noise_columns(X)[0], quantiles)
 
     def predict_members(self, X: Rows, reads: str | None = None) -> Array:
         """Return each member's prediction, in the order of ``member_names_``.

@@ -1,6 +1,8 @@
 """How both ensembles fit their members and read them."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,7 +29,8 @@ from kfc_core.estimators.combined import (
     layout_rows,
 )
 from kfc_core.estimators.diagram import MemberDiagram
-from kfc_core.folds.rows import take_rows
+from kfc_core.estimators.intervals import MOST_COLUMNS
+from kfc_core.folds.rows import count_rows, take_rows
 from kfc_core.folds.splits import Folds, is_share
 from kfc_core.inputs.labels import stack_labels
 from kfc_core.inputs.table import TableEncoder
@@ -38,6 +41,7 @@ from kfc_core.members.given import check_names, has_tags, named, shared_classes
 from kfc_core.members.jobs import Member, Result, blaming, run_member
 from kfc_core.members.reading import probability_method, read_member
 from kfc_core.members.routing import fit_requests, route
+from kfc_core.numerics.blocks import dense
 from kfc_core.parallel import run_jobs
 
 
@@ -62,6 +66,7 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
     # Resampling repeats many rows. A few incidental copies barely mislead
     # a combiner's handful of weights, and new data will hold them too.
     _min_copies = 0.2
+    _how_to_hold_out = "with refit=False, or with a combiner that learns, such as 'hedged_stacking'"
 
     estimators: Any
     refit: bool
@@ -200,7 +205,20 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
         self.oof_indices_ = rows if held_out else None
         truth = (take_rows(part, rows) for part in (data.y, data.sample_weight, data.groups))
         self._held_out_ = Training(inputs, *truth) if held_out else None
-        return MemberOutputs(gather_folds(folds, parts) if held_out else parts[0], inputs, rows)
+        predictions = gather_folds(folds, parts) if held_out else parts[0]
+        return MemberOutputs(predictions, inputs, rows, held_out)
+
+    def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
+        # Members take what they like, such as documents: only a table shows where the noise is.
+        with warnings.catch_warnings(action="ignore"):
+            if fit:
+                self._noise_encoder_, shape = None, getattr(X, "shape", ())
+                if len(shape) == 2 and shape[1] <= MOST_COLUMNS:
+                    with suppress(TypeError, ValueError):
+                        self._noise_encoder_ = TableEncoder("codes").fit(X)
+            if (encoder := self._noise_encoder_) is None:
+                return np.empty((count_rows(X), 0)), np.arange(0)
+            return dense(encoder.transform(X)), encoder.n_levels_
 
     def _run(
         self, members: dict[str, Any], data: Training, needs: Needs, rounds: list[Any]

@@ -1,6 +1,7 @@
 """What the KFC classifier and regressor share: the fit, and the members' predictions."""
 
 import numbers
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,9 @@ from kfc_core.estimators.combined import (
     gather_folds,
     layout_rows,
 )
+from kfc_core.estimators.intervals import MOST_COLUMNS
 from kfc_core.estimators.limits import check_size, check_size_early
+from kfc_core.estimators.residuals import of_members
 from kfc_core.estimators.rounds import HeldOut, Plan, Round, can_grow, fresh_step
 from kfc_core.explaining.background import learn_background
 from kfc_core.explaining.explanations import Explanations, explain
@@ -33,7 +36,7 @@ from kfc_core.inputs.table import TableEncoder
 from kfc_core.local_models.fstep import FStep
 from kfc_core.losses import BaseLoss
 from kfc_core.members.reading import one_hot
-from kfc_core.numerics.blocks import row_blocks
+from kfc_core.numerics.blocks import dense, row_blocks
 from kfc_core.parallel import run_jobs
 from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
 
@@ -46,6 +49,11 @@ _BLOCK_ROWS = 2**13
 
 class BaseKFC(CombinedEstimator):
     """The KFC procedure. A subclass has the parameters, and says which loss it minimises."""
+
+    _how_to_hold_out = (
+        "on enough rows; and with an explicit n_clusters or another local_model, set cv to a "
+        "splitter, such as KFold(3, shuffle=True)"
+    )
 
     divergences: Any
     local_model: Any
@@ -126,7 +134,8 @@ class BaseKFC(CombinedEstimator):
             folds.splits if by_splitter else None,
             int(check_random_state(seed).randint(2**31 - 1)),
         )
-        tested = folds.splits if needs.out_of_fold or by_share else []
+        for_intervals = by_splitter and not grows and classes is None
+        tested = folds.splits if needs.out_of_fold or by_share or for_intervals else []
         rounds = self._fit_rounds(plan, [None] * folds.refit + [train for train, _ in tested])
 
         final = rounds[0]
@@ -148,7 +157,19 @@ class BaseKFC(CombinedEstimator):
         self._held_out_scores_ = held_out_scores(held_out, data.y, data.sample_weight, classes)
         self.oof_scores_ = self._held_out_scores_.get("oof_score")
         inputs = self._inputs(take_rows(table, rows)) if needs.inputs else None
-        return MemberOutputs(predictions, inputs, rows)
+        residuals = None
+        if held_out and not tested and classes is None:
+            residuals = of_members(
+                held_out, data.y, lambda own: final.read(data.X[own], ["values"], None)["values"]
+            )
+        return MemberOutputs(predictions, inputs, rows, bool(tested), residuals)
+
+    def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
+        with warnings.catch_warnings(action="ignore"):  # fit or predict has given them
+            table = self.encoder_.transform(X)
+        if table.shape[1] > MOST_COLUMNS:
+            return np.empty((table.shape[0], 0)), np.arange(0)
+        return dense(table), self.encoder_.n_levels_
 
     def _fit_rounds(self, plan: Plan, trains: list[Array | None]) -> list[Round]:
         """Fit the steps on each set of rows. A lone round has the jobs for its members."""

@@ -12,7 +12,7 @@ from kfc_core.arrays import Array, Rows
 
 #: Up to this many rows, reading each cell is quicker than finding the distinct ones first.
 FEW_ROWS = 16
-_MISSING_WORDS = {"?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "unknown"}
+MISSING_WORDS = {"?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "unknown"}
 TRUTH = {"true": "1", "false": "0"}
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
@@ -33,7 +33,7 @@ def as_text(value: Any) -> str | None:
 
 
 def means_missing(word: str) -> bool:
-    return word.casefold() in _MISSING_WORDS
+    return word.casefold() in MISSING_WORDS
 
 
 def fold(word: str) -> str:

@@ -1,0 +1,45 @@
+"""90% intervals of ``predict_quantiles`` beside MAPIE's split conformal, on the regression frames.
+
+MAPIE fits the same model on 80% of the training rows, and calibrates on the rest. The interval
+score is the width, plus 20 times the distance by which a target lies outside.
+"""
+
+import numpy as np
+import pandas as pd
+from frames import FRAMES, load
+from harness import report
+from mapie.regression import SplitConformalRegressor
+from sklearn.model_selection import train_test_split
+
+from kfc_core import KFCRegressor
+
+MISSED = 0.1
+
+
+def judge(y, low, high):
+    outside = np.maximum(low - y, 0) + np.maximum(y - high, 0)
+    return 100 * np.mean(outside == 0), np.mean(high - low + 2 / MISSED * outside)
+
+
+def measure(frame):
+    X, X_test, y, y_test = load(frame)
+    model = KFCRegressor(random_state=0).fit(X, y)
+    ours = model.predict_quantiles(X_test, [MISSED / 2, 1 - MISSED / 2])
+    X_fit, X_rest, y_fit, y_rest = train_test_split(X, y, test_size=0.2, random_state=0)
+    peer = SplitConformalRegressor(KFCRegressor(random_state=0).fit(X_fit, y_fit), 1 - MISSED)
+    theirs = peer.conformalize(X_rest, y_rest).predict_interval(X_test)[1][..., 0]
+    (covered, score), (peer_covered, peer_score) = (
+        judge(y_test.to_numpy(), *ends.T) for ends in (ours, theirs)
+    )
+    return {
+        "frame": frame.name,
+        "covered, %": covered,
+        "MAPIE's, %": peer_covered,
+        "interval score / MAPIE's": score / peer_score,
+    }
+
+
+if __name__ == "__main__":
+    table = pd.DataFrame([measure(frame) for frame in FRAMES if not frame.classify])
+    table.loc[len(table)] = ["mean", *table.mean(numeric_only=True)]
+    report("intervals", table.round(3))

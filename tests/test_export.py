@@ -1,0 +1,137 @@
+"""Exported models, run by onnxruntime, against ``predict``."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from kfc_core import EnsembleRegressor, KFCClassifier, KFCRegressor, KStep, SquaredError
+from kfc_core.export import to_onnx
+
+CITIES = ["New York", "München", "Oslo", None]
+
+
+def table(n=700):
+    rng = np.random.default_rng(0)
+    x, city, code, day = rng.normal(size=n), *rng.integers([[4], [3], [900]], size=(3, n))
+    age = rng.integers(10, 70, n)
+    X = pd.DataFrame(
+        {
+            "x": np.where(rng.random(n) < 0.1, np.nan, x),
+            "city": np.array(CITIES, object)[city],
+            "label": np.array(["Aa", "aa", "7"])[code],
+            "age": np.where(age < 20, "<20", np.where(age > 66, "n/a", age.astype(str))),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"),
+            "wait": pd.to_timedelta(rng.integers(9999, size=n), "s"),
+            "v0": [f"id{i}x" for i in range(n)],
+            "empty": np.nan,
+        }
+    )
+    return X, np.sin(2 * x) * city + code + (age < 20) + (day % 7 < 2) + rng.normal(size=n) / 5
+
+
+def run(model, X):
+    graph = to_onnx(model)
+    onnx.checker.check_model(graph, full_check=True)
+    session, feed = onnxruntime.InferenceSession(graph.SerializeToString()), {}
+    for port, (_, column) in zip(session.get_inputs(), pd.DataFrame(X).items(), strict=True):
+        if column.dtype.kind in "mM":
+            column = (
+                column - pd.Timestamp(0) if column.dtype.kind == "M" else column
+            ).dt.total_seconds()
+        is_text = port.type == "tensor(string)"
+        feed[port.name] = (
+            column.fillna("").to_numpy(object) if is_text else column.to_numpy(float)
+        )[:, None]
+    return session.run(None, feed)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return KFCRegressor(max_rungs=30, random_state=0).fit(*table())
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"loss": "poisson", "combiner_params": {"weights": [3, 0, 1, 1]}},
+        {"loss": "quantile", "monotonic_cst": {"x": 1}},
+        {"divergences": ["exponential", "polynomial"]},
+    ],
+)
+def test_regression(params):
+    X, y = table()
+    model = KFCRegressor(max_rungs=30, random_state=0, **params).fit(X[:500], y[:500] ** 2)
+    assert_allclose(run(model, X)[0], model.predict(X), 1e-9)
+
+
+@pytest.mark.parametrize("labels", [[False, True], ["low", "mid", "high"]])
+def test_classification(labels):
+    X, y = table()
+    y = np.array(labels)[pd.qcut(y, len(labels), labels=False)]
+    model = KFCClassifier(max_rungs=30, class_weight="balanced", random_state=0).fit(X, y)
+    label, probabilities = run(model, X)
+    assert_array_equal(label, model.predict(X))
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(200, 400), (8, 1)])
+def test_wide_and_tiny_arrays(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    model = KFCRegressor(max_rungs=10, random_state=0).fit(X, X.sum(axis=1))
+    assert_allclose(run(model, 3 * X)[0], model.predict(3 * X), atol=1e-5)
+
+
+def test_other_spellings_and_unseen_values(fitted):
+    X = table()[0][:8].assign(
+        city=["NEW  YORK", " oslo\r\n", "MÜNCHEN", "new\tyork", " ", "Lima", "NewYork", None],
+        label=[" Aa", "aa ", "AA", "7.0", "007", "", "8", "Aa"],
+        age=[" <20", "N/A", "", "33.5", "1e3", "?", " 41 ", None],
+        x=[1e30, -50, np.nan, 0, 1, 2, 3, 4],
+    )
+    X.loc[0, "day"] = pd.NaT
+    assert_allclose(run(fitted, X)[0], fitted.predict(X), 1e-9)
+    assert_allclose(run(fitted, X[4:5])[0], fitted.predict(X[4:5]), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"), [({"age": "old"}, "'age' h"), ({"x": np.inf}, "infin")]
+)
+def test_the_graph_refuses_what_predict_refuses(fitted, bad, cause):
+    X = table()[0][:2].assign(**bad)
+    with pytest.raises(ValueError, match=cause):
+        fitted.predict(X)
+    with pytest.raises(Exception, match=cause):
+        run(fitted, X)
+
+
+class Cubed(SquaredError):
+    def inverse_link(self, scores):
+        return scores**3
+
+
+class OwnStep(KStep):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (KFCRegressor(combiner="median"), "median"),
+        (KFCRegressor(n_clusters=2), "n_clusters=2"),
+        (KFCRegressor(local_model="lasso"), "lasso"),
+        (KFCRegressor(pooling=False), "pooling"),
+        (KFCRegressor(loss=Cubed()), "Cubed"),
+        (KFCRegressor(kstep=OwnStep()), "OwnStep"),
+        (EnsembleRegressor(["ridge"]), "EnsembleRegressor"),
+        (KFCRegressor(), "sparse"),
+    ],
+)
+def test_the_rest_is_refused_by_name(model, name):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model.fit(sparse.csr_array(X) if name == "sparse" else X, X[:, 0])
+    with pytest.raises(ValueError, match=name):
+        to_onnx(model)
