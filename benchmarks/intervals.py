@@ -9,6 +9,7 @@ import pandas as pd
 from frames import FRAMES, load
 from harness import report
 from mapie.regression import SplitConformalRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
 from kfc_core import KFCRegressor
@@ -26,8 +27,11 @@ def measure(frame):
     model = KFCRegressor(random_state=0).fit(X, y)
     ours = model.predict_quantiles(X_test, [MISSED / 2, 1 - MISSED / 2])
     X_fit, X_rest, y_fit, y_rest = train_test_split(X, y, test_size=0.2, random_state=0)
-    peer = SplitConformalRegressor(KFCRegressor(random_state=0).fit(X_fit, y_fit), 1 - MISSED)
-    theirs = peer.conformalize(X_rest, y_rest).predict_interval(X_test)[1][..., 0]
+    # MAPIE tries a model on a row of zeros, which is no date. So it gets the model's predictions.
+    same = KFCRegressor(random_state=0).fit(X_fit, y_fit)
+    peer = SplitConformalRegressor(LinearRegression().fit([[0], [1]], [0, 1]), 1 - MISSED)
+    peer.conformalize(same.predict(X_rest)[:, None], y_rest)
+    theirs = peer.predict_interval(same.predict(X_test)[:, None])[1][..., 0]
     (covered, score), (peer_covered, peer_score) = (
         judge(y_test.to_numpy(), *ends.T) for ends in (ours, theirs)
     )

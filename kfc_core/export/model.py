@@ -66,8 +66,8 @@ def to_onnx(model: Any) -> onnx.ModelProto:
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
     >>> graph = to_onnx(KFCClassifier(random_state=0).fit(X, y))
     >>> session = onnxruntime.InferenceSession(graph.SerializeToString())
-    >>> session.run(["label"], {name: X[[name]].to_numpy()[::50] for name in X})
-    [array([0, 1, 2])]
+    >>> session.run(["label"], {name: X[[name]].to_numpy()[::50] for name in X})[0].tolist()
+    [0, 1, 2]
     """
     _check_exportable(model)
     columns = dict(
