@@ -97,9 +97,7 @@ def test_other_spellings_and_unseen_values(fitted):
     assert_allclose(run(fitted, X[4:5])[0], fitted.predict(X[4:5]), 1e-9)
 
 
-@pytest.mark.parametrize(
-    ("bad", "cause"), [({"age": "old"}, "'age' h"), ({"x": np.inf}, "infin")]
-)
+@pytest.mark.parametrize(("bad", "cause"), [({"age": "old"}, "'age' h"), ({"x": np.inf}, "infin")])
 def test_the_graph_refuses_what_predict_refuses(fitted, bad, cause):
     X = table()[0][:2].assign(**bad)
     with pytest.raises(ValueError, match=cause):

@@ -146,8 +146,8 @@ class CombinedEstimator(Estimator, ABC):
 
     def _fit_intervals(self, outputs: MemberOutputs, data: Training) -> None:
         held = outputs.residuals
-        rows = outputs.rows if outputs.held_out else held and held.rows
-        if rows is None:
+        rows = outputs.rows if held is None else held.rows
+        if rows is None or (held is None and not outputs.held_out):
             return
         weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
         at = np.flatnonzero(weights[rows])

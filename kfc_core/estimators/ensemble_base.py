@@ -212,8 +212,8 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
         # Members take what they like, such as documents: only a table shows where the noise is.
         with warnings.catch_warnings(action="ignore"):
             if fit:
-                self._noise_encoder_, shape = None, getattr(X, "shape", ())
-                if len(shape) == 2 and shape[1] <= MOST_COLUMNS:
+                self._noise_encoder_ = None
+                if len(getattr(X, "shape", ())) == 2 and X.shape[1] <= MOST_COLUMNS:
                     with suppress(TypeError, ValueError):
                         self._noise_encoder_ = TableEncoder("codes").fit(X)
             if (encoder := self._noise_encoder_) is None:
