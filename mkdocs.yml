@@ -29,6 +29,7 @@ plugins:
             separate_signature: true
             line_length: 80
             merge_init_into_class: true
+            preload_modules: [kfc_core]  # for the methods that plugins inherit
             inherited_members: [fit, predict, predict_proba, predict_quantiles, predict_members,
                                 explain, summary, predict_many, predict_interval]
             show_bases: false

@@ -1,4 +1,4 @@
-"""A griffe extension for what numpydoc's style has and Markdown lacks: See Also, and ``::``."""
+"""A griffe extension for the parts of numpydoc's style that would be shown wrongly."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,8 @@ import griffe
 
 _SEE_ALSO = re.compile(r"(?<=^See Also\n--------\n).*?(?=\n\n|\Z)", re.S | re.M)
 _ENTRY = re.compile(r"^(\w[\w., ]*?)(?: :(.*))?$", re.M)
+#: Given ``name : {a, b}, optional``, griffe would show the first choice as the default.
+_CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
 _PAGES = Path(__file__).parents[2] / "build" / "docs" / "reference"
 
 
@@ -26,6 +28,7 @@ class NumpydocAsMarkdown(griffe.Extension):
             return f"- {names}:{match[2]}" if match[2] else f"- {names}"
 
         text = _SEE_ALSO.sub(lambda listed: _ENTRY.sub(entry, listed[0]), obj.docstring.value)
+        text = _CHOICES.sub(lambda choices: choices[1].replace(", ", " or "), text)
         obj.docstring.value = re.sub(r"::$", ":", text, flags=re.M)
 
     def _link(self, name: str, package: str) -> str:

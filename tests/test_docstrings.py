@@ -1,0 +1,45 @@
+"""Every public class documents itself as scikit-learn's do, and has its place in the reference."""
+
+import dataclasses
+import inspect
+import re
+
+import pytest
+from sitegen import reference
+
+CLASSES = {path: item for path, item in reference.public().items() if inspect.isclass(item)}
+
+
+def sections(cls):
+    """Return the sections of the class's own docstring, by title."""
+    parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(cls.__doc__ or ""), flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def described(section):
+    """Return the names in a section that have a description below them."""
+    entries = re.findall(r"^([\w*, ]+?)(?: : .*)?\n +\S", section, re.M)
+    return {name.strip("* ") for entry in entries for name in entry.split(",")}
+
+
+@pytest.mark.parametrize("cls", CLASSES.values(), ids=CLASSES)
+def test_a_class_describes_its_parameters_and_has_an_example(cls):
+    own = sections(cls)
+    ours = getattr(cls.__init__, "__module__", "").startswith("kfc_")
+    takes = set(inspect.signature(cls).parameters) if ours else set()
+    names = described(own.get("Parameters", ""))
+    assert names <= takes
+    if dataclasses.is_dataclass(cls):  # a record, which users only read
+        names |= described(own.get("Attributes", ""))
+    assert not {name for name in takes - names if not name.startswith("_")}
+    assert ">>> " in own.get("Examples", "")
+    assert "See Also" in own
+
+
+def test_the_reference_keeps_the_authors_names_apart():
+    pages = dict(reference.pages())
+    for path in reference.public():
+        assert f"{path}.md" in pages
+        assert (f"({path}.md)" in pages["index.md"]) != (f"({path}.md)" in pages["authors.md"])
+    assert "[KFCClassifier]" in pages["index.md"]
+    assert "[BaseCombiner]" in pages["authors.md"]
