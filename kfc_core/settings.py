@@ -19,7 +19,7 @@ MAX_RUNGS = 270
 #: this power of the number of outputs.
 OUTPUT_DISCOUNT = 0.35
 #: At most this many fine rungs end a member, and at most this share of ``max_rungs``.
-FINE_RUNGS, FINE_SHARE = 30, 0.25
+FINE_RUNGS, FINE_SHARE = 18, 0.25
 #: A member stops after this many rungs without a better held-out loss. A coarse rung tries one
 #: set of columns, so it takes many misses to give up; fine rungs are all much alike.
 PATIENCE, FINE_PATIENCE = 30, 3
@@ -94,6 +94,8 @@ CENTRES_JITTER, FINE_JITTER = 0.3, 0.7
 FINE_ROWS, MOST_FINE_CLUSTERS = (8, 16, 32), 384
 #: ... and at most this many clusters times outputs, which bounds the model's size.
 FINE_CELLS = 6000
+#: A fine cluster has slopes in at most this many of its columns: its few rows support no more.
+FINE_SLOPES = 8
 #: A grid has this many cuts, so up to 16 cells, on one of these numbers of columns.
 GRID_CUTS, GRID_COLUMNS = 4, (1, 2, 2, 3, 3, 4)
 #: The places where a column may be cut.
@@ -124,7 +126,7 @@ LEVELS_SHARE = 0.2
 
 #: The share of a Newton step that a rung takes, by its kind. Damping averages over the luck of the
 #: partitions.
-STEP = {"global": 0.5, "grid": 0.35, "centres": 0.35, "levels": 0.7, "fine": 0.25}
+STEP = {"global": 0.5, "grid": 0.35, "centres": 0.35, "levels": 0.7, "fine": 0.33}
 #: The first global step grows toward a whole one for a slope whose gain, in units of the noise, is
 #: well above this. So a clear trend belongs to the model that extends it beyond the training range.
 CLEAR_GAIN = 200.0
@@ -140,6 +142,9 @@ SHRINKAGE = {"global": 1.0, "grid": 0.5, "centres": 0.5, "levels": 0.0, "fine": 
 #: A grid takes at least this share of its step. Earlier rungs deflate the residuals in the very
 #: directions that it tests, so its gain understates it.
 LEAST_STEP = 0.4
+#: Well below this many rows, a grid's or a clustering's gain is mostly that of choosing it. They
+#: then shrink by this much more, with no least step, and the first global step is whole.
+SHORT_TABLE, SHORT_SHRINKAGE = 1000, 0.4
 #: A step grows with its gain per degree of freedom to this power: strong signal needs less damping.
 BOLDNESS = 0.15
 #: Under a smaller ``max_rungs``, steps grow by the shortfall to this power.

@@ -56,10 +56,14 @@ def plain_step(kind, X, labels, g, h, turn):
     gains = sum((w * b).sum(axis=1) for w, (*_, b) in zip(fits, clusters, strict=True)) / noise
     signal = gains.sum() / (information / (information + penalty)).sum()
     size = S.STEP[kind] * (max(signal, 1) ** S.BOLDNESS if kind in ("grid", "centres") else 1)
-    size = min(size, 1) * max(1 - S.SHRINKAGE[kind] / signal, S.LEAST_STEP * (kind == "grid"))
+    short = 1 / (1 + (n / S.SHORT_TABLE) ** 2)
+    shrinkage = S.SHRINKAGE[kind] + short * S.SHORT_SHRINKAGE * (kind in ("grid", "centres"))
+    size = min(size, 1) * max(1 - shrinkage / signal, (1 - short) * S.LEAST_STEP * (kind == "grid"))
     if turn == 0:
         clear = np.abs(gains[1:]) / (1 - gains.sum() / h.sum())
-        fits[0][1:] *= 1 + (1 / S.STEP[kind] - 1) * (clear / (clear + S.CLEAR_GAIN))[:, None]
+        fits[0][1:] *= (
+            1 + (1 / S.STEP[kind] - 1) * (clear / (clear + S.CLEAR_GAIN)).clip(short)[:, None]
+        )
     change = np.zeros((len(X), g.shape[1]))
     for (cluster, A, _, _), w in zip(clusters, fits, strict=True):
         own, added = labels == cluster, size * A @ w

@@ -151,6 +151,7 @@ class PartitionProposer:
         weights *= np.sqrt(self.importance[spanned])
         A, edges = self.A[np.append(spanned, -1)], np.abs(descent).sum(axis=0).cumsum(dtype=float)
         centres = A[:-1, edges.searchsorted(rng.random(count) * edges[-1])].T
+        self.sources = self.sources[: settings.FINE_SLOPES]
         return self._around("fine", spanned, A, self._planes(centres, weights), self.table.even)
 
     def _span(self, widths: tuple[int, int], jitter: float) -> tuple[Array, Array]:

@@ -59,6 +59,7 @@ class RungFitter:
 
     def __init__(self, table: MemberTable, strength: float, haste: float = 1.0) -> None:
         self.table, self.strength, self.haste = table, strength, haste
+        self.shortness = 1 / (1 + (table.n_train / settings.SHORT_TABLE) ** 2)
         self.global_steps, self.overstatement = 0, Overstatement()
         # The global model's summed slopes, which constraints act on.
         self.global_slopes = np.zeros(len(table.linear))
@@ -99,7 +100,7 @@ class RungFitter:
             slopes = np.where(slopes * signs[:, None] < 0, settings.UNDO / size, 1) * slopes
         if is_global and self.global_steps == 1:
             clear = np.abs(gains[1:]) / max(1 - gains.sum() / sums.mass[0], 1e-3)
-            whole = clear / (clear + settings.CLEAR_GAIN)
+            whole = np.maximum(clear / (clear + settings.CLEAR_GAIN), self.shortness)
             slopes = (
                 slopes * (1 + whole * (1 / min(settings.STEP[kind] * self.haste, 1) - 1))[:, None]
             )
@@ -142,11 +143,13 @@ class RungFitter:
     def _size(self, kind: str, signal: float) -> float:
         """Return the share of the step to take, from the gain per degree of freedom."""
         size = settings.STEP[kind] * self.haste
+        shrinkage, least = settings.SHRINKAGE[kind], 0.0
         if kind in ("grid", "centres"):
             size *= max(signal, 1) ** settings.BOLDNESS
-        return min(size, 1) * max(
-            1 - settings.SHRINKAGE[kind] / signal, settings.LEAST_STEP * (kind == "grid")
-        )
+            shrinkage += self.shortness * settings.SHORT_SHRINKAGE
+        if kind == "grid":
+            least = (1 - self.shortness) * settings.LEAST_STEP
+        return min(size, 1) * max(1 - shrinkage / signal, least)
 
     def _wide_step(self, wide: WideModel, X: Array, descent: Array, hessian: Array) -> Step:
         table = self.table
