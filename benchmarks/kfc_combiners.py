@@ -1,6 +1,6 @@
 """Every installed combiner inside KFC, against the default one, on the 31 real tables.
 
-The splits are those of ``accuracy.py``. ``compare_combiners`` fits the members once per split and
+The split is the first of ``accuracy.py``. ``compare_combiners`` fits the members once and
 scores every combiner, with its default arguments, on the test rows.
 """
 
@@ -18,7 +18,7 @@ def gaps(names, model, task):
     found = {}
     for name in tqdm(names, desc=task):
         X, y = tables.load_numeric(name)
-        found[name] = compare_combiners(model, X, y, cv=tables.split_rows(name, y))["score"]
+        found[name] = compare_combiners(model, X, y, cv=tables.split_rows(name, y, 1))["score"]
     scores = pd.DataFrame(found).loc[CombinerFactory.available_by_category(task)]
     gains = scores - scores.loc[model.combiner]
     for name in gains.mean(axis=1).sort_values(ascending=False).index:

@@ -43,7 +43,7 @@ MOST_REPEATED_ROWS = 20_000
 
 #: The quantiles between which a column's even scale is straight; closer in the tails.
 KNOTS = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)
-#: The even scale is this much rank, and otherwise standard score. Ranks tame skew; scores keep a
+#: The even scale is this much rank, and otherwise standard score. Ranks undo skew; scores keep a
 #: gap between clusters of values, and a linear law near to straight.
 RANK_SHARE = 0.5
 #: No even feature exceeds this, so that a rare flag does not take over a partition.
@@ -82,6 +82,8 @@ WIDE_STEPS = 7
 OPENING_RUNGS = 2
 #: Later, k-means clusters get between these shares of the rungs, by their held-out gain.
 CENTRES_SHARE = (0.05, 0.3)
+#: That gain is a running mean over about this many rungs of a kind.
+GAIN_MEMORY = 8
 #: The numbers of k-means clusters to draw from, and the rows that each should have.
 CENTRES, ROWS_PER_CENTRE = (3, 4, 6, 8, 12, 16, 24, 32), 30
 #: The range of the number of columns that k-means clusters span; and the same for fine rungs.
@@ -121,6 +123,8 @@ FAINT = 0.3
 PAIR_EVERY = 10
 #: A category's levels get up to this share of the rungs, and fewer once they show no evidence.
 LEVELS_SHARE = 0.2
+#: A category without evidence keeps these odds, against 1 for one with two standard errors of it.
+LEVELS_FLOOR = 0.05
 
 # Steps (F)
 
@@ -189,8 +193,8 @@ AT_LIMIT, FEWEST_AT_LIMIT = 0.01, 5
 LADDER, LADDER_ROWS = (4, 12, 36, 108, 324), 10
 #: A column's weight in a partition is its mean squared local slope to this power.
 RELEVANCE_POWER = 0.2
-#: With so few partitions, the global model must bend: it has this many ramps in all, and between
-#: these numbers of knots in each column.
+#: With so few partitions, the global model must be curved: it has this many ramps in all, and
+#: between these numbers of knots in each column.
 ADDITIVE_RAMPS, ADDITIVE_KNOTS = 300, (2, 8)
 #: Damped steps on each given partition. Shrinkage ends them sooner where the signal is spent.
 PASSES = 6

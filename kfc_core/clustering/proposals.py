@@ -31,6 +31,7 @@ class PartitionProposer:
         self.level_odds = np.ones(len(self.codes))
         self.gains = {"centres": 0.0, "grid": 0.0}
         self.global_gain = 0.0
+        self.sources: list[int] = []  # those of the last proposal
         self.count = self.grids = self.category = 0
 
     def propose(self, descent: Array, hessian: Array, fine: bool) -> Proposal:
@@ -63,10 +64,12 @@ class PartitionProposer:
         evidence, memory = np.maximum(step.evidence, 0), settings.IMPORTANCE_MEMORY
         if proposal.kind == "levels":
             odds = self.level_odds[self.category]
-            self.level_odds[self.category] = (odds + min(0.05 + evidence.max() / 2, 1)) / 2
+            self.level_odds[self.category] = (
+                odds + min(settings.LEVELS_FLOOR + evidence.max() / 2, 1)
+            ) / 2
             evidence[0] = 0
         else:
-            self.gains[proposal.kind] += (gain - self.gains[proposal.kind]) / 8
+            self.gains[proposal.kind] += (gain - self.gains[proposal.kind]) / settings.GAIN_MEMORY
         sources = self.sources
         own = evidence[0] + (evidence[1:] if len(evidence) > 1 else 0)
         least, most = settings.EVIDENCE_RANGE

@@ -94,7 +94,7 @@ def learn_design(
     """Learn the features of members with these training rows.
 
     ``Y`` is (outputs, rows). Per column, ``n_levels`` is positive for the codes of a category, and
-    ``signs`` is the monotonic constraint. An ``additive`` global model bends along each source.
+    ``signs`` is the monotonic constraint. An ``additive`` global model is curved in each source.
     """
     width = X.shape[1]
     n_levels = np.zeros(width, dtype=int) if n_levels is None else n_levels

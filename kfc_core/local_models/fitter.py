@@ -94,16 +94,10 @@ class RungFitter:
         degrees = (information / (information + penalties)).sum(axis=0)
         evidence = (gains - degrees) / np.sqrt(2 * degrees + 1)
         size = self._size(kind, max(gains.sum(), 1e-9) / (degrees.sum() + 1e-9))
-        if is_global and signs.any():
-            # Most ramps rest on their bound, so chance gains less than their number suggests.
-            size = min(settings.STEP[kind] * self.haste, 1)
-            slopes = np.where(slopes * signs[:, None] < 0, settings.UNDO / size, 1) * slopes
-        if is_global and self.global_steps == 1:
-            clear = np.abs(gains[1:]) / max(1 - gains.sum() / sums.mass[0], 1e-3)
-            whole = np.maximum(clear / (clear + settings.CLEAR_GAIN), self.shortness)
-            slopes = (
-                slopes * (1 + whole * (1 / min(settings.STEP[kind] * self.haste, 1) - 1))[:, None]
-            )
+        if is_global:
+            if signs.any():  # most ramps rest on their bound, so chance gains less than it seems
+                size = self._damping(kind)
+            slopes = slopes * self._lengthening(slopes, signs, gains, sums.mass[0])[:, None]
         if size <= 0:
             return Step(None, None, evidence)
         size *= self.overstatement.by_kind[kind]
@@ -117,7 +111,7 @@ class RungFitter:
         if len(change) > 1:
             self.overstatement.expect(kind, change[:, :n], descent, hessian)
         elif not is_global:
-            # Slopes fitted to a few close rows would run wild on a new row far from them. So a
+            # Slopes fitted to a few close rows would go astray on a new row far from them. So a
             # cluster changes no row by more than it changed one of its own.
             limits = np.sort(size * levels * [0, 1]).astype(np.float32)
             np.minimum.at(limits[:, 0], labels[:n], change[0, :n])
@@ -150,6 +144,18 @@ class RungFitter:
         if kind == "grid":
             least = (1 - self.shortness) * settings.LEAST_STEP
         return min(size, 1) * max(1 - shrinkage / signal, least)
+
+    def _damping(self, kind: str) -> float:
+        return min(settings.STEP[kind] * self.haste, 1)
+
+    def _lengthening(self, slopes: Array, signs: Array, gains: Array, mass: float) -> Array:
+        """Return the factor that takes each global slope from a damped step toward a whole one."""
+        damping = self._damping("global")
+        if self.global_steps > 1:
+            return np.where(slopes[0, :, 0] * signs < 0, settings.UNDO / damping, 1)
+        clear = np.abs(gains[1:]) / max(1 - gains.sum() / mass, 1e-3)
+        whole = np.maximum(clear / (clear + settings.CLEAR_GAIN), self.shortness)
+        return 1 + whole * (1 / damping - 1)
 
     def _wide_step(self, wide: WideModel, X: Array, descent: Array, hessian: Array) -> Step:
         table = self.table
