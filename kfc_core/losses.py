@@ -43,6 +43,9 @@ class BaseLoss(Estimator, ABC):
     array([1.5])
     """
 
+    #: Whether the best prediction is the mean, which is what combiners that learn aim at.
+    predicts_mean = True
+
     @abstractmethod
     def baseline(self, Y: Array, weights: Array) -> Array:
         """Return the best constant score, of shape (outputs,)."""
@@ -142,6 +145,8 @@ class QuantileLoss(BaseLoss):
     >>> QuantileLoss(0.9).loss(np.array([[0.0, 2.0]]), np.array([[1.0, 1.0]]))
     array([0.1, 0.9])
     """
+
+    predicts_mean = False
 
     def __init__(self, quantile: float = 0.5) -> None:
         self.quantile = quantile

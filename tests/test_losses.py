@@ -79,6 +79,7 @@ def test_quantiles_cover_and_follow_the_noise(quantile):
         ({"loss": "tweedie", "loss_params": {"power": 0.5}}, "power"),
         ({"loss": "quantile", "loss_params": {"quantile": 90}}, "quantile"),
         ({"loss": "absolute_error", "local_model": "decision_tree"}, "Another loss"),
+        ({"loss": "quantile", "combiner": "hedged_stacking"}, "aims at the mean"),
         ({"max_rungs": 0}, "max_rungs"),
     ],
 )

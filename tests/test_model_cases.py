@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss, mean_poisson_deviance, r2_score
+from sklearn.model_selection import KFold, LeaveOneOut
 
 from kfc_core import KFCClassifier, KFCRegressor
 
@@ -85,13 +86,25 @@ def test_a_trend_is_followed_and_a_typo_is_not(rng):
     assert model.predict([[1e9, 0]])[0] < y[:1000].max()
 
 
-def test_a_table_of_counts_is_as_its_rows_written_out(rng):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"combiner": "hedged_stacking"},
+        {"cv": 0.5},
+        {"cv": KFold(3, shuffle=True, random_state=0)},
+        {"class_weight": {0: 1.5, 1: 1.5}},
+    ],
+)
+def test_a_table_of_counts_is_as_its_rows_written_out(rng, settings):
     cells = pd.DataFrame(itertools.product("abcd", "fm", ["old", "young"]), columns=[*"xyz"])
     chance = 0.15 + 0.5 * (cells.y == "f") + 0.2 * (cells.x == "a")
     sizes = rng.integers(5, 300, len(cells))
     yes = rng.binomial(sizes, chance)
     X, y, counts = pd.concat([cells, cells]), np.repeat([1, 0], len(cells)), [*yes, *(sizes - yes)]
-    proba = KFCClassifier(random_state=0).fit(X, y, sample_weight=counts).predict_proba(X)
+    proba = (
+        KFCClassifier(max_rungs=30, random_state=0, **settings).fit(X, y, counts).predict_proba(X)
+    )
     best = log_loss(y, np.tile(chance, 2), sample_weight=counts)
     assert log_loss(y, proba, sample_weight=counts) < best + 0.005
 
@@ -148,3 +161,35 @@ def test_a_hundred_classes_are_calibrated():
     assert proba.max(axis=1).mean() == pytest.approx(
         np.mean(proba.argmax(axis=1) == y[3000:]), abs=0.05
     )
+
+
+def test_survey_weights_on_discrete_columns_are_no_counts(rng):
+    X = rng.integers(6, size=(1500, 4))
+    y = X[:, 0] / 2 + rng.normal(size=1500)
+    model = fitted(X[:500], y[:500], sample_weight=rng.integers(10, 100, 500))
+    assert model.score(X[500:], y[500:]) > 0.35
+    assert model.oof_scores_.mean() < 0.55
+
+
+def test_few_groups(rng):
+    X = rng.normal(size=(600, 3))
+    y = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=600)
+    model = KFCRegressor(max_rungs=30, random_state=0)
+    assert model.fit(X, y, groups=np.arange(600) % 4).oof_scores_.min() > 0.7
+    assert (
+        model.set_params(combiner="weighted_mean").fit(X, y, groups=X[:, 2] > 0).score(X, y) > 0.7
+    )
+    with pytest.raises(ValueError, match="two groups or more"):
+        fitted(X, y, groups=np.zeros(600))
+
+
+@pytest.mark.parametrize("cv", [KFold(3), LeaveOneOut()], ids=repr)
+def test_a_split_that_cannot_judge_is_passed_over(cv):
+    X, y = load_iris(return_X_y=True)  # sorted by class
+    assert KFCClassifier(cv=cv, random_state=0).fit(X, y).score(X, y) > 0.96
+
+
+def test_a_combiner_that_learns_keeps_counts_positive(rng):
+    X = rng.normal(size=(600, 2))
+    model = KFCRegressor(combiner="stacking_regressor", max_rungs=8, random_state=0)
+    assert model.fit(X, rng.poisson(np.exp(2 * X[:, 0] - 2))).predict(3 * X).min() > 0

@@ -52,6 +52,7 @@ def test_true_constraints_cost_nothing():
     [
         ({"monotonic_cst": {"x00": 1}}, "'x00', which is no column.*Did you mean 'x0'"),
         ({"monotonic_cst": {"kind": 1}}, "'kind', which holds text"),
+        ({"monotonic_cst": pd.Series({"kind": 1, "x0": 0, "x1": 0, "x2": 0})}, "holds text"),
         ({"monotonic_cst": {"x0": 2}}, "must be 1, -1 or 0"),
         ({"monotonic_cst": [1, 0]}, "each of the 4 columns"),
         ({"monotonic_cst": {"x0": 1}, "combiner": "gradientcobra"}, "'gradientcobra'"),

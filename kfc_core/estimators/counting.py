@@ -3,33 +3,46 @@
 import numpy as np
 
 from kfc_core import settings
-from kfc_core.arrays import Array
+from kfc_core.arrays import Array, Rows
 from kfc_core.estimators.combined import Training
 from kfc_core.folds.copies import count_repeats, distinct_cases, find_copies
+from kfc_core.folds.rows import take_rows
 from kfc_core.inputs.labels import as_labels, encode_votes
 from kfc_core.inputs.numeric import weighted_rows
+
+
+def written_out(data: Training) -> Training:
+    """Return a table of counts row by row, so that every held-out part is a sample of its cases."""
+    if data.sample_weight is None or data.groups is not None:
+        return data
+    try:
+        repeats = count_repeats(data.X, data.y, data.sample_weight)
+    except (TypeError, ValueError):  # the encoder says what is wrong with the table
+        return data
+    if repeats is None:
+        return data
+    rows = np.arange(len(data.y)).repeat(repeats)
+    weights = data.sample_weight[rows] / repeats[rows]
+    return Training(take_rows(data.X, rows), data.y[rows], weights, None)
 
 
 def counted_rows(data: Training, *, labels: bool) -> tuple[Training, Array]:
     """Return rows with positive weights of mean 1, and the place of each in ``data``.
 
-    A table of counts is written out, so that a held-out part is a sample of its cases. Copies of a
-    row and its target become one heavier row, so that none is held out beside its twin. Groups
-    are numbered.
+    Copies of a row and its target become one heavier row, so that none is held out beside its twin.
+    Groups are numbered.
     """
     X, y, weights, kept = weighted_rows(data.X, data.y, data.sample_weight, labels=labels)
-    places, given = np.arange(len(data.y))[kept], data.sample_weight
+    places = np.arange(len(data.y))[kept]
     if data.groups is not None:
-        groups = encode_votes(as_labels(data.groups).ravel())[0]
-        if groups.min() < 0 or not groups.any():
-            raise ValueError("groups needs two groups or more, and a label for every row.")
-        return Training(X, y, weights, groups[kept]), places
-    if given is not None and (repeats := count_repeats(X, y, given[kept])) is not None:
-        at = np.arange(len(y)).repeat(repeats)
-        weights = (weights / repeats)[at]
-    elif (copies := find_copies(X, settings.COPIES)) is not None:
-        _, at, case = np.unique(distinct_cases(copies, y), return_index=True, return_inverse=True)
-        weights = np.bincount(case, weights)
-    else:
+        return Training(X, y, weights, group_numbers(data.groups)[kept]), places
+    if (copies := find_copies(X, settings.COPIES)) is None:
         return Training(X, y, weights, None), places
+    _, at, case = np.unique(distinct_cases(copies, y), return_index=True, return_inverse=True)
+    weights = np.bincount(case, weights)
     return Training(X[at], y[at], weights / weights.mean(), None), places[at]
+
+
+def group_numbers(groups: Rows) -> Array:
+    """Number the groups from 0; a missing one is -1."""
+    return encode_votes(as_labels(groups).ravel())[0]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from kfc_core.arrays import Rows
+from kfc_core.arrays import Array, Rows
 from kfc_core.clustering.kstep import DIVERGENCES
 from kfc_core.estimators.combined import Training
 from kfc_core.estimators.kfc_base import BaseKFC
@@ -283,12 +283,26 @@ class KFCRegressor(RegressorMixin, BaseKFC):
         self.verbose = verbose
         self.random_state = random_state
 
+    def predict(self, X: Rows) -> Array:
+        """Return one value per row of the table ``X``."""
+        values = super().predict(X)
+        return values if self._bounds_ is None else np.clip(values, *self._bounds_)
+
     def _make_loss(self) -> BaseLoss:
         return resolve_loss(self.loss, self.loss_params)
 
     def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
         data = super()._check_training(X, y, sample_weight, groups)
-        self._make_loss().targets(data.y)
+        loss = self._make_loss()
+        loss.targets(data.y)
+        learns = getattr(self._make_cstep(), "requires_fit", True)
+        if learns and not loss.predicts_mean:
+            raise ValueError(
+                f"A combiner that learns aims at the mean, and so would undo loss={self.loss!r}. "
+                "Use 'mean' or 'median'."
+            )
         y = without_mistake(data.y)
+        # The members keep within the target's bounds, but a combiner that learns may not.
+        self._bounds_ = loss.bounds(loss.targets(y)) if learns and self.pooling else None
         self._target_deviation_ = float(y.std()) or 1.0
         return replace(data, y=y)

@@ -21,6 +21,7 @@ from kfc_core.estimators.combined import (
     gather_folds,
     layout_rows,
 )
+from kfc_core.estimators.counting import group_numbers, written_out
 from kfc_core.estimators.intervals import MOST_COLUMNS
 from kfc_core.estimators.limits import check_size, check_size_early
 from kfc_core.estimators.residuals import of_members
@@ -108,7 +109,10 @@ class BaseKFC(CombinedEstimator):
             check_scalar(self.max_rungs, "max_rungs", numbers.Integral, min_val=1)
         data = super()._check_training(X, y, sample_weight, groups)
         check_size(data.X, getattr(self, "classes_", None))
-        return data
+        if groups is not None and ((codes := group_numbers(groups)).min() < 0 or not codes.any()):
+            raise ValueError("groups needs two groups or more, and a label for every row.")
+        by_position = np.iterable(self.cv)  # a list of splits names the rows as they were given
+        return data if by_position else written_out(data)
 
     def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         seed, classes = self._seed(), getattr(self, "classes_", None)
@@ -131,7 +135,7 @@ class BaseKFC(CombinedEstimator):
             self.encoder_.n_levels_,
             signs,
             self.max_rungs,
-            folds.splits if by_splitter else None,
+            folds.splits if by_splitter else [],
             int(check_random_state(seed).randint(2**31 - 1)),
         )
         for_intervals = by_splitter and not grows and classes is None

@@ -80,8 +80,8 @@ class Plan:
     ----------
     n_levels, signs : arrays of shape (columns,)
         The number of levels of each category, and the monotonic constraints.
-    user_splits : list of splits, or None
-        Those of a splitter, which then also says what the members hold out.
+    user_splits : list of splits
+        Those of a splitter, if any, which then also says what the members hold out.
     """
 
     kstep: Any
@@ -93,7 +93,7 @@ class Plan:
     n_levels: Array
     signs: Array
     max_rungs: int | str
-    user_splits: list[Split] | None
+    user_splits: list[Split]
     seed: int
 
     def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> Round:
@@ -145,17 +145,15 @@ class Plan:
             done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)
             return design, [member for member, _ in done], np.array([mean for _, mean in done])
 
-        if self.user_splits is None:
-            splits = member_splits(len(names), weights, strata, data.groups, rng)
-        else:
-            splits = [last_split(self.user_splits, rows, rng) for _ in names]
+        users = [one for _ in names if (one := last_split(self.user_splits, rows, strata, rng))]
+        splits = users or member_splits(len(names), weights, strata, data.groups, rng)
         splits = shared_out(splits, strata)
         design, members, means = grow(splits, [None] * len(names))
         held_out = [
             HeldOut(rows[test], target.predictions(member.scores.astype(np.float64)).T)
             for (_, test), member in zip(splits, members, strict=True)
         ]
-        if self.user_splits is not None:
+        if users:
             # What a splitter holds out is large, and in time order the most recent: grow again.
             everything = [(rng.permutation(len(rows)), np.arange(0)) for _ in names]
             design, members, means = grow(shared_out(everything, strata), members)

@@ -26,7 +26,9 @@ class Judge:
     ) -> None:
         self.loss, self.Y, self.weights = loss, Y, weights / (weights.sum() or 1)
         self.units = None if units is None else np.unique(units, return_inverse=True)[1]
-        sides = (np.arange(len(weights)) if self.units is None else self.units) % 2
+        sides = (
+            np.arange(len(weights)) if self.units is None or not self.units.any() else self.units
+        ) % 2
         self.halves = sides == np.arange(2)[:, None]
         self.half_weights, self.half_best = self.halves * self.weights, np.full(2, np.inf)
         self.fair_scores = scores.copy()

@@ -17,6 +17,8 @@ _SAMPLE = 2000
 _COINCIDENCE = 0.01
 #: A table of counts has rows for at least this share of the combinations of its columns' values.
 _FILLED = 0.1
+#: Most of its cells have several outcomes, so there are at most this many cells per row.
+_MOST_CELLS = 0.75
 
 
 def find_copies(table: Rows, share: float) -> Array | None:
@@ -46,18 +48,21 @@ def distinct_cases(copies: Array, y: Array) -> Array:
     return distinct_rows(np.column_stack([copies, pd.factorize(y)[0]]))
 
 
-def count_repeats(X: Rows, y: Array, weights: Array) -> Array | None:
+def count_repeats(table: Rows, y: Array, weights: Array) -> Array | None:
     """Return how often to write out each row of a table of counts, or None if it is no such table.
 
-    In one, the weights are whole, no case stands twice, and the rows fill much of the grid that the
-    columns' values span. Elsewhere a weight says how much a row matters, not how often it was seen.
+    In one, the weights are whole, the cells fill much of the grid that the columns' values span,
+    and they stand once with each of a few outcomes. Elsewhere a weight says how much a row matters,
+    not how often it was seen, and a row must not be held out beside its own copies.
     """
     counts = as_counts(weights)
     if (counts % 1).any() or counts.max() == 1 or len(counts) > _SAMPLE:
         return None
-    cases = distinct_cases(distinct_rows(comparable(X)), y)
-    agree = _agreement(sparse.coo_array(X.astype(np.float64)))
-    if len(np.unique(cases)) < len(cases) or len(cases) * np.prod(agree) < _FILLED:
+    cells = distinct_rows(X := comparable(table))
+    n_cells, n_cases = (len(np.unique(one)) for one in (cells, distinct_cases(cells, y)))
+    if n_cases < len(y) or n_cells > _MOST_CELLS * n_cases or 2 * len(pd.unique(y)) > n_cases:
+        return None
+    if n_cases * np.prod(_agreement(sparse.coo_array(X.astype(np.float64)))) < _FILLED:
         return None
     return np.ceil(counts * min(settings.MOST_REPEATED_ROWS / counts.sum(), 1)).astype(np.intp)
 

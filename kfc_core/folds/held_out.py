@@ -34,19 +34,19 @@ def member_splits(
     return [(order[~own], order[own]) for own in held]
 
 
-def last_split(splits: list[Split], rows: Array, rng: np.random.Generator) -> Split:
-    """Return the last of the user's splits that has both its sides among ``rows``, by position.
+def last_split(
+    splits: list[Split], rows: Array, strata: Array, rng: np.random.Generator
+) -> Split | None:
+    """Return the last of the user's splits that can judge a member on ``rows``, by position.
 
-    If none has, the last rows are held out, which is right for rows in time order.
+    It must hold out enough of those rows, and of no class that it does not train on.
     """
-    cut = len(rows) - len(rows) // settings.FEWEST_PARTS
-    sides = np.arange(cut), np.arange(cut, len(rows))
+    enough = max(min(settings.HELD_OUT_ROWS, len(rows) // settings.MOST_PARTS), 1)
     for split in reversed(splits):
         train, test = (np.flatnonzero(np.isin(rows, side)) for side in split)
-        if len(train) and len(test):
-            sides = train, test
-            break
-    return rng.permutation(sides[0]), rng.permutation(sides[1])
+        if len(test) >= enough and np.isin(strata[test], strata[train]).all():
+            return rng.permutation(train), rng.permutation(test)
+    return None
 
 
 def shared_out(splits: list[Split], strata: Array) -> list[Split]:

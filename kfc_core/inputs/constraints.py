@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kfc_core import settings
 from kfc_core.arrays import Array
@@ -54,6 +55,8 @@ def monotonic_signs(given: Any, encoder: TableEncoder) -> Array:
     names, signs = encoder.input_names(), np.zeros(len(encoder.sources_), dtype=int)
     if given is None:
         return signs
+    if isinstance(given, pd.Series) and not given.index.equals(pd.RangeIndex(len(names))):
+        given = given.to_dict()
     if not isinstance(given, Mapping) and np.shape(given) != (len(names),):
         raise ValueError(
             "monotonic_cst must be a dict by column name, or have one entry for each of the "

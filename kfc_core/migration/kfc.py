@@ -92,6 +92,7 @@ def _kfc(cls: type, state: State) -> None:
         "_background_": means[None],
         "_rare_values_": (np.arange(0), np.empty(0), np.empty(0)),
         "_mean_scores_": None,
+        "_bounds_": None,
         "_held_out_scores_": {} if scores is None else {"oof_score": scores},
         "_target_deviation_": fstep.fitted_.target.scale if isinstance(fstep, FStep) else 1.0,
     }
