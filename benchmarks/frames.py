@@ -22,7 +22,7 @@ def for_boosters(train: pd.DataFrame, test: pd.DataFrame) -> list[pd.DataFrame]:
         if pd.api.types.is_numeric_dtype(column):
             both[name] = column.astype(float)
             continue
-        text = column.astype(object).fillna("missing").astype(str)
+        text = column.astype(str).where(column.notna(), "missing")
         if text.str.match(r"\d{4}-\d\d-\d\d").all():
             both[name] = pd.to_datetime(text, utc=True).astype("int64") / 1e12
         else:
