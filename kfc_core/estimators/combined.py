@@ -173,9 +173,9 @@ class CombinedEstimator(Estimator, ABC):
         bounds = 0.0 if 0 < bounds[0] < data.y.min() else bounds[0], bounds[1]
         self._intervals_ = vars(Intervals.learn(held, *columns, weights[rows], units, bounds))
 
-    @abstractmethod
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
         """Return the dense numeric columns on which the noise may depend, and their levels."""
+        return np.empty((count_rows(X), 0)), np.arange(0)
 
     def predict(self, X: Rows) -> Array:
         """Return one label or value per row."""

@@ -283,10 +283,13 @@ class KFCRegressor(RegressorMixin, BaseKFC):
         self.verbose = verbose
         self.random_state = random_state
 
-    def predict(self, X: Rows) -> Array:
-        """Return one value per row of the table ``X``."""
-        values = super().predict(X)
-        return values if self._bounds_ is None else np.clip(values, *self._bounds_)
+    def _combine(self, method: str, X: Rows, *args: Any) -> Array:
+        values = super()._combine(method, X, *args)
+        return (
+            values
+            if self._bounds_ is None or method != "predict"
+            else np.clip(values, *self._bounds_)
+        )
 
     def _make_loss(self) -> BaseLoss:
         return resolve_loss(self.loss, self.loss_params)
