@@ -44,7 +44,8 @@ def reopen(case, refit):
     if hasattr(model, "kstep_"):
         assert len(model.summary()) == len(model.member_names_)
 
-    if not refit:
+    # New fits take most of the time, and these cases would only repeat the others' parameters.
+    if not refit or case.stem.endswith("-binary") or case.stem.startswith("kfc-with-"):
         return
     assert model._repr_html_()
     # A new fit is today's, whether it starts from the fitted model or from the unfitted one.
