@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from joblib.parallel import get_active_backend
+from joblib.parallel import effective_n_jobs, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -39,6 +39,9 @@ def run_jobs(
 
         parcel = dask_jobs.send(client, function, jobs)
         function, jobs = dask_jobs.run, [(parcel, index) for index in range(len(jobs))]
+    elif progress is None and active is not None and effective_n_jobs(n_jobs) == 1:
+        # scikit-learn's jobs reset the warning filters, which is slow, and unsafe among threads.
+        return [function(*job) for job in jobs]
     calls = [delayed(function)(*job) for job in jobs]
     if progress is None:
         return Parallel(n_jobs, **options)(calls)

@@ -130,6 +130,8 @@ def test_early_stopping_by_callback_and_on_the_users_own_rows():
     assert len(model.named_estimators_.xgb.evals_result()) == 2
 
 
+# LightGBM 4.6 makes up names for an array's columns, and then misses them at predict.
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")
 def test_members_fitted_side_by_side_share_the_cores():
     members = [
         LGBMRegressor(n_estimators=2, verbose=-1),

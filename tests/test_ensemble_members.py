@@ -78,10 +78,10 @@ def test_requests_are_honoured_as_in_scikit_learns_vote():
         ]
         params = {"sample_weight": WEIGHTS, "other": WEIGHTS[::-1]}
         ours, theirs = (
-            cross_validate(model(members), X, Y, cv=2, params=params)["test_score"]
-            for model in (EnsembleRegressor, VotingRegressor)
+            cross_validate(model.set_score_request(sample_weight=False), X, Y, cv=2, params=params)
+            for model in (EnsembleRegressor(members), VotingRegressor(members))
         )
-    assert_allclose(ours, theirs)
+    assert_allclose(ours["test_score"], theirs["test_score"])
 
 
 def test_repeats_are_averaged_and_fold_models_stand_in_for_the_refit():

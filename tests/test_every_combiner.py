@@ -308,7 +308,7 @@ def rare():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, size=(3000, 2))
     y = rng.random(3000) < expit(2 * X[:, 0] - 3.5)
-    members = {C: FrozenEstimator(LogisticRegression(C=float(C)).fit(X, y)) for C in ("1", "9")}
+    members = {str(n): FrozenEstimator(LogisticRegression().fit(X[n:], y[n:])) for n in (0, 300)}
     assert not any(member.predict(X).any() for member in members.values())
     return members, X, y
 

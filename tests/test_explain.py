@@ -164,9 +164,9 @@ def test_shap_draws_the_result():
     why = KFCClassifier(max_rungs=20, random_state=0).fit(X, y > 15).explain(X[:50])
     values = why.to_shap()
     np.testing.assert_allclose(values.values.sum(1) + values.base_values, why.scores.mean(1))
-    shap.plots.waterfall(values[0], show=False)
+    shap.plots.waterfall(values[int(X.town.eq("Oslo").argmax())], show=False)
     ticks = [one.get_text() for one in plt.gcf().axes[0].get_yticklabels()]
-    assert any(f"{X.town[0]} = town" in tick for tick in ticks)
+    assert any("Oslo = town" in tick for tick in ticks)
     plt.close("all")
     ticks = shap.plots.beeswarm(values, show=False).get_yticklabels()
     assert "town" in [one.get_text() for one in ticks]

@@ -12,15 +12,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kfc_core import settings
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.combining.cstep import CStep
 from kfc_core.estimators.intervals import FEWEST_ROWS, MOST_ROWS, Intervals, Residuals
 from kfc_core.estimators.residuals import combined_out_of_fold
 from kfc_core.folds.rows import count_rows, take_rows
-from kfc_core.folds.splits import Folds, training_folds
+from kfc_core.folds.splits import Folds, group_numbers, training_folds
 from kfc_core.inputs.checks import check_columns, check_sample_weight, check_target
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.inputs.labels import classes_of
 from kfc_core.losses import QuantileLoss
 from kfc_core.numerics.blocks import spread_rows
 
@@ -95,7 +96,7 @@ class CombinedEstimator(Estimator, ABC):
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
     #: The share of copied rows from which the folds keep copies together.
-    _min_copies = 0.1
+    _min_copies = settings.COPIES
     #: What to set for `predict_quantiles`.
     _how_to_hold_out: str
 
@@ -156,7 +157,7 @@ class CombinedEstimator(Estimator, ABC):
             return
         units = np.arange(len(rows))
         if data.groups is not None:
-            groups = encode_votes(as_labels(take_rows(data.groups, rows)).ravel())[0]
+            groups = group_numbers(data.groups, len(data.y))[rows]
             units = groups if groups.any() else units
         if held is None:
             (P,), y = outputs.predictions.values(), data.y[rows]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from kfc_core import settings
-from kfc_core.arrays import Array, Rows
+from kfc_core.arrays import Array
 from kfc_core.estimators.combined import Training
 from kfc_core.folds.copies import count_repeats, distinct_cases, find_copies
 from kfc_core.folds.rows import take_rows
-from kfc_core.inputs.labels import as_labels, encode_votes
+from kfc_core.folds.splits import group_numbers
 from kfc_core.inputs.numeric import weighted_rows
 
 
@@ -35,14 +35,9 @@ def counted_rows(data: Training, *, labels: bool) -> tuple[Training, Array]:
     X, y, weights, kept = weighted_rows(data.X, data.y, data.sample_weight, labels=labels)
     places = np.arange(len(data.y))[kept]
     if data.groups is not None:
-        return Training(X, y, weights, group_numbers(data.groups)[kept]), places
+        return Training(X, y, weights, group_numbers(data.groups, len(data.y))[kept]), places
     if (copies := find_copies(X, settings.COPIES)) is None:
         return Training(X, y, weights, None), places
     _, at, case = np.unique(distinct_cases(copies, y), return_index=True, return_inverse=True)
     weights = np.bincount(case, weights)
     return Training(X[at], y[at], weights / weights.mean(), None), places[at]
-
-
-def group_numbers(groups: Rows) -> Array:
-    """Number the groups from 0; a missing one is -1."""
-    return encode_votes(as_labels(groups).ravel())[0]

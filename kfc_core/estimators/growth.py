@@ -111,11 +111,8 @@ class Growth:
         turns: Sequence[int],
     ) -> Member:
         """Add coarse rungs and then fine ones, each until the held-out loss stops falling."""
-        n, weights, scale = (
-            len(weights),
-            weights.astype(np.float32),
-            Y.dtype.type(self.target.scale),
-        )
+        n, weights = len(weights), weights.astype(np.float32)
+        scale = Y.dtype.type(self.target.scale)
         for fine, most in zip((False, True), turns, strict=True):
             judge.start(member.scores[:, n:], fine)
             kept = member

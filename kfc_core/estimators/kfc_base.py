@@ -21,7 +21,7 @@ from kfc_core.estimators.combined import (
     gather_folds,
     layout_rows,
 )
-from kfc_core.estimators.counting import group_numbers, written_out
+from kfc_core.estimators.counting import written_out
 from kfc_core.estimators.intervals import MOST_COLUMNS
 from kfc_core.estimators.limits import check_size, check_size_early
 from kfc_core.estimators.residuals import of_members
@@ -31,7 +31,7 @@ from kfc_core.explaining.explanations import Explanations, explain
 from kfc_core.explaining.importances import importances
 from kfc_core.explaining.summary import held_out_scores, summary
 from kfc_core.folds.rows import take_rows
-from kfc_core.folds.splits import Folds, is_share
+from kfc_core.folds.splits import Folds, group_numbers, is_share
 from kfc_core.inputs.constraints import monotonic_signs
 from kfc_core.inputs.table import TableEncoder
 from kfc_core.local_models.fstep import FStep
@@ -109,8 +109,8 @@ class BaseKFC(CombinedEstimator):
             check_scalar(self.max_rungs, "max_rungs", numbers.Integral, min_val=1)
         data = super()._check_training(X, y, sample_weight, groups)
         check_size(data.X, getattr(self, "classes_", None))
-        if groups is not None and ((codes := group_numbers(groups)).min() < 0 or not codes.any()):
-            raise ValueError("groups needs two groups or more, and a label for every row.")
+        if groups is not None and not group_numbers(groups, len(data.y)).any():
+            raise ValueError("groups needs two groups or more.")
         by_position = np.iterable(self.cv)  # a list of splits names the rows as they were given
         return data if by_position else written_out(data)
 

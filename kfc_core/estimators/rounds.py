@@ -145,8 +145,10 @@ class Plan:
             done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)
             return design, [member for member, _ in done], np.array([mean for _, mean in done])
 
-        users = [one for _ in names if (one := last_split(self.user_splits, rows, strata, rng))]
-        splits = users or member_splits(len(names), weights, strata, data.groups, rng)
+        if users := last_split(self.user_splits, rows, strata):
+            splits = [(rng.permutation(users[0]), rng.permutation(users[1])) for _ in names]
+        else:
+            splits = member_splits(len(names), weights, strata, data.groups, rng)
         splits = shared_out(splits, strata)
         design, members, means = grow(splits, [None] * len(names))
         held_out = [

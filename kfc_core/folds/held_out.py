@@ -34,9 +34,7 @@ def member_splits(
     return [(order[~own], order[own]) for own in held]
 
 
-def last_split(
-    splits: list[Split], rows: Array, strata: Array, rng: np.random.Generator
-) -> Split | None:
+def last_split(splits: list[Split], rows: Array, strata: Array) -> Split | None:
     """Return the last of the user's splits that can judge a member on ``rows``, by position.
 
     It must hold out enough of those rows, and of no class that it does not train on.
@@ -45,7 +43,7 @@ def last_split(
     for split in reversed(splits):
         train, test = (np.flatnonzero(np.isin(rows, side)) for side in split)
         if len(test) >= enough and np.isin(strata[test], strata[train]).all():
-            return rng.permutation(train), rng.permutation(test)
+            return train, test
     return None
 
 

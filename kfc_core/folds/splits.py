@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils import check_random_state
 
+from kfc_core import settings
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.folds.copies import find_copies
@@ -81,7 +82,7 @@ def training_folds(
     *,
     stratify: bool,
     random_state: Any = None,
-    min_copies: float = 0.1,
+    min_copies: float = settings.COPIES,
 ) -> Folds:
     """Return the folds on which an estimator's members are fitted and held out.
 
@@ -149,9 +150,7 @@ def make_splits(
     """Return every split that ``cv`` means. Unlike in `make_folds`, test rows may repeat."""
     share, cv = is_share(cv), 5 if cv is None else cv
     if groups is not None:
-        groups = encode_votes(as_labels(groups).ravel())[0]
-        if len(groups) != len(y) or groups.min() < 0:
-            raise ValueError(f"groups needs one label, not missing, for each of {len(y)} rows.")
+        groups = group_numbers(groups, len(y))
     if not isinstance(cv, numbers.Real):
         if not hasattr(cv, "split"):
             return _checked(cv, len(y))
@@ -164,6 +163,14 @@ def make_splits(
     if share:
         return [_holdout(float(cv), strata, groups, random_state)]
     return _shuffled(int(float(cv)), strata, groups, random_state)
+
+
+def group_numbers(groups: Rows, n_rows: int) -> Array:
+    """Number the groups from 0. Each row must have one."""
+    numbers = encode_votes(as_labels(groups).ravel())[0]
+    if len(numbers) != n_rows or numbers.min() < 0:
+        raise ValueError(f"groups needs one label, not missing, for each of {n_rows} rows.")
+    return numbers
 
 
 def is_share(cv: Any) -> bool:

@@ -81,7 +81,7 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     dtype, recoded = np.min_scalar_type(-len(classes) - 1), []
     for (found, _), table in zip(parts, tables, strict=True):
         same = np.array_equal(table, np.arange(len(table)))
-        recoded.append(found if same else np.append(table, -1).astype(dtype).take(found))
+        recoded.append(found if same else np.append(table, [-1]).astype(dtype).take(found))
     codes = np.concatenate(recoded, dtype=dtype, casting="unsafe")
     return codes.reshape(votes.shape, order="F" if votes.by_column else "C"), classes
 

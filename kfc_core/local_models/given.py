@@ -32,8 +32,9 @@ def pooled_rungs(
     design = learn_design(X, Y, weights, [rows], np.random.default_rng(0), additive=True)
     table = design.table(X, 0, rows)
     baseline = target.loss.baseline(Y, weights)
+    fitter = RungFitter(table, strength)
 
-    def steps(fitter: RungFitter, proposal: Proposal, scores: Array) -> list[Rung]:
+    def steps(proposal: Proposal, scores: Array) -> list[Rung]:
         rungs = []
         for _ in range(settings.PASSES):
             step = fitter.step(proposal, *target.derivatives(Y, scores, weights))
@@ -43,11 +44,8 @@ def pooled_rungs(
             rungs.append(step.rung)
         return rungs
 
-    fitter, start = (
-        RungFitter(table, strength),
-        np.tile(baseline[:, None], len(rows)).astype(Y.dtype),
-    )
-    shared = steps(fitter, Proposal("global", 0 * rows, 1, table.linear), start)
+    start = np.tile(baseline[:, None], len(rows)).astype(Y.dtype)
+    shared = steps(Proposal("global", 0 * rows, 1, table.linear), start)
     members = []
     for ladder in labels:
         scores, rungs = start.copy(), []
@@ -56,7 +54,7 @@ def pooled_rungs(
             # Rows in no cluster are fitted as one more, which is then dropped.
             proposal = Proposal("centres", np.where(own < 0, count, own), count + 1, table.near)
             total = np.zeros((count + 1, 1 + len(table.near), len(Y)))
-            total += sum(rung.coefficients for rung in steps(fitter, proposal, scores))
+            total += sum(rung.coefficients for rung in steps(proposal, scores))
             rungs.append(Rung(table.ids[table.near], total[:-1]))
         members.append((baseline, 1.0, shared + rungs))
     return FittedRungs.of(target, design.features, members)

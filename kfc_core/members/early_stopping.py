@@ -12,8 +12,7 @@ from sklearn.pipeline import Pipeline
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import takes
 from kfc_core.folds.rows import is_per_row, take_params, take_rows
-from kfc_core.folds.splits import training_folds
-from kfc_core.inputs.labels import as_labels, encode_votes
+from kfc_core.folds.splits import group_numbers, training_folds
 from kfc_core.members.parts import last_step, nested_params
 
 #: The share of the rows that says when to stop: scikit-learn's ``validation_fraction``.
@@ -39,7 +38,7 @@ def fit_with_validation(
     """Fit in place on most rows, and stop on the rest. Groups and copies stay on one side."""
     prefix, model = last_step(estimator)
     classify = hasattr(model, "predict_proba") or is_classifier(model)
-    if groups is not None and not encode_votes(as_labels(groups))[0].any():
+    if groups is not None and not group_numbers(groups, len(y)).any():
         groups = None
     # A fixed seed: a member's answer then depends only on its rows and its own parameters.
     folds = training_folds(1 - VALIDATION_SHARE, X, y, groups, stratify=classify, random_state=0)

@@ -35,9 +35,10 @@ SHUFFLED = "Copies of a row fall into different folds, and a weighted row into o
         GradientCOBRA(REGRESSORS, cv=2, n_cv=2),
         MixCOBRARegressor(REGRESSORS, cv=2, n_cv=2, input_weight=0.1),
     ],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": SHUFFLED,
-        "check_sample_weight_equivalence_on_sparse_data": SHUFFLED,
+    expected_failed_checks=lambda model: {
+        f"check_sample_weight_equivalence_on_{kind}_data": SHUFFLED
+        for kind in ("dense", "sparse")
+        if isinstance(model, CombinedClassifier)
     },
 )
 def test_scikit_learn_checks(estimator, check):

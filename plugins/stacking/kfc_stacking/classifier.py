@@ -177,7 +177,7 @@ def _logistic_shares(model: LogisticRegression, P: Array) -> Array:
     n_rows, n_members = P.shape[:2]
     coef, intercept = model.coef_, model.intercept_
     if len(coef) == 1:  # two classes: the first scores 0
-        coef, intercept = np.vstack([0 * coef, coef]), np.append(0, intercept)
+        coef, intercept = np.vstack([0 * coef, coef]), np.append([0], intercept)
     coef = coef.reshape(len(coef), n_members, -1)
     scores = np.tile(intercept[:, None], n_rows)  # classes by rows, so that sums run along rows
     if P.ndim == 2:

@@ -42,7 +42,7 @@ def read_ratings(
                 extra = np.setdiff1d(classes, given).tolist()
                 message = f"gold has the labels {extra[:10]}, which no rater gives. Misspelt?"
                 warnings.warn(message, UserWarning, stacklevel=3)
-                labels = np.append(encode_votes(given, classes)[0], -1)[labels]
+                labels = np.append(encode_votes(given, classes)[0], [-1])[labels]
             known[positions] = encode_votes(truth, classes)[0]
     _warn_of_spellings(classes)
     if not (cast := labels >= 0).all():
