@@ -82,8 +82,8 @@ def _coordinates(g: Graph, V: str, partitions: Partitions, used: Array) -> str:
     values = g.take(V, np.tile(used, len(tables)))
     cells = g("Floor", g("Mul", values, np.repeat(resolutions, len(used)).astype(np.float32)))
     cells = g("Add", g.cast(cells, np.int64), (sizes.cumsum() - sizes // 2).repeat(len(used)))
-    stepped = g("GreaterOrEqual", values, g("Gather", np.concatenate(steps), cells))
-    A = g("Add", g("Gather", np.concatenate(starts), cells), g.cast(stepped, np.float32))
+    stepped = g("GreaterOrEqual", values, g.entries(np.concatenate(steps), cells))
+    A = g("Add", g.entries(np.concatenate(starts), cells), g.cast(stepped, np.float32))
     return g.join([A, g.take(V, [-1])])
 
 

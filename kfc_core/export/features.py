@@ -63,6 +63,6 @@ def _source_values(g: Graph, X: str, sources: Sources) -> str:
         coded, sizes = list(tables), np.array([len(table) for table in tables.values()])
         codes = g("Min", g.cast(g.take(X, places[coded]), np.int64), sizes - 2)
         cells = g("Add", codes, sizes.cumsum() - sizes + 1)
-        parts.append(g("Gather", np.concatenate([*tables.values()], dtype=float), cells))
+        parts.append(g.entries(np.concatenate([*tables.values()], dtype=float), cells))
         places[coded] = width + np.arange(len(coded))
     return g.take(g.join(parts), places)

@@ -30,6 +30,7 @@ class Graph:
         self._names = names
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._column = ""  # the name of the shape (rows, 1), once it is needed
 
     @classmethod
     def avoiding(cls, taken: Collection[str]) -> Self:
@@ -61,8 +62,23 @@ class Graph:
         return self("Cast", x, to=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def take(self, x: str, columns: Any) -> str:
-        """Return ``x[:, columns]``."""
-        return self("Gather", x, np.asarray(columns, dtype=np.int64), axis=1)
+        """Return ``x[:, columns]``.
+
+        For single numbers, onnxruntime's GatherElements is eight times as fast as its Gather.
+        """
+        columns = np.asarray(columns, dtype=np.int64)
+        taken = self("GatherElements", x, self._per_row(columns.ravel(), x), axis=1)
+        return taken if columns.ndim == 1 else self("Reshape", taken, [0, *columns.shape])
+
+    def entries(self, table: Any, places: str) -> str:
+        """Return ``table[places]`` for a flat table."""
+        taken = self("GatherElements", table, self("Reshape", places, [-1]))
+        return self("Reshape", taken, self("Shape", places))
+
+    def _per_row(self, row: Any, like: str) -> str:
+        """Repeat a row for each of ``like``. All of one graph's tables have equally many rows."""
+        self._column = self._column or self("Concat", self("Shape", like, end=1), [1], axis=0)
+        return self("Expand", np.asarray(row)[None], self._column)
 
     def join(self, parts: Sequence[str]) -> str:
         """Put values side by side."""
@@ -76,7 +92,7 @@ class Graph:
 
     def filled(self, like: str, value: float) -> str:
         """Return a column of one value, (rows, 1), with the rows of ``like``."""
-        return self("Expand", [[value]], self("Concat", self("Shape", like, end=1), [1], axis=0))
+        return self._per_row([value], like)
 
     def look_up(self, words: str, codes: dict[str, int], default: int) -> str:
         """Return each word's code."""

@@ -59,5 +59,5 @@ def _rung_sums(g: Graph, V: str, labels: str, columns: Array, fitted: FittedRung
         added = g.sum(g("Mul", g.take(V, features[slots]), B), axis=3)
         if limits:
             ends = np.concatenate([limits[i] for i in group], dtype=float).T
-            added = g.clip(added, *(g("Gather", end, cells) for end in ends))
+            added = g.clip(added, *(g.entries(end, cells) for end in ends))
         yield g("ReduceSum", added, [2])

@@ -87,17 +87,14 @@ class FittedRungs(Record):
         rungs = [rung for own in self.members for rung in own]
         counts, widths = np.array([B.shape[:2] for _, B in rungs], dtype=np.intp).reshape(-1, 2).T
         self._owner = np.repeat(np.arange(len(self.members)), [len(own) for own in self.members])
-        self._last = counts[:, None].astype(np.uintp) - 1
+        self._last = counts[:, None].astype(np.uint32) - 1
         outputs = self.baseline.shape[1]
         if outputs > 1:
-            # A row's terms, rung after rung, are one row of a sparse matrix for each member.
             flat = [np.empty((0, outputs)), *(B.reshape(-1, outputs) for _, B in rungs)]
-            self._table, self._widths = np.concatenate(flat), widths
+            self._table, self._widths = np.concatenate(flat), widths.astype(np.int32)
             self._term_features = np.array([j for own, _ in rungs for j in (-1, *own)], np.intp)
             firsts = (np.cumsum(counts * widths) - counts * widths) - (widths.cumsum() - widths)
             self._term_places = (firsts.repeat(widths) + np.arange(widths.sum())).astype(np.int32)
-            terms = np.bincount(self._owner, widths, len(self.members)).astype(np.intp)
-            self._member_starts = terms.cumsum() - terms
             return
         # Widest first, so that the rungs with a j-th slope are always the first few.
         self._order = order = np.argsort(-widths, kind="stable")
@@ -119,13 +116,14 @@ class FittedRungs(Record):
     def scores(self, X: Rows, labels: Sequence[Array]) -> Array:
         """Return (outputs, members, rows), for each member's labels of shape (rungs, rows)."""
         scores = np.empty((*self.baseline.shape, X.shape[0]))
-        add = self._add_one_output if self.baseline.shape[1] == 1 else self._add_outputs
+        one = self.baseline.shape[1] == 1
+        add, cells = (self._add_one_output, 2**16) if one else (self._add_outputs, 2**15)
         for rows in row_blocks(X.shape[0], 1, cells=2**11):
-            V, own = self.features(X[rows]), np.concatenate([one[:, rows] for one in labels])
+            V, own = self.features(X[rows]), np.concatenate([each[:, rows] for each in labels])
             block = self.global_scores(X[rows], V)
-            for part in row_blocks(V.shape[1] if len(own) else 0, len(own), cells=2**15):
+            for part in row_blocks(V.shape[1] if len(own) else 0, len(own), cells):
                 # A negative label wraps around, and so becomes the last, like one that is too high.
-                known = np.minimum(own[:, part].astype(np.uintp), self._last).view(np.intp)
+                known = np.minimum(own[:, part].astype(np.uint32), self._last).view(np.int32)
                 add(V[:, part], known, block[..., part])
             scores[..., rows] = self.baseline[..., None] + self.target.scale * block
         return scores.transpose(1, 0, 2)
@@ -143,8 +141,7 @@ class FittedRungs(Record):
         return scores
 
     def _add_one_output(self, V: Array, labels: Array, out: Array) -> None:
-        places = labels[self._order]
-        places += self._firsts
+        places = labels[self._order] + self._firsts
         total = self._terms[0][0].take(places, mode="wrap")
         for table, features in self._terms[1:]:
             term = table.take(places[: len(features)], mode="wrap")
@@ -156,16 +153,20 @@ class FittedRungs(Record):
         out[:, 0] += self._sums @ total
 
     def _add_outputs(self, V: Array, labels: Array, out: Array) -> None:
-        n_rows, n_terms = V.shape[1], len(self._term_features)
-        values = (
-            np.concatenate([V, np.ones((1, n_rows))]).T.copy().take(self._term_features, axis=1)
-        )
-        places = (labels.T * self._widths).astype(np.int32, order="C").repeat(self._widths, axis=1)
-        places += self._term_places
-        starts = np.append(np.arange(n_rows)[:, None] * n_terms + self._member_starts, values.size)
-        cells = values.ravel(), places.ravel(), starts.astype(np.int32)
-        terms = sparse.csr_array(cells, shape=(len(starts) - 1, len(self._table)))
-        out += (terms @ self._table).reshape(n_rows, *out.shape[:2]).transpose(1, 2, 0)
+        """Multiply the table by a sparse matrix of the terms, with a row per member and row.
+
+        It is listed term by term, so that no sum waits for the one before, and each term's part of
+        the table is read while it is in the cache.
+        """
+        n_members, _, n_rows = out.shape
+        values = np.concatenate([V, np.ones((1, n_rows))])[self._term_features]
+        places = (labels * self._widths[:, None]).repeat(self._widths, axis=0)
+        places += self._term_places[:, None]
+        rows = np.arange(n_members * n_rows, dtype=np.int32).reshape(n_members, n_rows)
+        rows = rows.repeat(np.bincount(self._owner, self._widths, n_members).astype(int), axis=0)
+        cells = values.ravel(), (rows.ravel(), places.ravel())
+        terms = sparse.coo_array(cells, shape=(n_members * n_rows, len(self._table)))
+        out += (terms @ self._table).reshape(n_members, n_rows, -1).transpose(0, 2, 1)
 
 
 def _padded(by_cluster: Array) -> Array:

@@ -71,8 +71,13 @@ def _ranks(proba: Array, weights: Array | None) -> tuple[Array, Array]:
     The ranks run on to 0 and 1 at the probabilities 0 and 1, so that rows beyond all training rows
     keep their order.
     """
-    points, index = np.unique(np.append(np.clip(proba, 0, 1), [0, 1]), return_inverse=True)
-    mass = np.bincount(index[:-2], weights, len(points))
+    values = np.append(np.clip(proba, 0, 1), [0, 1])
+    if weights is None:  # sorting the values is several times as fast as finding their order
+        points, mass = np.unique(values, return_counts=True)
+        mass[[0, -1]] -= 1
+    else:
+        points, index = np.unique(values, return_inverse=True)
+        mass = np.bincount(index[:-2], weights, len(points))
     ranks = (mass.cumsum() - mass / 2) / mass.sum()
     if len(points) > _MOST_POINTS:
         kept = np.append(ranks[:-1].searchsorted(np.linspace(0, 1, _MOST_POINTS)), [0, 1, -2, -1])
