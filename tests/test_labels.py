@@ -95,6 +95,14 @@ def test_codes_are_positions_in_the_sorted_labels(votes, long):
     assert codes.tolist() == [-1 if vote is None else known.index(vote) for vote in votes]
 
 
+@pytest.mark.parametrize("dtype", ["U", "S", object])
+@pytest.mark.parametrize("n_late", [1, 30])
+def test_labels_that_first_occur_late_are_found(dtype, n_late):
+    votes = np.array(["no", "yes"] * 2000 + [f"l{k}" for k in range(n_late)], dtype=dtype)
+    classes, codes = np.unique(votes, return_inverse=True)
+    assert [one.tolist() for one in encode_votes(votes)] == [codes.tolist(), classes.tolist()]
+
+
 def test_equal_text_in_separate_objects_is_one_label():
     votes = np.array([f"label {k % 2}" for k in range(5000)], dtype=object)
     assert encode_votes(votes)[0].tolist() == [0, 1] * 2500
@@ -103,9 +111,10 @@ def test_equal_text_in_separate_objects_is_one_label():
 
 def test_text_with_equal_checksums_stays_apart():
     first, second = (pd.util.hash_array(np.arange(1, 3)) | np.uint64(1)).tolist()
-    twins = np.array([[second, 0], [0, first]], dtype=np.uint64).view("S16").ravel()
+    words = [[second, 0], [0, first], *([k, k] for k in range(1, 9))]  # too many to compare
+    twins = np.array(words, dtype=np.uint64).view("S16").ravel()
     found, seen = distinct.factorize(np.tile(twins, 2000))
-    assert len(seen) == 2
+    assert len(seen) == 10
     assert (seen[found] == np.tile(twins, 2000)).all()
 
 

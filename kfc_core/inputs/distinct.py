@@ -7,6 +7,8 @@ from kfc_core.arrays import Array, Rows
 
 #: So many entries usually show every label; fewer are not worth a shortcut.
 _SAMPLE = 2048
+#: Up to this many passes are quicker than hashing. A label takes one per word of it, and two more.
+_PASSES = 18
 
 
 def factorize(flat: Rows) -> tuple[Array, Array]:
@@ -20,6 +22,8 @@ def factorize(flat: Rows) -> tuple[Array, Array]:
         if flat.dtype.kind in "US":  # group by a checksum, then make sure that none collided
             size = next(size for size in (8, 4, 1) if flat.itemsize % size == 0)
             words = np.ascontiguousarray(flat).view(f"u{size}").reshape(len(flat), -1)
+            if few := _by_comparison(words):
+                return few[0], flat[few[1]]
             factors = pd.util.hash_array(np.arange(1, words.shape[1] + 1)) | np.uint64(1)
             found, examples = group(np.einsum("nk,k->n", words, factors, dtype=np.uint64))
             if np.array_equal(words[examples].take(found, axis=0), words):
@@ -44,10 +48,26 @@ def _by_value(flat: Rows) -> tuple[Array, Array]:
 
 def group(keys: Array) -> tuple[Array, Array]:
     """Index integer keys; in place of each distinct key, return a position where it stands."""
+    if len(keys) > _SAMPLE and (few := _by_comparison(keys[:, None])):
+        return few
     found, seen = pd.factorize(keys, size_hint=_SAMPLE)
     # They are numbered as they first occur, so the first few entries usually hold each.
     head = found[:_SAMPLE] if found[:_SAMPLE].max() + 1 == len(seen) else found
     return found, np.searchsorted(np.maximum.accumulate(head), np.arange(len(seen)))
+
+
+def _by_comparison(words: Array) -> tuple[Array, Array] | None:
+    """As `group`, for rows of integers, in a pass per distinct row. None if those are many."""
+    for part in words[:_SAMPLE], words:
+        columns, left = np.ascontiguousarray(part.T), np.ones(len(part), dtype=bool)
+        found, examples = np.zeros(len(part), dtype=np.int8), []
+        while left[first := left.argmax()]:
+            examples.append(first)
+            if len(examples) * (len(columns) + 2) > _PASSES:
+                return None
+            left &= (columns != columns[:, [first]]).any(axis=0)
+            found += left.view(np.int8)
+    return found, np.array(examples)
 
 
 def _small_integers(flat: Array, low: int) -> tuple[Array, Array]:
