@@ -140,6 +140,9 @@ PENALTY = {"global": 3.0, "grid": 6.0, "centres": 6.0, "levels": 0.3, "fine": 2.
 #: The global model's penalties start there, and follow each column's relevance for this many
 #: rounds. The columns' mean counts as this many degrees of freedom, and the last is a floor.
 RELEVANCE_ROUNDS, RELEVANCE_POOLING, LEAST_PENALTY = 3, 0.3, 0.3
+#: The difference of two close columns, as of a start and an end, has far less information than one
+#: row. So a slope of this many standard errors starts from this penalty, and has it as its floor.
+PROOF, PROVEN_PENALTY = 5.0, 1e-3
 #: A step shrinks by this share of the James-Stein factor, degrees of freedom over gain. Fine rungs
 #: leave no such evidence in their own rows, so held-out rows alone judge them.
 SHRINKAGE = {"global": 1.0, "grid": 0.5, "centres": 0.5, "levels": 0.0, "fine": 0.0}

@@ -170,14 +170,23 @@ def relevance_penalties(sums: ClusterSums, noise: float) -> Array:
 
     Each round sets a slope's prior variance to its squared estimate over its degrees of freedom,
     pooled a little with the other slopes' (MacKay's update). Columns of noise end near 0.
+    The rounds start nearly unpenalised for a slope that is proven without a penalty.
     """
     scatter, moments, mass = sums.scatter[0], sums.moments[0], sums.mass[0]
-    penalties = np.full(len(scatter), settings.PENALTY["global"])
-    for _ in range(settings.RELEVANCE_ROUNDS):
+
+    def solved(penalties: Array) -> tuple[Array, Array, Array, float]:
+        """Return each slope's square, variance factor and degrees of freedom; and the noise."""
         inverse = np.linalg.inv(scatter + np.diag(penalties))
         slopes, degrees = inverse @ moments, 1 - penalties * inverse.diagonal()
-        squares, pooling = np.square(slopes).sum(axis=1), settings.RELEVANCE_POOLING
         left = max(noise * mass - np.vdot(slopes, moments), 0) / max(mass - degrees.sum(), 1)
+        return np.square(slopes).sum(axis=1), inverse.diagonal(), degrees, left
+
+    squares, variances, degrees, left = solved(np.full(len(scatter), settings.PROVEN_PENALTY))
+    proven = (squares > settings.PROOF**2 * left * variances) & (mass > 2 * degrees.sum())
+    least = np.where(proven, settings.PROVEN_PENALTY, settings.LEAST_PENALTY)
+    penalties = np.where(proven, least, settings.PENALTY["global"])
+    for _ in range(settings.RELEVANCE_ROUNDS):
+        (squares, _, degrees, left), pooling = solved(penalties), settings.RELEVANCE_POOLING
         pooled = squares + pooling * squares.sum() / max(degrees.sum(), 1e-9) + 1e-30
-        penalties = settings.LEAST_PENALTY + left * (degrees + pooling) / pooled
+        penalties = least + left * (degrees + pooling) / pooled
     return penalties
