@@ -45,6 +45,7 @@ from .inputs.checks import check_target as check_target
 from .inputs.labels import as_labels as as_labels
 from .inputs.labels import classes_of as classes_of
 from .inputs.labels import encode_votes as encode_votes
+from .inputs.labels import warn_of_spellings as warn_of_spellings
 from .inputs.table import TableEncoder as TableEncoder
 from .inspection.compare import compare_combiners as compare_combiners
 from .inspection.compare import compare_predictions as compare_predictions

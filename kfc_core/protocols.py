@@ -117,6 +117,8 @@ class MemberTable:
         The places of the categories' codes, where 0 is an unseen level.
     signs : array of shape (features,)
         1 or -1 where the score may only rise or fall with the feature, otherwise 0.
+    timing : array of shape (features,)
+        1 for the trend of a date that has cycles, -1 for its place in one of them, otherwise 0.
     wide : array or sparse matrix of shape (rows, columns), or None
         All columns of a wide table, scaled. The features then cover only some of them.
     wide_penalty : float
@@ -146,6 +148,7 @@ class MemberTable:
     linear: Array
     codes: Array
     signs: Array
+    timing: Array
     wide: Rows
     wide_penalty: float
 

@@ -80,6 +80,9 @@ GLOBAL_EVERY = 12
 WIDE_STEPS = 7
 #: The first rungs are k-means clusters, which are the right model where a table has real groups.
 OPENING_RUNGS = 2
+#: In this many first rungs, a date's trend and its cycles take turns. Together they would take a
+#: late one-off event for a change of the cycle, and repeat it ever after. It is below `PATIENCE`.
+TIMING_APART = 24
 #: Later, k-means clusters get between these shares of the rungs, by their held-out gain.
 CENTRES_SHARE = (0.05, 0.3)
 #: That gain is a running mean over about this many rungs of a kind.

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+import types
 
 import numpy as np
 import pandas as pd
@@ -223,3 +225,15 @@ def test_members_by_name_take_a_raw_table():
     assert model.score(frame, Y) > 0.3
     with pytest.raises(ValueError, match="Ridge"):
         EnsembleRegressor(["rige"]).fit(frame, Y)
+
+
+def test_the_cache_sees_an_edit_of_what_a_function_reads(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "notebook", module := types.ModuleType("notebook"))
+    module.lock, notebook = threading.Lock(), vars(module)
+    exec("def features(X): return np.column_stack([one(X) for _ in [lock]])", notebook)
+    member = make_pipeline(FunctionTransformer(notebook["features"]), Ridge())
+    cells = "import numpy as np; k = 0; one = lambda X: X[:, k]", "k = 2", "one = lambda X: X[:, 3]"
+    for cell in cells:
+        exec(cell, notebook)
+        cached = EnsembleRegressor([member], memory=tmp_path).fit(X, Y)
+        assert_allclose(cached.predict(X), EnsembleRegressor([member]).fit(X, Y).predict(X))

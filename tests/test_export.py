@@ -85,6 +85,15 @@ def test_wide_and_tiny_arrays(shape):
     assert_allclose(run(model, 3 * X)[0], model.predict(3 * X), atol=1e-5)
 
 
+@pytest.mark.parametrize("spelled", ["NA", None])
+def test_a_word_and_the_missing_value_that_a_file_makes_of_it(spelled):
+    X = pd.DataFrame({"region": [spelled, "EU", "APAC"] * 50})
+    model = KFCRegressor(max_rungs=10, random_state=0).fit(X, np.arange(150) % 3)
+    new = pd.DataFrame({"region": ["NA", None, "EU"]})
+    assert_allclose(run(model, new)[0], model.predict(new), 1e-9)
+    assert model.predict(new)[:2].max() < 0.2
+
+
 def test_other_spellings_and_unseen_values(fitted):
     X = table()[0][:8].assign(
         city=["NEW  YORK", " oslo\r\n", "MÜNCHEN", "new\tyork", " ", "Lima", "NewYork", None],

@@ -90,3 +90,23 @@ def test_a_model_without_held_out_rows_says_what_to_set(model, remedy):
     assert not hasattr(KFCClassifier(), "predict_quantiles")
     with pytest.raises(ValueError, match=remedy):
         model.predict_quantiles(X)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_lower_quantiles_of_an_amount_stay_positive(loss):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(10, 250, size=(8000, 1))
+    y = rng.gamma(2, X[:, 0])
+    model = KFCRegressor(loss=loss, **QUICK).fit(X[:3000], y[:3000])
+    low = model.predict_quantiles(X[3000:], [0.01, 0.05])
+    assert low.min() > 0
+    assert 0.03 < np.mean(y[3000:] < low[:, 1]) < 0.07
+
+
+def test_a_target_that_is_mostly_zero_has_a_median_of_zero():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    y = rng.gamma(2, np.exp(X[:, 0] / 2)) * (rng.random(4000) < 0.1)
+    model = KFCRegressor(**QUICK).fit(X, y)
+    assert not model.predict_quantiles(X, [0.5]).any()
+    assert 0.93 < covered(model, X, y) < 0.97

@@ -193,3 +193,32 @@ def test_a_combiner_that_learns_keeps_counts_positive(rng):
     X = rng.normal(size=(600, 2))
     model = KFCRegressor(combiner="stacking_regressor", max_rungs=8, random_state=0)
     assert model.fit(X, rng.poisson(np.exp(2 * X[:, 0] - 2))).predict(3 * X).min() > 0
+
+
+@pytest.mark.parametrize("n_rows", [400, 2000])
+def test_the_days_between_two_dates_are_learned(rng, n_rows):
+    start, nights = rng.integers(1500, size=n_rows), rng.integers(1, 15, n_rows)
+    day = np.datetime64("2020-01-01")
+    X = pd.DataFrame({"arrival": day + start, "departure": day + start + nights})
+    assert held_out_r2(X, 100 * nights + 20 * rng.normal(size=n_rows)) > 0.98
+
+
+def test_a_rounded_copy_of_a_column_gets_no_opposite_slope(rng):
+    celsius = rng.normal(15, 10, 500)
+    X = np.column_stack([celsius, np.round(1.8 * celsius + 32, 1)])
+    model = fitted(X, celsius + 3 * rng.normal(size=500))
+    assert 13 < model.predict([[25, 59]])[0] < 27  # the two disagree: 25 and 15 degrees
+
+
+def test_a_late_outage_is_not_repeated_every_week(rng):
+    hours = np.arange(1400)
+    X = pd.DataFrame({"time": pd.date_range("2021", periods=1400, freq="h")})
+    y = 100 + 5 * np.sin(hours * 2 * np.pi / 24) + rng.normal(size=1400)
+    y[960:980] = 30
+    assert np.abs(fitted(X[:1050], y[:1050]).predict(X[1050:]) - y[1050:]).max() < 25
+
+
+def test_doubtful_labels_are_named(rng):
+    for labels, message in (["good", "Good "], "letter case"), (["good", ""], "blank label"):
+        with pytest.warns(UserWarning, match=message):
+            KFCClassifier(max_rungs=2).fit(rng.normal(size=(40, 2)), labels * 20)

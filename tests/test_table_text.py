@@ -1,6 +1,7 @@
 """Text that spells numbers and dates gives the clean table, or a message that names the column."""
 
 import datetime
+import io
 import re
 
 import numpy as np
@@ -223,3 +224,31 @@ def test_few_rows_and_polars_are_encoded_as_the_long_frame_is(categories):
         assert_allclose(TableEncoder(categories).fit_transform(table), expected, atol=1e-9)
         pieces = [encoder.transform(table[start : start + 5]) for start in range(0, 60, 5)]
         assert_allclose(np.vstack(pieces), expected, atol=1e-9)
+
+
+def test_points_beside_whole_hundreds_are_thousands():
+    prices = np.arange(700, 2500, 25)
+    assert_read_as([f"{price:,} €".replace(",", ".") for price in prices], prices)
+    with pytest.warns(UserWarning, match="two ways"):
+        TableEncoder().fit(column(["950 €", "875 €", "1.050 €"]))
+    assert_read_as(["1.459 €", "1.529 €", "2 €"], [1.459, 1.529, 2])
+
+
+def test_fractions_after_percentages_are_named():
+    encoder = TableEncoder().fit(column(["12%", "20.9%", "31%"]))
+    assert encoder.transform(column([20.9])).item() == 20.9
+    with pytest.warns(UserWarning, match="multiply them by 100"):
+        encoder.transform(column([0.209]))
+
+
+@pytest.mark.parametrize("word", ["None", "NA", "N/A"])
+def test_a_level_that_a_file_turns_into_a_missing_value(word):
+    typed = pd.DataFrame({"c": [word, "Basic", "Full"] * 30, "other": 1.0})
+    read = pd.read_csv(io.StringIO(typed.to_csv(index=False)))
+    assert read["c"].isna().any()
+    for table in typed, read:
+        encoder = TableEncoder().fit(table)
+        assert_array_equal(encoder.transform(typed), encoder.transform(read))
+    typed.loc[1:2, "c"] = None  # beside true missing values, it cannot be told from them
+    with pytest.warns(UserWarning, match="keep_default_na"):
+        TableEncoder().fit(typed).transform(read)

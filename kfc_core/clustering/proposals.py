@@ -26,6 +26,9 @@ class PartitionProposer:
         self.A = np.ones((len(self.U) + 1, self.U.shape[1]), dtype=np.float32)
         self.A[:-1] = coordinates(self.U, divergence, self.origin, self.step)
         self.signs = table.signs[table.even]
+        self.timing = table.timing[table.even]
+        self.takes_turns = np.ptp(self.timing) == 2 and not self.signs.any()
+        self.open: Array | bool = True  # the sources that the next partition may use
         self.codes = [_small(table.values[place]) for place in table.codes]
         self.importance = np.full(len(self.U), settings.IMPORTANCE_PRIOR / len(self.U))
         self.level_odds = np.ones(len(self.codes))
@@ -39,6 +42,8 @@ class PartitionProposer:
         again = len(descent) > 1 and self.global_gain > settings.GLOBAL_GAIN
         turn, rng, table = self.count - again, self.rng, self.table
         self.count += not again
+        early = self.takes_turns and turn < settings.TIMING_APART
+        self.open = self.timing != (1 if turn % 2 else -1) if early else True
         free = not self.signs.all()
         if fine and free:
             return self._fine(descent)
@@ -87,7 +92,7 @@ class PartitionProposer:
     def _next_source(self, cells: Array, count: int) -> list[int]:
         """Draw a source that the residuals in these cells point to. It may be in use already."""
         odds = (self.search.scores(cells, count) + 1e-3) ** settings.GREED
-        odds *= self.importance**settings.IMPORTANCE_POWER
+        odds *= self.importance**settings.IMPORTANCE_POWER * self.open
         return self._draw(odds, 1).tolist()
 
     def _grid(self, descent: Array, hessian: Array) -> Proposal:
@@ -95,7 +100,8 @@ class PartitionProposer:
         search.look_at(descent, hessian)
         width = settings.GRID_COLUMNS[self.rng.integers(len(settings.GRID_COLUMNS))]
         if self.grids % settings.PAIR_EVERY == 0 and len(self.U) > 1:
-            odds = search.pair_scores().ravel() ** (2 * settings.GREED)
+            scores = search.pair_scores() * np.outer(self.open, self.open)
+            odds = scores.ravel() ** (2 * settings.GREED)
             sources = [j for at in self._draw(odds, 1) for j in divmod(int(at), len(self.U))]
         self.grids += 1
         labels = np.zeros(self.U.shape[1], dtype=np.uint8)
@@ -159,7 +165,7 @@ class PartitionProposer:
 
     def _span(self, widths: tuple[int, int], jitter: float) -> tuple[Array, Array]:
         """Draw the slopes' sources. Return those that may span clusters, and their weights."""
-        odds = self.importance**settings.IMPORTANCE_POWER
+        odds = self.importance**settings.IMPORTANCE_POWER * self.open
         sources = self._draw(odds, int(self.rng.integers(*widths, endpoint=True)))
         sources = sources[odds[sources] >= settings.FAINT * odds[sources].max()]
         if self.signs[sources].all():

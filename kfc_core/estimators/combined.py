@@ -21,7 +21,7 @@ from kfc_core.estimators.residuals import combined_out_of_fold
 from kfc_core.folds.rows import count_rows, take_rows
 from kfc_core.folds.splits import Folds, group_numbers, training_folds
 from kfc_core.inputs.checks import check_columns, check_sample_weight, check_target
-from kfc_core.inputs.labels import classes_of
+from kfc_core.inputs.labels import classes_of, warn_of_spellings
 from kfc_core.losses import QuantileLoss
 from kfc_core.numerics.blocks import spread_rows
 
@@ -125,8 +125,11 @@ class CombinedEstimator(Estimator, ABC):
         Parameters
         ----------
         X : table of shape (rows, columns)
+            An array, a frame or a sparse matrix. It may hold text, dates and missing values.
         y : array-like of shape (rows,)
+            The labels or values.
         sample_weight : array-like of shape (rows,), optional
+            How much each row matters.
         groups : array-like of shape (rows,), optional
             Rows of one group never straddle a fold.
         """
@@ -168,7 +171,7 @@ class CombinedEstimator(Estimator, ABC):
                 return
             held = Residuals(rows, predictions, y - predictions)
         else:
-            held = Residuals(rows, held.predictions[at], held.errors[at])
+            held = Residuals(rows, held.predictions[at], held.errors[at], held.shrinkage)
         columns = self._noise_columns(take_rows(data.X, rows), fit=True)
         bounds = QuantileLoss().bounds(data.y[None, weights > 0].astype(float))
         bounds = 0.0 if 0 < bounds[0] < data.y.min() else bounds[0], bounds[1]
@@ -197,7 +200,9 @@ class CombinedEstimator(Estimator, ABC):
         Parameters
         ----------
         X : table of shape (rows, columns)
+            New rows, with the columns of the fit.
         quantiles : array-like of numbers in [0, 1], default=(0.05, 0.95)
+            The levels, in any order.
 
         Returns
         -------
@@ -295,6 +300,7 @@ class CombinedEstimator(Estimator, ABC):
         check_columns(self, X, reset=True)
         if is_classifier(self):
             self.classes_ = classes_of(y)
+            warn_of_spellings(self.classes_)
         return Training(X, y, check_sample_weight(sample_weight, n_rows), groups)
 
     def _check_new(self, X: Rows) -> None:

@@ -30,7 +30,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
     refit : bool, default=True
         Whether to fit each member on all rows at the end. If False, its fold models are kept and
         averaged at predict.
-    memory : str or joblib.Memory, optional
+    memory : str, path or joblib.Memory, optional
         A folder in which each fit is cached, by the table, the fold and the member's parameters.
         Without a ``random_state``, the folds are then those of seed 0.
     combiner_params : dict, optional
@@ -131,7 +131,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     refit : bool, default=True
         Whether to fit each member on all rows at the end. If False, its fold models are kept and
         averaged at predict.
-    memory : str or joblib.Memory, optional
+    memory : str, path or joblib.Memory, optional
         A folder in which each fit is cached, by the table, the fold and the member's parameters.
         Without a ``random_state``, the folds are then those of seed 0.
     combiner_params : dict, optional

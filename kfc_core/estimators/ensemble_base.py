@@ -1,5 +1,6 @@
 """How both ensembles fit their members and read them."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -225,7 +226,8 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
     ) -> list[list[Result]]:
         """Return each member's result in each round: training rows, test rows, whether to keep."""
         table = data.X, data.y, data.groups, getattr(self, "classes_", None)
-        memory = None if self.memory is None else check_memory(self.memory)
+        memory = os.fspath(self.memory) if isinstance(self.memory, os.PathLike) else self.memory
+        memory = None if memory is None else check_memory(memory)
         table_key = memory and fingerprint(table)
         workers = min(effective_n_jobs(self.n_jobs), len(members) * len(rounds))
         threads = max(1, cpu_count() // workers) if workers > 1 else None

@@ -3,6 +3,9 @@
 A quantile is the prediction, plus the row's scale of noise times a quantile of the scaled
 residuals. The scale is a product of factors, each read from one binned column. The scaled
 residuals are those of rows with a like prediction, so that skew and limits are followed too.
+
+For a target that is never negative, a residual may instead be the target's ratio to the prediction.
+The scale is then a power below 1 and a factor above it, so that only a target of 0 gives a 0.
 """
 
 from dataclasses import dataclass
@@ -29,17 +32,25 @@ _FACTORS, _CANDIDATES = 8, 12
 _PRIOR_ROWS, _DAMPING, _LARGEST, _FOLDS = 20, 0.7, 8, 5
 #: Each band of predictions has 20 residuals in a 5% tail, or more.
 _BAND_ROWS, _MOST_BANDS = 400, 8
+#: Ratios are to the prediction, or to this share of the mean target if that is more.
+_LEAST_BASE = 0.01
+#: They serve unless their pinball loss at these levels is so many times that of differences.
+_JUDGED_LEVELS, _RATIO_MARGIN = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]), 1.01
 #: The stored levels, closer together in the tails.
 _LEVELS = np.r_[0, expit(np.linspace(-7, 7, 113)), 1]
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Held-out rows of the training table, and their targets minus their predictions."""
+    """Held-out rows of the training table, and their targets minus their predictions.
+
+    The model's errors on new rows are ``shrinkage`` times the size of these.
+    """
 
     rows: Array
     predictions: Array
     errors: Array
+    shrinkage: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,8 @@ class Intervals:
         Column 0 is the prediction; the table's follow.
     centres, quantiles : (bands,) and (bands, levels)
         Each band's median prediction, and the quantiles of its scaled residuals.
+    floor : float
+        If positive, the residuals are ratios: to the prediction, or to this if it is more.
     """
 
     factors: list[tuple[int, Array, Array]]
@@ -59,6 +72,7 @@ class Intervals:
     levels: Array
     quantiles: Array
     bounds: tuple[float, float]
+    floor: float = 0.0
 
     @classmethod
     def learn(
@@ -73,16 +87,31 @@ class Intervals:
         """Learn from residuals and their rows' numeric table. Rows of one unit share a fold."""
         columns, weights = np.vstack([held.predictions, X.T]), weights / weights.mean()
         folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
-        sizes = np.abs(held.errors)
-        factors, scale = _learn_scale(columns, np.append(0, n_levels), sizes, weights, folds)
         n_bands = np.clip(weights.sum() ** 2 // (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS)
         cuts = np.quantile(held.predictions, np.arange(1, n_bands) / n_bands)
-        band, scaled = cuts.searchsorted(held.predictions), held.errors / scale
-        order = scaled.argsort()
-        bands = [order[band[order] == one] for one in np.unique(band)]
-        centres = np.array([np.median(held.predictions[rows]) for rows in bands])
-        quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
-        return cls(factors, centres, _LEVELS, np.array(quantiles), bounds)
+        band, y = cuts.searchsorted(held.predictions), held.predictions + held.errors
+
+        def learned(floor: float) -> Any:
+            errors = y / np.maximum(held.predictions, floor) - 1 if floor else held.errors
+            sizes = np.abs(errors)
+            factors, scale = _learn_scale(columns, np.append(0, n_levels), sizes, weights, folds)
+            scale /= held.shrinkage
+            scaled = _stretched(1 + errors, 1 / scale) if floor else errors / scale
+            order = scaled.argsort()
+            bands = [order[band[order] == one] for one in np.unique(band)]
+            centres = np.array([np.median(held.predictions[rows]) for rows in bands])
+            quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
+            return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor)
+
+        def pinball(intervals: Intervals) -> float:
+            misses = y[:, None] - intervals(held.predictions, X, _JUDGED_LEVELS)
+            return float(weights @ (misses * (_JUDGED_LEVELS - (misses < 0))).sum(axis=1))
+
+        differences = learned(0.0)
+        if bounds[0] < 0 or y.min() < 0 or not y.any():
+            return differences
+        ratios = learned(_LEAST_BASE * float(y.mean()))
+        return ratios if pinball(ratios) <= _RATIO_MARGIN * pinball(differences) else differences
 
     def __call__(self, predictions: Array, X: Array, quantiles: Rows) -> Array:
         """Return the quantiles of new rows, (rows, quantiles)."""
@@ -97,7 +126,15 @@ class Intervals:
         place = np.interp(predictions, self.centres, np.arange(len(by_band)))
         below, share = place.astype(np.intp), place[:, None] % 1
         scaled = (1 - share) * by_band[below] + share * by_band[np.ceil(place).astype(np.intp)]
-        return np.clip(predictions[:, None] + scale[:, None] * scaled, *self.bounds)
+        if not self.floor:
+            return np.clip(predictions[:, None] + scale[:, None] * scaled, *self.bounds)
+        bases = np.maximum(predictions, self.floor)[:, None]
+        return np.clip(bases * _stretched(scaled, scale[:, None]), *self.bounds)
+
+
+def _stretched(ratios: Array, scale: Array) -> Array:
+    """Move ratios ``scale`` times as far from 1: on the log scale below it, so that 0 stays 0."""
+    return np.minimum(ratios, 1) ** scale + scale * np.maximum(ratios - 1, 0)
 
 
 def _ranks(weights: Array) -> Array:

@@ -33,7 +33,7 @@ from kfc_core.explaining.summary import held_out_scores, summary
 from kfc_core.folds.rows import take_rows
 from kfc_core.folds.splits import Folds, group_numbers, is_share
 from kfc_core.inputs.constraints import monotonic_signs
-from kfc_core.inputs.table import TableEncoder
+from kfc_core.inputs.table import TableEncoder, timing_of
 from kfc_core.local_models.fstep import FStep
 from kfc_core.losses import BaseLoss
 from kfc_core.members.reading import one_hot
@@ -72,6 +72,7 @@ class BaseKFC(CombinedEstimator):
         Parameters
         ----------
         X : table of shape (rows, columns)
+            The rows to explain, with the columns of the fit.
         label : optional
             The class whose score is explained. By default ``classes_[1]`` of two classes, and each
             row's prediction among more.
@@ -134,6 +135,7 @@ class BaseKFC(CombinedEstimator):
             loss,
             self.encoder_.n_levels_,
             signs,
+            timing_of(self.encoder_),
             self.max_rungs,
             folds.splits if by_splitter else [],
             int(check_random_state(seed).randint(2**31 - 1)),

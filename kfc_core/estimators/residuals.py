@@ -68,5 +68,5 @@ def of_members(held_out: Sequence[Any], y: Array, read: Callable[[Array], Array]
         P = read(shared[:: len(shared) // _PROBE_ROWS + 1])
         # Mean absolute values, as a few outliers would decide the squares.
         removed = (np.abs(P - P.mean(axis=1, keepdims=True)).mean() / np.abs(errors).mean()) ** 2
-        errors *= np.sqrt(1 - min(removed, _MOST_REMOVED))
+        return Residuals(rows, predictions, errors, np.sqrt(1 - min(removed, _MOST_REMOVED)))
     return Residuals(rows, predictions, errors)

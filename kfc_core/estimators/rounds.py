@@ -78,8 +78,8 @@ class Plan:
 
     Attributes
     ----------
-    n_levels, signs : arrays of shape (columns,)
-        The number of levels of each category, and the monotonic constraints.
+    n_levels, signs, timing : arrays of shape (columns,)
+        The number of levels of each category; the others are as in `MemberTable`.
     user_splits : list of splits
         Those of a splitter, if any, which then also says what the members hold out.
     """
@@ -92,6 +92,7 @@ class Plan:
     loss: BaseLoss
     n_levels: Array
     signs: Array
+    timing: Array
     max_rungs: int | str
     user_splits: list[Split]
     seed: int
@@ -139,7 +140,8 @@ class Plan:
 
         def grow(splits: list[Split], like: list[Any]) -> tuple[Design, list[Member], Array]:
             trains = [train for train, _ in splits]
-            design = learn_design(X, Y, weights, trains, rng, self.n_levels, self.signs)
+            columns = self.n_levels, self.signs, self.timing
+            design = learn_design(X, Y, weights, trains, rng, *columns)
             growth = Growth(kstep, fstep, design, target, budget, Y, weights, data.groups)
             jobs = [(growth, X, i, name, splits[i], like[i]) for i, name in enumerate(names)]
             done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)

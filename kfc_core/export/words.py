@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kfc_core.export.graph import Graph, text
-from kfc_core.inputs.cells import PLAIN_NUMBER, TRUTH, normal_form
+from kfc_core.inputs.cells import ERASED_WORDS, PLAIN_NUMBER, TRUTH, normal_form
 from kfc_core.inputs.columns import Column
 
 #: A blank, and what ``str`` makes of Python's missing values, as onnxruntime does with objects.
@@ -27,12 +27,12 @@ def category_codes(g: Graph, words: str, columns: Sequence[Column]) -> str:
     lower: dict[str, int] = {}
     for tag, column in zip(tags, columns, strict=True):
         levels, forms = column["levels"], column["spellings"]
-        absent = levels.get(None, -1)
+        absent = levels.get(None, forms.get(None, -1))
         named = {word: forms.get(normal_form(word), absent) for word in MISSING} | levels
         named.pop(None, None)
         exact |= {tag + word: code for word, code in named.items()}
         tidy |= {tag + word: code for word, code in named.items() if word == " ".join(word.split())}
-        for level in filter(None, levels):
+        for level in (*filter(None, levels), *ERASED_WORDS):
             for word in _spellings(level):
                 if (code := forms.get(normal_form(word))) is not None:
                     lower[tag + " ".join(word.encode().lower().decode().split())] = code

@@ -44,11 +44,12 @@ class Share:
 
 @dataclass
 class Design:
-    """All the members' features, with the scale (``kind``) and the monotonic sign of each."""
+    """All the members' features, each with its scale (``kind``) and as in `MemberTable`."""
 
     features: Features
     kind: Array
     signs: Array
+    timing: Array
     shares: list[Share]
 
     def table(self, X: Rows, member: int, rows: Array) -> MemberTable:
@@ -76,6 +77,7 @@ class Design:
             linear=linear,
             codes=codes,
             signs=self.signs[ids],
+            timing=self.timing[ids],
             wide=None if scaler is None else scaler(X[rows]).astype(np.float32),
             wide_penalty=share.wide_penalty,
         )
@@ -89,16 +91,19 @@ def learn_design(
     rng: np.random.Generator,
     n_levels: Array | None = None,
     signs: Array | None = None,
+    timing: Array | None = None,
     additive: bool = False,
 ) -> Design:
     """Learn the features of members with these training rows.
 
     ``Y`` is (outputs, rows). Per column, ``n_levels`` is positive for the codes of a category, and
-    ``signs`` is the monotonic constraint. An ``additive`` global model is curved in each source.
+    ``signs`` and ``timing`` are as in `MemberTable`. An ``additive`` global model is curved in each
+    source.
     """
     width = X.shape[1]
-    n_levels = np.zeros(width, dtype=int) if n_levels is None else n_levels
-    signs = np.zeros(width, dtype=int) if signs is None else signs
+    n_levels, signs, timing = (
+        np.zeros(width, dtype=int) if one is None else one for one in (n_levels, signs, timing)
+    )
     shares = [Share(train) for train in trains]
     if Y is not None:
         Y = Y - (Y @ weights / weights.sum())[:, None]
@@ -132,12 +137,12 @@ def learn_design(
                     share.out_of_fold[add(column, table, [share])] = values
 
     sources = Sources(width, np.array(columns, dtype=np.intp), tables, wide, components)
-    source_signs = np.append(signs, np.zeros(settings.COMPONENTS, dtype=int))[sources.columns]
+    source_signs, timing = np.pad([signs, timing], [(0, 0), (0, settings.COMPONENTS)])[:, columns]
     free = np.clip(settings.ADDITIVE_RAMPS // max(len(columns), 1), *settings.ADDITIVE_KNOTS)
     n_knots = np.where(source_signs, settings.CONSTRAINED_KNOTS, free if additive else 2)
     codes = np.array(codes_at, dtype=np.intp)
     features, kind = _learn_curves(sources, X, codes, source_signs, n_knots)
-    return Design(features, kind, source_signs[features.source], shares)
+    return Design(features, kind, source_signs[features.source], timing[features.source], shares)
 
 
 def _choose_columns(

@@ -61,4 +61,9 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
     # 1,234 has a decimal comma too, unless it is money or stands beside numbers with no comma.
     if fits[","] == fits["."] and commas == len(digits) > 0 and not money:
         marks.append(",")
+    # Beside 950 and 875, 1.050 has thousands; for certain, if no point of many has fewer digits.
+    points = sum("." in number for number in digits)
+    hundreds = sum(bool(re.fullmatch(r"-?\d{3}", number)) for number in digits)
+    if fits[","] == fits["."] and points and hundreds > 1 and not commas:
+        marks = [","] if points >= _FEW_NAMES else [".", ","]
     return [{"affixes": affixes, "decimal": mark} for mark in marks]

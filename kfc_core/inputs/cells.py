@@ -13,6 +13,8 @@ from kfc_core.arrays import Array, Rows
 #: Up to this many rows, reading each cell is quicker than finding the distinct ones first.
 FEW_ROWS = 16
 MISSING_WORDS = {"?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "unknown"}
+#: The words that pandas' readers turn into missing values, and that a category may well hold.
+ERASED_WORDS = ("None", "NA", "N/A", "n/a", "NULL", "null")
 TRUTH = {"true": "1", "false": "0"}
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 

@@ -14,7 +14,7 @@ from pandas.arrays import DatetimeArray, PeriodArray, TimedeltaArray
 from kfc_core.arrays import Array, Rows
 from kfc_core.inputs import dates
 from kfc_core.inputs.amounts import number_styles, read_numbers
-from kfc_core.inputs.cells import as_text, distinct, fold, means_missing, normal_form
+from kfc_core.inputs.cells import ERASED_WORDS, as_text, distinct, fold, means_missing, normal_form
 
 #: The keys are described under ``columns_`` in `TableEncoder`.
 Column = dict[str, Any]
@@ -32,6 +32,8 @@ _FEW_LEVELS = 10
 _MOST_WORDS = 10
 #: A column is reported as lost in a batch of so many rows, if chance is less likely than this.
 _BATCH, _CHANCE = 50, 1e-6
+#: Numbers this many times smaller than the usual percentage are nearer to its fraction than to it.
+_FAR_BELOW = 10
 #: So many distinct words show whether a column is worth parsing; so many rows give its median.
 _PROBE, MEDIAN_ROWS = 50, 20_000
 
@@ -119,7 +121,16 @@ def _category(rows: Counter[Any]) -> Column:
                 rows[usual] += rows.pop(word)
     levels = sorted(word for word, count in rows.items() if word and count >= 2)
     known = sum(rows[word] for word in levels) / rows.total()
-    return category([*levels, *[None] * (rows[None] >= 2)]) | {"known": known}
+    column: Column = category([*levels, *[None] * (rows[None] >= 2)]) | {"known": known}
+    # A CSV or Excel file turns words such as None into missing values: each stands for the other.
+    erased, codes = [word for word in ERASED_WORDS if word in levels], column["levels"]
+    if None in codes:
+        column["spellings"] = (
+            dict.fromkeys(map(fold, ERASED_WORDS), codes[None]) | column["spellings"]
+        )
+    elif len(erased) == 1:
+        column["spellings"][None] = codes[erased.pop()]
+    return column | {"erasable": {word: rows[word] / rows.total() for word in erased}}
 
 
 def category(levels: list[Any]) -> Column:
@@ -189,6 +200,13 @@ def _codes(column: Column, name: Any, raw: Rows) -> Array:
     ]
     if len(raw) >= _BATCH and {*codes} <= {-1, levels.get(None)}:
         _warn_if_lost(column, name, raw)
+    for word, share in column.get("erasable", {}).items():
+        if levels[word] not in codes and (1 - share) ** len(raw) < _CHANCE and pd.isna(raw).any():
+            warnings.warn(
+                f"Column {name!r} held {word!r} in {share:.0%} of the rows at fit, and now never. "
+                "pandas reads that word as a missing value, unless you pass keep_default_na=False.",
+                stacklevel=2,
+            )
     return np.array(codes)[found]
 
 
@@ -198,6 +216,16 @@ def _warn_if_lost(column: Column, name: Any, raw: Rows) -> None:
             f"Column {name!r} is missing or unseen in all {len(raw)} rows (the first holds "
             f"{raw[0]!r}), but was known in {column['known']:.0%} of the rows at fit. It cannot "
             "inform these predictions: check that it is filled and spelled as in training.",
+            stacklevel=2,
+        )
+
+
+def _warn_of_fractions(column: Column, name: Any, values: Array) -> None:
+    if 0 < (largest := np.fmax.reduce(np.abs(values))) < abs(column["median"]) / _FAR_BELOW:
+        warnings.warn(
+            f"Column {name!r} held percentages around {column['median']:g}% at fit, and now holds "
+            f"numbers up to {largest:g}, read as {largest:g}%. If they are fractions, as a "
+            "spreadsheet stores percentages, multiply them by 100.",
             stacklevel=2,
         )
 
@@ -220,6 +248,8 @@ def _read(column: Column, name: Any, raw: Rows) -> tuple[Array, list[Array]]:
             values = np.asarray(raw, dtype=np.float64)
         except (TypeError, ValueError):  # pd.NA
             values = pd.Series(raw).to_numpy(np.float64, na_value=np.nan)
+        if column["affixes"][1] == "%":
+            _warn_of_fractions(column, name, values)
     else:
         found, cells = distinct(raw)
         words = [as_text(getattr(cell, "start_time", cell)) or "nan" for cell in cells]  # periods

@@ -1,6 +1,7 @@
 """Labels are names: any dtype goes in, integer codes do the work, the same dtype comes out."""
 
 import numbers
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,7 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     Parameters
     ----------
     votes : array-like of any shape
+        Labels, in an array, a list or a frame.
     classes : array, optional
         Sorted labels. A vote outside them is an error. By default, the labels that occur.
 
@@ -63,6 +65,7 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     -------
     codes : array of the smallest signed integer type that fits, shaped as ``votes``
     classes : array of shape (classes,)
+        The sorted labels.
     """
     votes = index_votes(votes)
     parts = votes.parts
@@ -150,6 +153,38 @@ def classes_of(y: Array | None, votes: Rows = None) -> Array:
             raise ValueError(f"Unknown label {label!r}: the classes are {_listed(classes)}.")
     dtype = None if classes.dtype.kind in "US" else classes.dtype
     return np.sort(np.array(classes.tolist() + extra, dtype=dtype)) if extra else classes
+
+
+def warn_of_spellings(classes: Array) -> None:
+    """Warn of a blank label, or of two that differ only in letter case or surrounding spaces.
+
+    Parameters
+    ----------
+    classes : array of shape (classes,)
+        The sorted labels.
+
+    See Also
+    --------
+    classes_of : Returns the classes.
+
+    Examples
+    --------
+    >>> from kfc_core import classes_of, warn_of_spellings
+    >>> warn_of_spellings(classes_of(["ash", "oak"]))
+    """
+    seen: dict[str, str] = {}
+    for label in (one for one in classes.tolist() if isinstance(one, str)):
+        if not label.strip():
+            message = f"The blank label {label!r} counts as a class. If it is none, drop its rows."
+        elif (first := seen.setdefault(label.strip().casefold(), label)) != label:
+            message = (
+                f"The labels {first!r} and {label!r} differ only in letter case or spaces, and "
+                "count as two classes. If they are one, give them one spelling."
+            )
+        else:
+            continue
+        warnings.warn(message, UserWarning, stacklevel=2)
+        return
 
 
 def _same_kind(label: Any, classes: Array) -> bool:

@@ -97,7 +97,8 @@ class TableEncoder(TransformerMixin, Estimator):
         widths, levels = np.broadcast_to(sizes, (n_columns, 2)).T
         self.sources_ = np.repeat(np.arange(n_columns), widths)
         self.n_levels_ = levels[self.sources_] * (self.categories == "codes")
-        self.plain_ = all(one["kind"] == "number" for one in columns) and int(widths.max()) == 1
+        bare = all(one["kind"] == "number" and one["affixes"][1] != "%" for one in columns)
+        self.plain_ = bare and int(widths.max()) == 1
         # The same as n_levels_ under "codes", from which the indicators are made.
         self._levels_ = np.repeat(levels, np.where(levels, 1, widths))
 
@@ -154,6 +155,16 @@ class TableEncoder(TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def timing_of(encoder: TableEncoder) -> Array:
+    """Return 1 for each output that is the trend of a date with cycles, and -1 for their waves."""
+    timing = np.zeros(len(encoder.sources_), dtype=int)
+    for index, column in enumerate(encoder.columns_ or ()):
+        if cycles := column.get("cycles"):
+            own = np.flatnonzero(encoder.sources_ == index)
+            timing[own[0]], timing[own[-2 * len(cycles) :]] = 1, -1
+    return timing
 
 
 def _sparse_indicators(table: Array, coded: Array, starts: Array) -> Rows:

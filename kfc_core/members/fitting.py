@@ -33,8 +33,11 @@ def fit_weighted(
     Parameters
     ----------
     estimator : estimator
+        An unfitted model or pipeline.
     X : table of shape (rows, columns)
+        The training rows.
     y : array of shape (rows,)
+        Their labels or values.
     sample_weight : array of shape (rows,), optional
         They reach the model that learns, at the end of any pipeline.
     groups : array-like of shape (rows,), optional

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kfc_core import Array, Rows, as_labels, classes_of, encode_votes
+from kfc_core import Array, Rows, as_labels, classes_of, encode_votes, warn_of_spellings
 
 
 class Ratings(NamedTuple):
@@ -29,7 +29,7 @@ def read_ratings(
     """Check the table and the known labels against each other."""
     _check_columns(table, {"item": item, "rater": rater, "label": label})
     (item_codes, items), (rater_codes, raters) = _names(table, item), _names(table, rater)
-    labels, classes = encode_votes(table[label])
+    labels, classes = _without_blanks(*encode_votes(table[label]))
     known = np.full(len(items), -1)
     if gold is not None:
         positions, truth = _read_gold(gold, items)
@@ -44,7 +44,7 @@ def read_ratings(
                 warnings.warn(message, UserWarning, stacklevel=3)
                 labels = np.append(encode_votes(given, classes)[0], [-1])[labels]
             known[positions] = encode_votes(truth, classes)[0]
-    _warn_of_spellings(classes)
+    warn_of_spellings(classes)
     if not (cast := labels >= 0).all():
         item_codes, rater_codes, labels = item_codes[cast], rater_codes[cast], labels[cast]
         empty = (np.bincount(item_codes, minlength=len(items)) == 0) & (known < 0)
@@ -54,6 +54,14 @@ def read_ratings(
                 "Drop their rows, or give their labels in gold."
             )
     return Ratings(item_codes, rater_codes, labels, items, raters, classes, known)
+
+
+def _without_blanks(labels: Array, classes: Array) -> tuple[Array, Array]:
+    """Make a blank label an abstention, as it is when the table is read from a file."""
+    kept = np.array([not isinstance(one, str) or bool(one.strip()) for one in classes], dtype=bool)
+    if kept.all():
+        return labels, classes
+    return np.append(np.where(kept, kept.cumsum() - 1, -1), [-1])[labels], classes[kept]
 
 
 def _check_columns(table: Rows, names: dict[str, Hashable]) -> None:
@@ -87,6 +95,11 @@ def _names(table: Rows, name: Hashable) -> tuple[Array, pd.Index]:
         names = pd.Index(distinct.to_numpy())
     if codes.min() < 0:
         raise ValueError(f"The column {name!r} has a missing value in row {codes.argmin()}.")
+    if names.inferred_type.startswith("mixed") and (twice := names.map(str).duplicated()).any():
+        raise ValueError(
+            f"The column {name!r} holds {_listed(names[twice])} both as text and as numbers. "
+            "Give it one dtype, as with astype(str)."
+        )
     return codes.astype(np.int32), names.set_names([name])
 
 
@@ -108,22 +121,6 @@ def _read_gold(gold: Any, items: pd.Index) -> tuple[Array, Array]:
     if not gold.index.is_unique and (clash := gold.groupby(positions).nunique() > 1).any():
         raise ValueError(f"gold gives several labels to {_listed(items[clash.index[clash]])}.")
     return positions, as_labels(gold)
-
-
-def _warn_of_spellings(classes: Array) -> None:
-    seen: dict[str, str] = {}
-    for label in classes.tolist():
-        if (
-            isinstance(label, str)
-            and seen.setdefault(key := label.strip().casefold(), label) != label
-        ):
-            warnings.warn(
-                f"The labels {seen[key]!r} and {label!r} differ only in letter case or spaces, and "
-                "count as two classes. If they are one, give them one spelling.",
-                UserWarning,
-                stacklevel=4,
-            )
-            return
 
 
 def _listed(names: pd.Index) -> str:

@@ -206,3 +206,16 @@ def test_a_vote_refuses_a_table_of_ratings(names, numbered):
 def test_votes_with_many_labels_are_not_taken_for_ratings():
     votes = pd.DataFrame(np.random.default_rng(0).integers(1000, size=(100, 3)))
     assert (MajorityVoteCombiner().predict(votes) == votes[0]).mean() > 0.9
+
+
+@pytest.mark.parametrize("method", ["dawid_skene", "majority_vote"])
+def test_a_blank_label_is_an_abstention(method):
+    table = pd.DataFrame({"item": [1, 1, 1, 2], "rater": [*"abca"], "label": ["", " ", "y", "n"]})
+    result = aggregate_labels(table, method=method)
+    assert result.labels.tolist() == ["y", "n"]
+    assert result.probabilities.columns.tolist() == ["n", "y"]
+
+
+def test_one_item_as_text_and_as_a_number_is_refused():
+    with pytest.raises(ValueError, match="both as text and as numbers"):
+        aggregate_labels(SMALL.assign(item=[1, "1", 2]))
