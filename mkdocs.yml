@@ -30,8 +30,6 @@ plugins:
             line_length: 80
             merge_init_into_class: true
             preload_modules: [kfc_core]  # for the methods that plugins inherit
-            inherited_members: [fit, predict, predict_proba, predict_quantiles, predict_members,
-                                explain, summary, predict_many, predict_interval]
             show_bases: false
             show_root_heading: true
             show_source: false

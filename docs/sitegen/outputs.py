@@ -7,10 +7,12 @@ import contextlib
 import functools
 import hashlib
 import html
+import importlib.util
 import io
 import re
 import runpy
 import shutil
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -18,12 +20,13 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from kfc_core.registry import catalog
+from kfc_core.registry.discovery import load_plugin
 
 ROOT = Path(__file__).parents[2]
 KEPT = ROOT / "build" / "outputs"
 BLOCK = re.compile(r"^```python\n(.*?)^```\n", re.S | re.M)
-#: Its code needs the package that it installs, so tests/test_authors_path.py runs it.
-TUTORIAL = ROOT / "docs" / "writing-a-plugin.md"
+#: A block whose title is a file of a plugin's package: its module's name, its own, and its code.
+PLUGIN_FILE = re.compile(r'^```python title="[\w-]+/(kfc_\w+)/(\w+\.py)"\n(.*?)^```\n', re.S | re.M)
 README = ROOT / "README.md"
 #: The README is read without a build, so the output of its first block is written in it.
 README_OUTPUT = re.compile(r"(?<=^```text\n).*?(?=^```)", re.S | re.M)
@@ -33,7 +36,7 @@ WHOLE_FRAMES = ("display.max_columns", None, "display.width", 1000, "display.pre
 
 def blocks(page: Path) -> list[str]:
     """Return the code that a page runs."""
-    return [] if page == TUTORIAL else BLOCK.findall(page.read_text(encoding="utf-8"))
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
 
 
 def run(page: Path) -> Path:
@@ -58,12 +61,28 @@ def run(page: Path) -> Path:
         pd.option_context(*WHOLE_FRAMES),
         catalog.replaced(catalog.plugins()),  # names that a page registers end with it
     ):
+        _load_plugins(page)
         Path("page.py").write_text(script, encoding="utf-8")
         runpy.run_path("page.py", {"_collect": collect}, "__main__")
     (folder := _folder(page)).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
     return folder
+
+
+def _load_plugins(page: Path) -> None:
+    """Write the plugins that a page spells out, and use them as if they were installed."""
+    files = PLUGIN_FILE.findall(page.read_text(encoding="utf-8"))
+    for package, name, code in files:
+        Path(package).mkdir(exist_ok=True)
+        Path(package, name).write_text(code, encoding="utf-8")
+    for package in {package for package, *_ in files}:
+        spec = importlib.util.spec_from_file_location(
+            package, Path(package, "__init__.py").resolve()
+        )
+        sys.modules[package] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        catalog.add(load_plugin(package, package, lambda module=module: module))
 
 
 def with_outputs(page: Path, destination: Path) -> str:
@@ -98,7 +117,7 @@ def refresh_readme() -> None:
 
 
 def _folder(page: Path) -> Path:
-    code = repr([_library(), *blocks(page)])
+    code = repr([_library(), *blocks(page), *PLUGIN_FILE.findall(page.read_text(encoding="utf-8"))])
     return KEPT / f"{page.stem}-{hashlib.sha256(code.encode()).hexdigest()[:16]}"
 
 

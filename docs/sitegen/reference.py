@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import ClassifierMixin, RegressorMixin
+
 ROOT = Path(__file__).parents[2]
 
 #: The core's sections, with the modules that define their names. The first match counts.
@@ -36,6 +38,8 @@ _MODULES = {
     for section, modules in (FOR_USERS | FOR_AUTHORS).items()
     for module in modules
 }
+_INHERITED = ["fit", "predict", "predict_proba", "predict_quantiles", "predict_members"]
+_INHERITED += ["explain", "summary", "predict_many", "predict_interval"]
 _INTRODUCTIONS = {
     "index.md": "# Reference\n\nThe classes and functions for users. There are also the "
     "[combiners by name](combiners.md), and the names [for plugin authors](authors.md).",
@@ -78,7 +82,10 @@ def pages() -> Iterator[tuple[str, str]]:
     sections: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for path, item in sorted(public().items(), key=lambda pair: not inspect.isclass(pair[1])):
         sections[section(path, item)][path] = item
-        yield f"{path}.md", f"::: {path}\n"
+        yield (
+            f"{path}.md",
+            f"::: {path}\n    options:\n      inherited_members: {_inherited(item)}\n",
+        )
 
     plugins = sorted(sections.keys() - FOR_USERS.keys() - FOR_AUTHORS.keys())
     menu = ["* [Index](index.md)", "* [Combiners by name](combiners.md)"]
@@ -96,6 +103,16 @@ def pages() -> Iterator[tuple[str, str]]:
                 menu.append(f"{indent}    * {link}")
         yield page, "\n".join(lines) + "\n"
     yield "SUMMARY.md", "\n".join(menu) + "\n"
+
+
+def _inherited(item: Any) -> list[str]:
+    """Return the inherited methods to show: not one that only the other task has."""
+    bases = getattr(item, "__mro__", ())
+    hidden = {
+        "predict_quantiles": ClassifierMixin in bases,
+        "predict_proba": RegressorMixin in bases,
+    }
+    return [name for name in _INHERITED if not hidden.get(name)]
 
 
 def _summary(item: Any) -> str:

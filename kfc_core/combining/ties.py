@@ -73,9 +73,11 @@ class BaseTieBreaker(Estimator):
         Parameters
         ----------
         tied : boolean array of shape (rows, classes)
+            Which classes share the most votes.
         codes : integer array of shape (rows, members)
             Each vote's index in ``classes``, or -1 where a member abstains.
         classes : array of shape (classes,)
+            The sorted labels.
         """
         votes = classes[codes]
         if (codes < 0).any():

@@ -75,7 +75,9 @@ class EffectDisplay:
         Parameters
         ----------
         estimator : KFCClassifier or KFCRegressor
+            The fitted model.
         X : table of shape (rows, columns)
+            The rows over which effects are averaged.
         features : column, or list of columns and pairs of columns, optional
             By name or position. By default the six leading columns and the three strongest pairs.
         label : optional

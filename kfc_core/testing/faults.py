@@ -21,6 +21,7 @@ def require(condition: Any, fault: str, fix: str | None = None) -> None:
     Parameters
     ----------
     condition : bool
+        What must hold.
     fault : str
         What was seen.
     fix : str, optional

@@ -73,7 +73,9 @@ class BaseQuantifier(Estimator):
         Parameters
         ----------
         X : table of shape (rows, columns)
+            The training rows.
         y : array-like of shape (rows,)
+            Their labels.
         groups : array-like of shape (rows,), optional
             Rows of one group never straddle a fold.
         """
@@ -108,6 +110,7 @@ class BaseQuantifier(Estimator):
         Parameters
         ----------
         X : iterable of tables, or one table with ``indices``
+            The bags, or the table that they are drawn from.
         indices : iterable of integer arrays, optional
             Each bag's row positions in ``X``. Bags may overlap, repeat rows and differ in size.
         """

@@ -39,18 +39,36 @@ def prevalence_coverage_plot(
         Shares in [0, 1], such as ``model.member_train_prevalences_[:, 1]``.
     labels : sequence, optional
         One name per series.
-    class_name : str
+    class_name : str, default="positive class"
+        Names the class on the horizontal axis.
     train_prevalence : float or sequence of float, optional
         Each is drawn as a dashed line.
     n_bins : int, default=20
+        The bins between 0 and 1.
     show_rug : bool, default=True
-        Draw a tick per bag beneath the bars, in a strip of ``rug_height`` of the axes per series.
+        Draw a tick per bag beneath the bars.
     show_stats : bool, default=True
         Give each series' min, max, mean and the fraction of bins that hold a bag.
     density : bool, default=False
         Scale each histogram to an area of 1.
-    title, ax, colors, fig_size, font_size, legend_font_size, bar_alpha, rug_height, grid
-        The look.
+    title : str, default="Prevalence Coverage"
+        The title above the axes.
+    ax : Axes, optional
+        Where to draw. By default a new figure.
+    colors : sequence of colours, optional
+        One per series.
+    fig_size : (float, float), default=(8, 5)
+        The size of a new figure, in inches.
+    font_size : float, default=11
+        The size of the text, in points.
+    legend_font_size : float, optional
+        That of the legend.
+    bar_alpha : float, default=0.65
+        The bars' opacity.
+    rug_height : float, default=0.04
+        The share of the axes' height that each series' ticks take.
+    grid : bool, default=True
+        Draw grid lines.
 
     Examples
     --------

@@ -82,13 +82,18 @@ def evaluate(
     Parameters
     ----------
     quantifiers : quantifier, list of quantifiers, or dict of name to quantifier
+        The methods to compare.
     X : table of shape (rows, columns)
+        The rows, which are split into a training and a test half.
     y : array-like of shape (rows,)
+        Their labels.
     scale : bool, default=True
         Encode and standardise the table, as learned on the training half. False leaves it as it
         is, for a pipeline that reads the raw table.
     n_bags : int, default=200
+        The bags drawn from the test half.
     bag_size : int, default=250
+        The rows in each.
     bag_generator : BaseBagGenerator, optional
         By default, uniform prior shift. One that is given keeps its own ``bag_size``.
     random_state : int or RandomState, optional

@@ -71,10 +71,13 @@ class BaseRepresentation(Estimator, ABC):
         Parameters
         ----------
         X : array-like of shape (rows, d) or (rows,)
+            The training rows' scores or features.
         y : array-like of shape (rows,)
+            Their labels.
         classes : array-like, optional
             Every label, in the order wanted.
         sample_weight : array-like of shape (rows,), optional
+            How much each row counts within its class.
         """
         X = as_points(X)
         y = check_target(y, len(X), labels=True)

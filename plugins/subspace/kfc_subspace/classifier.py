@@ -158,7 +158,9 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X : dense, numeric table of shape (rows, columns)
+            The training rows.
         y : array-like of shape (rows,)
+            Their labels.
         sample_weight : array-like of shape (rows,), optional
             A row of whole weight w counts as w rows, which are held out together. The scale of
             other weights has no effect.
