@@ -32,6 +32,9 @@ _FACTORS, _CANDIDATES = 8, 12
 _PRIOR_ROWS, _DAMPING, _LARGEST, _FOLDS = 20, 0.7, 8, 5
 #: Each band of predictions has 20 residuals in a 5% tail, or more.
 _BAND_ROWS, _MOST_BANDS = 400, 8
+#: A target on a hard limit counts as beyond it by this share of the targets' mean deviation, so
+#: that a quantile reaches the limit, and does not stop just short of it.
+_BEYOND_LIMIT = 0.02
 #: Ratios are to the prediction, or to this share of the mean target if that is more.
 _LEAST_BASE = 0.01
 #: They serve unless their pinball loss at these levels is so many times that of differences.
@@ -90,9 +93,13 @@ class Intervals:
         n_bands = np.clip(weights.sum() ** 2 // (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS)
         cuts = np.quantile(held.predictions, np.arange(1, n_bands) / n_bands)
         band, y = cuts.searchsorted(held.predictions), held.predictions + held.errors
+        at_low, at_high = (np.abs(y - end) <= 1e-12 * np.abs(y).max() for end in bounds)
+        beyond = y + _BEYOND_LIMIT * np.abs(y - y.mean()).mean() * (1 * at_high - at_low)
 
         def learned(floor: float) -> Any:
-            errors = y / np.maximum(held.predictions, floor) - 1 if floor else held.errors
+            errors = beyond - held.predictions
+            if floor:
+                errors = np.maximum(beyond, 0) / np.maximum(held.predictions, floor) - 1
             sizes = np.abs(errors)
             factors, scale = _learn_scale(columns, np.append(0, n_levels), sizes, weights, folds)
             scale /= held.shrinkage
