@@ -164,3 +164,15 @@ def test_stacking_does_not_round_integers_beside_floats():
 
 def test_no_votes_give_no_codes():
     assert encode_votes(np.empty((0, 3), dtype=int), np.arange(2))[0].shape == (0, 3)
+
+
+@given(
+    st.sampled_from([-(2**40), -200, -3, 0, 250]),
+    st.lists(st.integers(0, 140), min_size=1, max_size=4),
+    st.lists(st.integers(0, 140), max_size=4),
+)
+def test_long_arrays_of_integers_are_coded_as_by_numpy(start, early, late):
+    votes = start + np.concatenate([np.resize(early, 40_000), np.array(late, dtype=int)])
+    classes, codes = np.unique(votes, return_inverse=True)
+    found = encode_votes(votes)
+    assert np.array_equal(found[0], codes) and np.array_equal(found[1], classes)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.numerics.blocks import row_blocks
 
 #: So many entries usually show every label; fewer are not worth a shortcut.
 _SAMPLE = 2048
@@ -17,8 +18,8 @@ def factorize(flat: Rows) -> tuple[Array, Array]:
         found, used = factorize(flat.codes)
         return found, np.asarray(flat.categories)[used]
     if isinstance(flat, np.ndarray) and len(flat) > _SAMPLE:
-        if flat.dtype.kind in "iub" and int(flat.max()) - (low := int(flat.min())) < 128:
-            return _small_integers(flat, low)
+        if flat.dtype.kind in "iub" and (few := _small_integers(flat)):
+            return few
         if flat.dtype.kind in "US":  # group by a checksum, then make sure that none collided
             size = next(size for size in (8, 4, 1) if flat.itemsize % size == 0)
             words = np.ascontiguousarray(flat).view(f"u{size}").reshape(len(flat), -1)
@@ -70,11 +71,19 @@ def _by_comparison(words: Array) -> tuple[Array, Array] | None:
     return found, np.array(examples)
 
 
-def _small_integers(flat: Array, low: int) -> tuple[Array, Array]:
-    offsets = flat.astype(np.uint8) - np.uint8(low % 256)  # both wrap, so the difference is right
-    usual = np.unique(offsets[:_SAMPLE]).tobytes()
-    present = sorted({*usual, *offsets.tobytes().translate(None, usual)})
-    seen = np.array([low + offset for offset in present], dtype=flat.dtype)
-    if present[-1] >= len(present):
-        offsets = np.searchsorted(present, np.arange(128)).astype(np.uint8).take(offsets)
-    return offsets.view(np.int8), seen
+def _small_integers(flat: Array) -> tuple[Array, Array] | None:
+    """As `factorize`, if the integers span less than 128. Each block is read from memory once."""
+    wrapped, present = np.empty(len(flat), dtype=np.uint8), np.unique(flat[:_SAMPLE])
+    low, high, usual = int(present[0]), int(present[-1]), present.astype(np.uint8).tobytes()
+    for rows in row_blocks(len(flat), 1, 2**15):
+        low, high = min(low, int(flat[rows].min())), max(high, int(flat[rows].max()))
+        if high - low >= 128:
+            return None
+        wrapped[rows] = flat[rows]
+        if len(usual) <= high - low:  # some value in the range has not occurred yet
+            usual += bytes({*wrapped[rows].tobytes().translate(None, usual)})
+    wrapped -= np.uint8(low % 256)  # both wrap, so the difference is right
+    offsets = sorted((one - low) % 256 for one in usual)
+    if offsets[-1] >= len(offsets):
+        wrapped = np.searchsorted(offsets, np.arange(128)).astype(np.uint8).take(wrapped)
+    return wrapped.view(np.int8), np.array([low + one for one in offsets], dtype=flat.dtype)
