@@ -75,12 +75,12 @@ def separate_rungs(
     penalty = np.full(len(V), strength)
 
     def solve(own: Array, count: int) -> Array:
-        B = np.zeros((count, 1 + len(V), len(Y)))
+        B, small = np.zeros((count, 1 + len(V), len(Y))), own.astype(np.min_scalar_type(count))
         for _ in range(_MOST_STEPS):
             scores = baseline[:, None] + target.scale * cluster_scores(B, V, own)
             gradient, hessian = target.loss.derivatives(Y, scores)
             descent = gradient * (-weights / target.scale)
-            sums = ClusterSums.of(V, own, count, descent, hessian * weights)
+            sums = ClusterSums.of(V, small, count, descent, hessian * weights)
             sums.moments -= penalty[:, None] * B[:, 1:]
             levels, slopes = sums.solve(1e-9, penalty)
             squares = np.square(levels) + (slopes * sums.moments).sum(axis=1) / sums.mass[:, None]
