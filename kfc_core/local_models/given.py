@@ -22,6 +22,8 @@ from kfc_core.protocols import Proposal
 _MOST_STEPS, _SMALL_STEP = 30, 1e-3
 #: No step moves a cluster's scores by more than about this, lest a near-pure cluster overshoot.
 _LONGEST_STEP = 4.0
+#: With that guard, two classes need less of a floor than a growing member, and converge sooner.
+_HESSIAN_FLOOR = 0.002
 
 
 def pooled_rungs(
@@ -79,6 +81,9 @@ def separate_rungs(
         for _ in range(_MOST_STEPS):
             scores = baseline[:, None] + target.scale * cluster_scores(B, V, own)
             gradient, hessian = target.loss.derivatives(Y, scores)
+            if target.classes is not None and len(Y) == 1:
+                miss = np.abs(gradient[0])
+                hessian = np.maximum(miss * (1 - miss), _HESSIAN_FLOOR)
             descent = gradient * (-weights / target.scale)
             sums = ClusterSums.of(V, small, count, descent, hessian * weights)
             sums.moments -= penalty[:, None] * B[:, 1:]
