@@ -42,7 +42,7 @@ def peak_megabytes(job: Callable[[], Any]) -> float:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.4g}"
     return "" if value is None else str(value)
 
 
