@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import VotingRegressor
-from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
+from sklearn.linear_model import LassoCV, LogisticRegression, Perceptron, Ridge, RidgeClassifier
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
@@ -77,6 +77,7 @@ def test_requests_are_honoured_as_in_scikit_learns_vote():
             ("alias", Ridge(3).set_fit_request(sample_weight="other")),
             ("pipe", make_pipeline(scaler, Ridge(99).set_fit_request(sample_weight=False))),
             ("cannot", KNeighborsRegressor()),
+            ("router", LassoCV(cv=2).set_fit_request(sample_weight="other")),
         ]
         params = {"sample_weight": WEIGHTS, "other": WEIGHTS[::-1]}
         ours, theirs = (

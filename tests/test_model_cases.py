@@ -198,8 +198,8 @@ def test_a_combiner_that_learns_keeps_counts_positive(rng):
 @pytest.mark.parametrize("n_rows", [400, 2000])
 def test_the_days_between_two_dates_are_learned(rng, n_rows):
     start, nights = rng.integers(1500, size=n_rows), rng.integers(1, 15, n_rows)
-    day = np.datetime64("2020-01-01")
-    X = pd.DataFrame({"arrival": day + start, "departure": day + start + nights})
+    day, one = np.datetime64("2020-01-01"), np.timedelta64(1, "D")
+    X = pd.DataFrame({"arrival": day + start * one, "departure": day + (start + nights) * one})
     assert held_out_r2(X, 100 * nights + 20 * rng.normal(size=n_rows)) > 0.98
 
 

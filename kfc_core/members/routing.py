@@ -28,9 +28,15 @@ def fit_requests(member: Any) -> dict[str, str | None]:
             for name, step in member.steps
             for keyword, source in fit_requests(step).items()
         }
-    if not isinstance(routing := get_routing_for_object(member), MetadataRequest):
-        return fit_requests(wrapped(member))
-    stated = {key: alias for key, alias in routing.fit.requests.items() if alias is not None}
+    if isinstance(routing := get_routing_for_object(member), MetadataRequest):
+        return _stated(routing)
+    # A model that routes to a splitter, a scorer or a callback has requests of its own too.
+    own = dict(routing).get("$self_request")
+    return (_stated(own.router) if own else {}) | fit_requests(wrapped(member))
+
+
+def _stated(request: MetadataRequest) -> dict[str, str | None]:
+    stated = {key: alias for key, alias in request.fit.requests.items() if alias is not None}
     return {key: key if alias is True else alias or None for key, alias in stated.items()}
 
 
