@@ -38,7 +38,7 @@ def simulate(n_rows):
     town, day = rng.integers(200, size=n_rows), rng.integers(1500, size=n_rows)
     signal = X.a + np.sin(2 * X.b) + X.c * (X.d > 0) + np.cos(town) / 2 + (day % 7 > 4)
     X["town"], X["plan"] = [f"town {i}" for i in town], rng.choice(["basic", "plus"], n_rows)
-    X["day"] = (np.datetime64("2020-01-01") + day).astype("datetime64[us]")
+    X["day"] = np.datetime64("2020-01-01", "us") + day * np.timedelta64(1, "D")
     X.loc[rng.random(n_rows) < 0.1, "e"] = np.nan
     return X, signal.to_numpy() + rng.normal(size=n_rows)
 

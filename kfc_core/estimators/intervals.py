@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import expit
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.losses import QuantileLoss
 from kfc_core.numerics.blocks import spread_rows
 
 #: More residuals than this would move a 90% interval's coverage by under half a point.
@@ -111,8 +112,11 @@ class Intervals:
             return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor)
 
         def pinball(intervals: Intervals) -> float:
-            misses = y[:, None] - intervals(held.predictions, X, _JUDGED_LEVELS)
-            return float(weights @ (misses * (_JUDGED_LEVELS - (misses < 0))).sum(axis=1))
+            quantiles = intervals(held.predictions, X, _JUDGED_LEVELS).T
+            return sum(
+                weights @ QuantileLoss(level).loss(y[None], one[None])
+                for level, one in zip(_JUDGED_LEVELS, quantiles, strict=True)
+            )
 
         differences = learned(0.0)
         if bounds[0] < 0 or y.min() < 0 or not y.any():

@@ -19,6 +19,8 @@ _GROUPED = {
 }
 #: From so many distinct fractions on, an unknown prefix is taken for a unit.
 _FEW_NAMES = 20
+#: Among so many numbers with a point, a decimal would hardly have three digits after it every time.
+_MANY_POINTS = 20
 _CURRENCY = re.compile(r"usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|mxn|[sdn][eko]k|pln|rs\.?|kr\.?")
 
 
@@ -65,5 +67,5 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
     points = sum("." in number for number in digits)
     hundreds = sum(bool(re.fullmatch(r"-?\d{3}", number)) for number in digits)
     if fits[","] == fits["."] and points and hundreds > 1 and not commas:
-        marks = [","] if points >= _FEW_NAMES else [".", ","]
+        marks = [","] if points >= _MANY_POINTS else [".", ","]
     return [{"affixes": affixes, "decimal": mark} for mark in marks]

@@ -129,7 +129,8 @@ def _category(rows: Counter[Any]) -> Column:
             dict.fromkeys(map(fold, ERASED_WORDS), codes[None]) | column["spellings"]
         )
     elif len(erased) == 1:
-        column["spellings"][None] = codes[erased.pop()]
+        column["spellings"][None] = codes[erased[0]]
+        erased = []  # a missing value reads as that word, so there is no loss to warn of
     return column | {"erasable": {word: rows[word] / rows.total() for word in erased}}
 
 
