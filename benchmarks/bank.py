@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.datasets import make_classification
 
 from kfc_core import encode_votes
-from kfc_core.bench.cache import Keys
-from kfc_core.bench.run import cache_folder
-from kfc_core.bench.suite import FRAMES, has_extra
-from kfc_core.bench.tables import read_tables
+from kfc_core.evaluation.bench.cache import Keys
+from kfc_core.evaluation.bench.run import cache_folder
+from kfc_core.evaluation.bench.suite import FRAMES, has_extra
+from kfc_core.evaluation.bench.tables import read_tables
 
 
 class Predictions(NamedTuple):

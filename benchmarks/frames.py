@@ -3,7 +3,7 @@
 import pandas as pd
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from kfc_core.bench.suite import FRAMES, Frame, load
+from kfc_core.evaluation.bench.suite import FRAMES, Frame, load
 
 __all__ = ["FRAMES", "Frame", "for_boosters", "load", "loss_of"]
 

@@ -21,8 +21,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from kfc_core import BaseCombiner, CStep, MemberPredictions, PluginError, benchmark_combiners
-from kfc_core.bench import portfolio, significance, suite
 from kfc_core.cli import main
+from kfc_core.evaluation.bench import portfolio, significance, suite
 from kfc_core.plots import RankDisplay, pyplot
 
 BEST = "best single member"

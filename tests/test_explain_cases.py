@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 from kfc_core import KFCClassifier, KFCRegressor
-from kfc_core.explaining.background import learn_background
-from kfc_core.explaining.stacks import input_columns, rung_inputs, stack_rungs
+from kfc_core.model.explaining.background import learn_background
+from kfc_core.model.explaining.stacks import input_columns, rung_inputs, stack_rungs
 
 
 def correlated(n_classes, n_rows=1200, width=6):

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeriesSplit
 
 from kfc_core import make_folds
-from kfc_core.folds.splits import training_folds
+from kfc_core.data.splits import training_folds
 from kfc_core.numerics import distinct_rows
 
 ROWS = np.arange(12)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from kfc_core import as_labels, classes_of, encode_votes
-from kfc_core.inputs import distinct
-from kfc_core.inputs.labels import stack_labels
+from kfc_core.data import distinct
+from kfc_core.data.labels import stack_labels
 
 NAMES = {
     "small": np.array([0, 1, 2]),

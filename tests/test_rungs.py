@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from kfc_core import Euclidean, GeneralisedKL, ItakuraSaito, KFCClassifier, KFCRegressor, KStep
-from kfc_core import settings as S
-from kfc_core.clustering.partitions import label
-from kfc_core.clustering.proposals import PartitionProposer
-from kfc_core.clustering.search import Search
-from kfc_core.features.categories import target_statistics
-from kfc_core.features.design import learn_design
-from kfc_core.numerics.cluster_sums import cluster_products
+from kfc_core.model import settings as S
+from kfc_core.model.clustering.partitions import label
+from kfc_core.model.clustering.proposals import PartitionProposer
+from kfc_core.model.clustering.search import Search
+from kfc_core.model.features.categories import target_statistics
+from kfc_core.model.features.design import learn_design
+from kfc_core.model.local_models.cluster_sums import cluster_products
 
 seeds = st.integers(0, 10_000)
 

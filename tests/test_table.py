@@ -245,5 +245,5 @@ def test_a_pickle_names_no_private_class_and_nothing_of_pandas():
     encoder = TableEncoder().fit(pd.DataFrame(COLUMNS).assign(t=MOMENTS[:6], s=SPANS[:6]))
     modules = set(re.findall(rb"c([a-z_.]+)\n\w+\n", pickle.dumps(encoder, protocol=2)))
     assert {name for name in modules if name.startswith((b"kfc", b"pandas"))} == {
-        b"kfc_core.inputs.table"
+        b"kfc_core.data.table"
     }

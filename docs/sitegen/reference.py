@@ -13,21 +13,33 @@ ROOT = Path(__file__).parents[2]
 
 #: The core's sections, with the modules that define their names. The first match counts.
 FOR_USERS = {
-    "Estimators": ("estimators.kfc", "estimators.ensemble", "clustering.kmeans", "inputs.table"),
-    "Explanations and comparisons": ("explaining", "inspection", "bench"),
+    "Estimators": (
+        "model.estimators",
+        "ensembles.ensemble",
+        "model.clustering.kmeans",
+        "data.table",
+    ),
+    "Explanations and comparisons": ("model.explaining", "evaluation"),
     "Plots": ("plots",),
-    "Export": ("export",),
-    "Steps": ("clustering.kstep", "local_models.fstep", "combining.cstep"),
-    "Losses": ("losses",),
-    "Divergences": ("clustering.divergences",),
+    "Export": ("model.onnx",),
+    "Steps": ("model.kstep", "model.fstep", "combining.cstep"),
+    "Losses": ("model.losses",),
+    "Divergences": ("model.clustering.divergences",),
     "The core's combiners": ("combining.builtin", "registry.factory"),
 }
 FOR_AUTHORS = {
     "Declarations": ("registry",),
-    "Base classes": ("base", "combining.base", "estimators.stand_alone"),
+    "Base classes": ("base", "combining.base", "ensembles.stand_alone"),
     "Protocols of the steps": ("protocols",),
-    "Labels and checks": ("inputs", "combining"),
-    "Members and folds": ("members", "folds", "cloning", "parallel"),
+    "Labels and checks": ("data", "combining"),
+    "Members and folds": (
+        "ensembles.members",
+        "combining.reading",
+        "data.rows",
+        "data.splits",
+        "cloning",
+        "numerics.jobs",
+    ),
     "Numerics": ("numerics",),
     "Drawing": ("plots.canvas",),
     "Tests": ("testing",),
@@ -50,7 +62,7 @@ _INTRODUCTIONS = {
 
 def public() -> dict[str, Any]:
     """Return each class and function that an ``__init__.pyi`` lists, by its public path."""
-    found = {}
+    found = {"kfc_core.export.to_onnx": importlib.import_module("kfc_core.export").to_onnx}
     for base in (ROOT, *sorted(ROOT.glob("plugins/*"))):
         for stub in sorted(base.glob("kfc_*/**/__init__.pyi")):
             package = importlib.import_module(".".join(stub.parent.relative_to(base).parts))

@@ -4,8 +4,8 @@ import textwrap
 import warnings
 from pathlib import Path
 
-from kfc_core.bench.run import benchmark_combiners, cache_folder, tasks_of
-from kfc_core.bench.suite import has_extra
+from kfc_core.evaluation.bench.run import benchmark_combiners, cache_folder, tasks_of
+from kfc_core.evaluation.bench.suite import has_extra
 from kfc_core.registry import catalog
 from kfc_core.registry.discovery import normalise
 from kfc_core.registry.specs import TASKS, CombinerSpec, PluginError

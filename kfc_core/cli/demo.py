@@ -15,9 +15,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kfc_core.estimators.ensemble import EnsembleClassifier
-from kfc_core.estimators.kfc import KFCClassifier, KFCRegressor
-from kfc_core.inspection.compare import compare_combiners
+from kfc_core.ensembles.ensemble import EnsembleClassifier
+from kfc_core.evaluation.compare import compare_combiners
+from kfc_core.model.estimators import KFCClassifier, KFCRegressor
 from kfc_core.registry import catalog
 from kfc_core.registry.factory import CombinerFactory
 from kfc_core.registry.resolver import resolve

@@ -24,14 +24,14 @@ from kfc_core.combining.predictions import (
     refuse_ratings,
     side_by_side,
 )
-from kfc_core.inputs.checks import (
+from kfc_core.combining.reading import one_hot
+from kfc_core.data.checks import (
     as_counts,
     check_labels,
     check_sample_weight,
     check_target,
 )
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes, index_votes
-from kfc_core.members.reading import one_hot
+from kfc_core.data.labels import as_labels, classes_of, encode_votes, index_votes
 from kfc_core.registry.specs import PluginError
 
 #: Probabilities in float32 sum to 1 about this closely.

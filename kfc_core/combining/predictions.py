@@ -8,8 +8,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.checks import as_finite, check_columns, check_weights
-from kfc_core.inputs.labels import as_labels, encode_votes, stack_labels
+from kfc_core.data.checks import as_finite, check_columns, check_weights
+from kfc_core.data.labels import as_labels, encode_votes, stack_labels
 
 #: What tables of ratings call their columns. Under other names, the first rows give them away.
 _ITEM_NAMES = {"item", "task", "question", "example", "sample", "id"}

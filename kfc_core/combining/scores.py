@@ -3,7 +3,7 @@
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.inputs.labels import encode_votes
+from kfc_core.data.labels import encode_votes
 
 
 def score_columns(

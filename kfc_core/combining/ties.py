@@ -6,7 +6,7 @@ import numpy as np
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator
-from kfc_core.inputs.labels import as_labels, classes_of, encode_votes
+from kfc_core.data.labels import as_labels, classes_of, encode_votes
 
 
 class BaseTieBreaker(Estimator):

@@ -17,13 +17,51 @@ ALIASES: dict[str, str | None] = {
     "kfc_core.local_models.additive:Additive": None,
     "kfc_core.local_models.linear:LinearModels": None,
     "kfc_core.local_models.rungs:Rungs": None,
-    "kfc_core.inspection.explanation:Explanation": "kfc_core.explaining.explanations:Explanation",
-    "kfc_core.inspection.explanation:Explanations": "kfc_core.explaining.explanations:Explanations",
+    "kfc_core.inspection.explanation:Explanation": "kfc_core:Explanation",
+    "kfc_core.inspection.explanation:Explanations": "kfc_core:Explanations",
     # Tables and combiners
     "kfc_core.inputs.columns:Category": None,
     "kfc_core.inputs.columns:Date": None,
     "kfc_core.inputs.columns:Duration": None,
     "kfc_core.inputs.columns:Empty": None,
     "kfc_core.inputs.columns:Number": None,
-    # Ensembles
+    # Moved since format 2
+    "kfc_core.bench.predictions:MemberPredictions": "kfc_core:MemberPredictions",
+    "kfc_core.bench.report:Benchmark": "kfc_core:Benchmark",
+    "kfc_core.clustering.divergences:BaseDivergence": "kfc_core:BaseDivergence",
+    "kfc_core.clustering.divergences:Euclidean": "kfc_core:Euclidean",
+    "kfc_core.clustering.divergences:GeneralisedKL": "kfc_core:GeneralisedKL",
+    "kfc_core.clustering.divergences:Logistic": "kfc_core:Logistic",
+    "kfc_core.clustering.divergences:ItakuraSaito": "kfc_core:ItakuraSaito",
+    "kfc_core.clustering.divergences:Exponential": "kfc_core:Exponential",
+    "kfc_core.clustering.divergences:Polynomial": "kfc_core:Polynomial",
+    "kfc_core.clustering.kmeans:BregmanKMeans": "kfc_core:BregmanKMeans",
+    "kfc_core.clustering.kstep:KStep": "kfc_core:KStep",
+    "kfc_core.estimators.combined:Needs": "kfc_core.ensembles.combined:Needs",
+    "kfc_core.estimators.ensemble:EnsembleClassifier": "kfc_core:EnsembleClassifier",
+    "kfc_core.estimators.ensemble:EnsembleRegressor": "kfc_core:EnsembleRegressor",
+    "kfc_core.estimators.kfc:KFCClassifier": "kfc_core:KFCClassifier",
+    "kfc_core.estimators.kfc:KFCRegressor": "kfc_core:KFCRegressor",
+    "kfc_core.estimators.stand_alone:StandAloneEnsemble": "kfc_core:StandAloneEnsemble",
+    "kfc_core.explaining.explanations:Explanation": "kfc_core:Explanation",
+    "kfc_core.explaining.explanations:Explanations": "kfc_core:Explanations",
+    "kfc_core.explaining.summary:Summary": "kfc_core.model.explaining.summary:Summary",
+    "kfc_core.folds.splits:Folds": "kfc_core:Folds",
+    "kfc_core.inputs.table:TableEncoder": "kfc_core:TableEncoder",
+    "kfc_core.local_models.fstep:FStep": "kfc_core:FStep",
+    "kfc_core.local_models.linear:LocalRidge": "kfc_core.ensembles.members.linear:LocalRidge",
+    "kfc_core.local_models.linear:LocalLogistic": (
+        "kfc_core.ensembles.members.linear:LocalLogistic"
+    ),
+    "kfc_core.losses:BaseLoss": "kfc_core:BaseLoss",
+    "kfc_core.losses:SquaredError": "kfc_core:SquaredError",
+    "kfc_core.losses:QuantileLoss": "kfc_core:QuantileLoss",
+    "kfc_core.losses:TweedieLoss": "kfc_core:TweedieLoss",
+    "kfc_core.losses:LogLoss": "kfc_core:LogLoss",
+    "kfc_core.members.coded_labels:CodedLabels": (
+        "kfc_core.ensembles.members.coded_labels:CodedLabels"
+    ),
+    "kfc_core.members.fold_average:FoldAverage": (
+        "kfc_core.ensembles.members.fold_average:FoldAverage"
+    ),
 }

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kfc_core.estimators.combined import CombinedEstimator
-from kfc_core.estimators.ensemble_base import BaseEnsemble
-from kfc_core.estimators.stand_alone import StandAloneEnsemble
+from kfc_core.ensembles.combined import CombinedEstimator
+from kfc_core.ensembles.ensemble_base import BaseEnsemble
+from kfc_core.ensembles.stand_alone import StandAloneEnsemble
 from kfc_core.migration.formats import State, converts
 
 

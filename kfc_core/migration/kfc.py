@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.clustering.kstep import KStep
-from kfc_core.clustering.partitions import Partitions
-from kfc_core.estimators.kfc_base import BaseKFC
-from kfc_core.features.curves import Features, Sources
-from kfc_core.features.scaler import Scaler
-from kfc_core.local_models.fstep import FStep
-from kfc_core.local_models.per_cluster import ClusterModels
-from kfc_core.local_models.rungs import FittedRungs
-from kfc_core.local_models.target import Target
-from kfc_core.losses import LogLoss, SquaredError
 from kfc_core.migration.formats import State, converts
+from kfc_core.model.base import BaseKFC
+from kfc_core.model.clustering.partitions import Partitions
+from kfc_core.model.features.curves import Features, Sources
+from kfc_core.model.features.scaler import Scaler
+from kfc_core.model.fstep import FStep
+from kfc_core.model.kstep import KStep
+from kfc_core.model.local_models.per_cluster import ClusterModels
+from kfc_core.model.local_models.rungs import FittedRungs
+from kfc_core.model.local_models.target import Target
+from kfc_core.model.losses import LogLoss, SquaredError
 
 
 @converts(KStep)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kfc_core.inputs.columns import DATE, DURATION, EMPTY, NUMBER, Column, category
-from kfc_core.inputs.table import TableEncoder
+from kfc_core.data.columns import DATE, DURATION, EMPTY, NUMBER, Column, category
+from kfc_core.data.table import TableEncoder
 from kfc_core.migration.formats import State, converts
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.columns import NUMBER, Column
+from kfc_core.data.columns import NUMBER, Column
 from kfc_core.numerics.blocks import dense
 
 _MISSING, _UNSEEN = "(missing)", "(rare or unseen)"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Rows
-from kfc_core.inspection.compare import compare_combiners, compare_predictions
+from kfc_core.evaluation.compare import compare_combiners, compare_predictions
 from kfc_core.plots.canvas import as_typed, axes, colours, pyplot
 
 

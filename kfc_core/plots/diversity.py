@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Rows
-from kfc_core.inspection.diversity import diversity
+from kfc_core.evaluation.diversity import diversity
 from kfc_core.plots.canvas import as_typed, axes
 
 #: With more members, the cells are too small for numbers.

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.explaining.importances import pair_strengths
-from kfc_core.folds.rows import take_rows
-from kfc_core.inputs.frames import as_table
+from kfc_core.data.frames import as_table
+from kfc_core.data.rows import take_rows
+from kfc_core.model.explaining.importances import pair_strengths
 from kfc_core.numerics.blocks import spread_rows
 from kfc_core.plots.canvas import as_typed, colours, pyplot
 from kfc_core.plots.columns import ColumnValues, place_of, score_name

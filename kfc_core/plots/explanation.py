@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from kfc_core.arrays import Rows
-from kfc_core.explaining.explanations import Explanation
+from kfc_core.model.explaining.explanations import Explanation
 from kfc_core.plots.canvas import as_typed, axes, colours
 from kfc_core.plots.columns import as_text, score_name
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from kfc_core.bench.report import Benchmark
-from kfc_core.bench.significance import ALPHA, critical_difference
+from kfc_core.evaluation.bench.report import Benchmark
+from kfc_core.evaluation.bench.significance import ALPHA, critical_difference
 from kfc_core.plots.canvas import as_typed, axes, colours
 
 

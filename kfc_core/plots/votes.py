@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.inputs.labels import encode_votes
-from kfc_core.inspection.precomputed import Precomputed, read_fitted, read_precomputed
+from kfc_core.data.labels import encode_votes
+from kfc_core.evaluation.precomputed import Precomputed, read_fitted, read_precomputed
 from kfc_core.numerics.patterns import distinct_patterns
 from kfc_core.numerics.votes import tally
 from kfc_core.plots.canvas import as_typed, axes, colours

@@ -41,7 +41,7 @@ def kfc_divergences() -> Iterator[DivergenceSpec]:
     ]:
         yield DivergenceSpec(
             name=name,
-            target=f"kfc_core.clustering.divergences:{cls}",
+            target=f"kfc_core.model.clustering.divergences:{cls}",
             summary=summary,
             params={"degree": degree} if name == "polynomial" else {},
             api=1,
@@ -52,7 +52,7 @@ def kfc_divergences() -> Iterator[DivergenceSpec]:
 def kfc_local_models() -> Iterator[LocalModelSpec]:
     yield LocalModelSpec(
         name="ridge",
-        target="kfc_core.local_models.linear:LocalRidge",
+        target="kfc_core.ensembles.members.linear:LocalRidge",
         summary="The core's own ridge, grown rung by rung. 'Ridge' is scikit-learn's.",
         categories={"regression"},
         params={"alpha": Param("Multiplies every penalty.", float, low=0, closed="neither")},
@@ -60,7 +60,7 @@ def kfc_local_models() -> Iterator[LocalModelSpec]:
     )
     yield LocalModelSpec(
         name="logistic_regression",
-        target="kfc_core.local_models.linear:LocalLogistic",
+        target="kfc_core.ensembles.members.linear:LocalLogistic",
         summary="The core's own, grown rung by rung. 'LogisticRegression' is scikit-learn's.",
         categories={"classification"},
         params={"C": Param("Divides every penalty.", float, low=0, closed="neither")},

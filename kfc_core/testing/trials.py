@@ -15,11 +15,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import kfc_core
 from kfc_core.arrays import Array
 from kfc_core.base import call_with
-from kfc_core.clustering.divergences import BaseDivergence
 from kfc_core.combining.base import BaseCombiner
 from kfc_core.combining.cstep import CStep
 from kfc_core.combining.ties import BaseTieBreaker
-from kfc_core.inputs.labels import as_labels, encode_votes
+from kfc_core.data.labels import as_labels, encode_votes
+from kfc_core.model.clustering.divergences import BaseDivergence
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import Spec
 from kfc_core.testing.faults import require

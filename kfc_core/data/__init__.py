@@ -1,0 +1,1 @@
+"""From what users pass in (tables, labels, weights, ``cv``) to checked arrays and folds."""

@@ -1,0 +1,102 @@
+"""Read dates and durations as days. pandas parses them; only the day's place is settled here."""
+
+import re
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.data.cells import FEW_ROWS
+
+#: Cycles that a date may follow, with their length in days.
+CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+#: A duration as pandas and Python write it, or a time of day.
+_DURATION = re.compile(r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
+_YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](\d{4})(?!\d)")
+_YEAR = re.compile(r"(?<![\d:])\d{4}(?!\d)")
+_USUAL_YEAR = re.compile(r"(?<!\d)(1[6-9]|2[01])\d\d(?!\d)")
+#: The most characters of a date, and the most formats that are tried on a whole column.
+_LONGEST, _MOST_FORMATS = 60, 4
+_MICROSECONDS = 86_400e6  # in a day
+
+
+def as_days(times: Rows) -> Array:
+    """Return a pandas array of durations in days, or one of dates in days since 1970 in UTC."""
+    exact = np.asarray(times, dtype=f"{times.dtype.kind}8[us]")
+    return np.where(np.isnat(exact), np.nan, exact.view(np.int64) / _MICROSECONDS)
+
+
+def read_durations(words: list[str]) -> Array:
+    """Return each word's duration or time of day in days, or NaN."""
+    full = [f"{word}:00" if word.count(":") == 1 else word for word in words]
+    return as_days(pd.to_timedelta([word if _DURATION.fullmatch(word) else None for word in full]))
+
+
+def day_orders(words: list[str]) -> list[bool | None]:
+    """Return whether the day comes first in dates like 01/02/2024: both if unclear, or None."""
+    if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
+        return []  # codes, such as 4521-01
+    if not (found := _YEAR_LAST.findall("\n".join(w for w in words if not w[:4].isdigit()))):
+        return [None]
+    firsts, seconds = (max(int(parts[side]) for parts in found) for side in (0, 1))
+    return [bool(firsts > 12)] if (firsts > 12) != (seconds > 12) else [True, False]
+
+
+def read_dates(words: list[str], day_first: bool | None) -> Array:
+    """Return each word's days since 1970, or NaN."""
+    days = np.full(len(words), np.nan)
+    if len(words) > FEW_ROWS:  # most of a column shares a format, which pandas reads at once
+        texts = words if day_first is None else [_year_first(word, day_first) for word in words]
+        probe = np.arange(0, len(words), len(words) // FEW_ROWS)
+        expected = np.array([_days(words[index], day_first) for index in probe])
+        unread = (index for index in probe[~np.isnan(expected)] if np.isnan(days[index]))
+        for form in (_format(texts[index]) for index in islice(unread, _MOST_FORMATS)):
+            found = as_days(pd.to_datetime(texts, format=form, utc=True, errors="coerce").array)
+            if not (np.abs(found[probe] - expected) > 0).any():  # a guess can be wrong
+                np.fmax(days, found, out=days)
+    for index in np.flatnonzero(np.isnan(days)):
+        days[index] = _days(words[index], day_first)
+    return days
+
+
+def has_zone(value: Any, day_first: bool | None) -> bool | None:
+    """Whether a date has an offset from UTC; None if that is zero, which suits both kinds."""
+    moment: Any = _timestamp(value, day_first) if isinstance(value, str) else value
+    offset = moment.utcoffset() if hasattr(moment, "utcoffset") else None
+    return False if offset is None else bool(offset) or None
+
+
+def _year_first(word: str, day_first: bool | None) -> str:
+    """Spell 01/02/2024 with its year first. Return "" for what is no date, or an unclear one."""
+    if len(word) > _LONGEST or word.isdigit() or not (year := _YEAR.search(word)):
+        return ""
+    if quarter := re.fullmatch("[-/ ]?[Qq]([1-4])[-/ ]?", word.replace(year[0], "")):
+        return f"{year[0]}-{3 * int(quarter[1]) - 2:02}"
+    if not (match := _YEAR_LAST.search(word)):
+        return word
+    day, month = match.group(1, 2) if day_first else match.group(2, 1)
+    if day_first is None or int(month) > 12:
+        return ""
+    return f"{word[: match.start()]}{match[3]}-{month:0>2}-{day:0>2}{word[match.end() :]}"
+
+
+def _format(text: str) -> str:
+    """Guess a date's format. The guess knows months only in title case, and only the morning."""
+    text = re.sub("(?i)(?!utc|gmt)\\b[a-z]{3,}", lambda word: word[0].title(), text)
+    return guess_datetime_format(text.replace("PM", "AM")) or "ISO8601"
+
+
+def _timestamp(word: str, day_first: bool | None) -> pd.Timestamp | None:
+    try:
+        moment = pd.Timestamp(text) if (text := _year_first(word, day_first)) else None
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment and f"{moment.year:04}" in text else None
+
+
+def _days(word: str, day_first: bool | None) -> float:
+    moment = _timestamp(word, day_first)
+    return int(moment.asm8.astype("M8[us]").view(np.int64)) / _MICROSECONDS if moment else np.nan

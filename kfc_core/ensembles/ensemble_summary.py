@@ -1,0 +1,104 @@
+"""What each member of a fitted ensemble scores out of fold, and what it adds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import r2_score, roc_auc_score
+
+from kfc_core.arrays import Array
+from kfc_core.cloning import fresh_copy
+from kfc_core.data.labels import encode_votes
+from kfc_core.data.rows import take_rows
+from kfc_core.data.splits import training_folds
+
+#: The least probability that the log loss sees, as in scikit-learn.
+_LEAST_PROBABILITY = np.finfo(float).eps
+
+
+def summary(model: Any) -> pd.DataFrame:
+    """Return the table that ``EnsembleClassifier.summary`` describes."""
+    classes, P, held = getattr(model, "classes_", None), model.oof_predictions_, model._held_out_
+    names = ["rmse", "r2"] if classes is None else ["log_loss", "roc_auc", "accuracy"]
+    table = pd.DataFrame(
+        np.nan,
+        pd.Index(model.member_names_, name="member"),
+        [*names, "weight", "loss_increase", "seconds"],
+    )
+    table["seconds"] = model.fit_seconds_
+    table["weight"] = _weights(model.cstep_.strategy_, len(table))
+    if P is None or held is None:
+        return table
+    members = np.arange(len(table))
+    scores = [_scores(P[:, member], held.y, held.sample_weight, classes) for member in members]
+    table[names] = pd.DataFrame(scores, table.index, names)
+    if len(members) > 1:
+        whole, *without = _combined_losses(model, [members, *map(members.__ne__, members)])
+        table["loss_increase"] = np.subtract(without, whole)
+    return table
+
+
+def _weights(combiner: Any, n_members: int) -> Any:
+    weights: Any = getattr(combiner, "coef_", getattr(combiner, "weights_", None))
+    if weights is None:
+        weights = getattr(getattr(combiner, "meta_model_", None), "coef_", None)
+        weights = weights[0] if getattr(weights, "shape", ()) == (1, n_members) else weights
+    if weights is None and hasattr(combiner, "weights"):
+        given = np.ones(n_members) if combiner.weights is None else np.asarray(combiner.weights)
+        weights = given / given.sum() if given.ndim == 1 else None
+    return weights if np.shape(weights) == (n_members,) else np.nan
+
+
+def _loss(answer: Array, y: Array, weights: Array | None, classes: Array | None) -> float:
+    """Return the RMSE of values, the log loss of probabilities, or the error rate of labels."""
+    if classes is None:
+        return float(np.sqrt(np.average((answer - y) ** 2, weights=weights)))
+    if answer.ndim == 1:
+        return float(np.average(answer != y, weights=weights))
+    own = answer[np.arange(len(y)), encode_votes(y, classes)[0]]
+    return float(-np.average(np.log(np.maximum(own, _LEAST_PROBABILITY)), weights=weights))
+
+
+def _scores(answer: Array, y: Array, weights: Array | None, classes: Array | None) -> Any:
+    loss = _loss(answer, y, weights, classes)
+    if classes is None:
+        return [loss, r2_score(y, answer, sample_weight=weights)]
+    if answer.ndim == 1:
+        return [np.nan, np.nan, 1 - loss]
+    codes = encode_votes(y, classes)[0]
+    present = np.flatnonzero(np.bincount(codes, weights))
+    positives = present if len(present) > 2 else present[1:]  # each against the rest
+    areas = [roc_auc_score(codes == k, answer[:, k], sample_weight=weights) for k in positives]
+    accuracy = np.average(answer.argmax(axis=1) == codes, weights=weights)
+    return [loss, np.mean(areas or np.nan), accuracy]
+
+
+def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
+    """Return the combiner's loss on each subset of the members, all on the same folds."""
+    classes, held = getattr(model, "classes_", None), model._held_out_
+    P, y, weights = model.oof_predictions_, held.y, held.sample_weight
+    stratify = classes is not None
+    folds = training_folds(5, P, y, held.groups, weights, stratify=stratify, random_state=0)
+    if not folds.splits:
+        return [np.nan] * len(subsets)
+    # Shares of votes are no probabilities to take a log loss of.
+    method = "predict_proba" if P.ndim == 3 and hasattr(model, "predict_proba") else "predict"
+    losses = []
+    for subset in subsets:
+        cstep = fresh_copy(model.cstep_)
+        if np.shape(fixed := getattr(model.cstep_.strategy_, "weights", ())) == P.shape[1:2]:
+            if not (left := np.asarray(fixed)[subset]).any():
+                losses.append(np.nan)
+                continue
+            cstep.combiner_params = {**(cstep.combiner_params or {}), "weights": left}
+        parts = []
+        for train, test in folds.splits:
+            inputs, own_weights, groups = (
+                take_rows(p, train) for p in (held.X, weights, held.groups)
+            )
+            options = {"classes": classes, "groups": groups, "inputs": inputs}
+            cstep.fit(P[train][:, subset], y[train], own_weights, **options)
+            parts.append(getattr(cstep, method)(P[test][:, subset], inputs=take_rows(held.X, test)))
+        answer = folds.gather(parts)
+        losses.append(_loss(answer, y[folds.rows], take_rows(weights, folds.rows), classes))
+    return losses

@@ -1,0 +1,197 @@
+"""Quantiles of a regression's target, from the residuals of held-out rows.
+
+A quantile is the prediction, plus the row's scale of noise times a quantile of the scaled
+residuals. The scale is a product of factors, each read from one binned column. The scaled
+residuals are those of rows with a like prediction, so that skew and limits are followed too.
+
+For a target that is never negative, a residual may instead be the target's ratio to the prediction.
+The scale is then a power below 1 and a factor above it, so that only a target of 0 gives a 0.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.model.losses import QuantileLoss
+from kfc_core.numerics.blocks import spread_rows
+
+#: More residuals than this would move a 90% interval's coverage by under half a point.
+MOST_ROWS = 8192
+#: In a wider table, the noise is read from the prediction alone.
+MOST_COLUMNS = 1000
+#: With fewer, not even an 80% interval has a residual beyond each end.
+FEWEST_ROWS = 10
+#: A number is cut at its deciles and near its ends. A category's later levels share the last bin.
+_CUTS, _BINS, _CUT_ROWS = np.r_[0.02, 1:10, 0.98] / np.r_[1, [10] * 9, 1], 32, 512
+#: The scale has so many factors at most, from the columns that looked best at first.
+_FACTORS, _CANDIDATES = 8, 12
+#: A bin's factor is shrunk by so many rows and damped by this power; no residual counts beyond
+#: so many times its scale. A factor is judged, and applied to the residuals, out of fold.
+_PRIOR_ROWS, _DAMPING, _LARGEST, _FOLDS = 20, 0.7, 8, 5
+#: Each band of predictions has 20 residuals in a 5% tail, or more.
+_BAND_ROWS, _MOST_BANDS = 400, 8
+#: A target on a hard limit counts as beyond it by this share of the targets' mean deviation, so
+#: that a quantile reaches the limit, and does not stop just short of it.
+_BEYOND_LIMIT = 0.02
+#: Ratios are to the prediction, or to this share of the mean target if that is more.
+_LEAST_BASE = 0.01
+#: They serve unless their pinball loss at these levels is so many times that of differences.
+_JUDGED_LEVELS, _RATIO_MARGIN = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]), 1.01
+#: The stored levels, closer together in the tails.
+_LEVELS = np.r_[0, expit(np.linspace(-7, 7, 113)), 1]
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Held-out rows of the training table, and their targets minus their predictions.
+
+    The model's errors on new rows are ``shrinkage`` times the size of these.
+    """
+
+    rows: Array
+    predictions: Array
+    errors: Array
+    shrinkage: float = 1.0
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """What is kept of the residuals. A model stores ``vars`` of it, which are plain arrays.
+
+    Attributes
+    ----------
+    factors : list of (column, edges, factor of each bin)
+        Column 0 is the prediction; the table's follow.
+    centres, quantiles : (bands,) and (bands, levels)
+        Each band's median prediction, and the quantiles of its scaled residuals.
+    floor : float
+        If positive, the residuals are ratios: to the prediction, or to this if it is more.
+    """
+
+    factors: list[tuple[int, Array, Array]]
+    centres: Array
+    levels: Array
+    quantiles: Array
+    bounds: tuple[float, float]
+    floor: float = 0.0
+
+    @classmethod
+    def learn(
+        cls,
+        held: Residuals,
+        X: Array,
+        n_levels: Array,
+        weights: Array,
+        units: Array,
+        bounds: tuple[float, float],
+    ) -> Self:
+        """Learn from residuals and their rows' numeric table. Rows of one unit share a fold."""
+        columns, weights = np.vstack([held.predictions, X.T]), weights / weights.mean()
+        folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
+        n_bands = np.clip(weights.sum() ** 2 // (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS)
+        cuts = np.quantile(held.predictions, np.arange(1, n_bands) / n_bands)
+        band, y = cuts.searchsorted(held.predictions), held.predictions + held.errors
+        at_low, at_high = (np.abs(y - end) <= 1e-12 * np.abs(y).max() for end in bounds)
+        beyond = y + _BEYOND_LIMIT * np.abs(y - y.mean()).mean() * (1 * at_high - at_low)
+
+        def learned(floor: float) -> Any:
+            errors = beyond - held.predictions
+            if floor:
+                errors = np.maximum(beyond, 0) / np.maximum(held.predictions, floor) - 1
+            sizes = np.abs(errors)
+            factors, scale = _learn_scale(columns, np.append(0, n_levels), sizes, weights, folds)
+            scale /= held.shrinkage
+            scaled = _stretched(1 + errors, 1 / scale) if floor else errors / scale
+            order = scaled.argsort()
+            bands = [order[band[order] == one] for one in np.unique(band)]
+            centres = np.array([np.median(held.predictions[rows]) for rows in bands])
+            quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
+            return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor)
+
+        def pinball(intervals: Intervals) -> float:
+            quantiles = intervals(held.predictions, X, _JUDGED_LEVELS).T
+            return sum(
+                weights @ QuantileLoss(level).loss(y[None], one[None])
+                for level, one in zip(_JUDGED_LEVELS, quantiles, strict=True)
+            )
+
+        differences = learned(0.0)
+        if bounds[0] < 0 or y.min() < 0 or not y.any():
+            return differences
+        ratios = learned(_LEAST_BASE * float(y.mean()))
+        return ratios if pinball(ratios) <= _RATIO_MARGIN * pinball(differences) else differences
+
+    def __call__(self, predictions: Array, X: Array, quantiles: Rows) -> Array:
+        """Return the quantiles of new rows, (rows, quantiles)."""
+        levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
+        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
+        scale = np.ones(len(predictions))
+        for column, edges, by_bin in self.factors:
+            scale *= by_bin[edges.searchsorted(X[:, column - 1] if column else predictions)]
+        by_band = np.array([np.interp(levels, self.levels, one) for one in self.quantiles])
+        # Unlike np.interp, a weighted sum cannot be rounded into crossing quantiles.
+        place = np.interp(predictions, self.centres, np.arange(len(by_band)))
+        below, share = place.astype(np.intp), place[:, None] % 1
+        scaled = (1 - share) * by_band[below] + share * by_band[np.ceil(place).astype(np.intp)]
+        if not self.floor:
+            return np.clip(predictions[:, None] + scale[:, None] * scaled, *self.bounds)
+        bases = np.maximum(predictions, self.floor)[:, None]
+        return np.clip(bases * _stretched(scaled, scale[:, None]), *self.bounds)
+
+
+def _stretched(ratios: Array, scale: Array) -> Array:
+    """Move ratios ``scale`` times as far from 1: on the log scale below it, so that 0 stays 0."""
+    return np.minimum(ratios, 1) ** scale + scale * np.maximum(ratios - 1, 0)
+
+
+def _ranks(weights: Array) -> Array:
+    """Return the chance of a new value below each sorted one: unweighted, i / (n + 1)."""
+    typical = weights @ weights / weights.sum()
+    return (weights.cumsum() + (typical - weights) / 2) / (weights.sum() + typical)
+
+
+def _learn_scale(
+    columns: Array, n_levels: Array, sizes: Array, weights: Array, folds: Array
+) -> tuple[list[Any], Array]:
+    """Return the factors, and each row's scale out of fold.
+
+    Each step adds the column whose factors most lower the gamma deviance of the residuals' sizes.
+    """
+    sample = np.sort(columns[:, spread_rows(len(sizes), _CUT_ROWS)])
+    edges = [
+        np.arange(min(count, _BINS - 1)) - 0.5 if count else np.unique(cuts)
+        for count, cuts in zip(
+            n_levels, sample[:, (_CUTS * sample.shape[1]).astype(int)], strict=True
+        )
+    ]
+    cells = np.array([own.searchsorted(x) for own, x in zip(edges, columns, strict=True)])
+    cells += folds * _BINS
+
+    def totals(candidates: Array, values: Array) -> Array:
+        sums = [np.bincount(cells[j], values, _FOLDS * _BINS) for j in candidates]
+        return np.reshape(sums, (-1, _FOLDS, _BINS))
+
+    def factor(total: Array, mass: Array) -> Array:
+        return ((total + _PRIOR_ROWS) / (mass + _PRIOR_ROWS)) ** _DAMPING
+
+    candidates, scale, factors = np.arange(len(columns)), np.ones(len(sizes)), []
+    mass = totals(candidates, weights)
+    for _ in range(_FACTORS * bool(sizes.any())):
+        left = sizes / scale
+        left = np.minimum(left / np.average(left, weights=weights), _LARGEST)
+        left /= np.average(left, weights=weights)
+        total = totals(candidates, weights * left)
+        others = factor(*(one.sum(axis=1, keepdims=True) - one for one in (total, mass)))
+        gains = (total - total / others - mass * np.log(others)).sum(axis=(1, 2))
+        best = np.argsort(-gains, kind="stable")[:_CANDIDATES]
+        if gains[top := best[0]] <= np.mean((weights * (left - 1)) ** 2):  # as chance would gain
+            break
+        column = int(candidates[top])
+        scale *= others[top].ravel()[cells[column]]
+        factors.append((column, edges[column], factor(total[top].sum(0), mass[top].sum(0))))
+        candidates, mass = candidates[best], mass[best]
+    return factors, scale

@@ -1,1 +1,0 @@
-"""The estimators that users fit, and the out-of-fold routine that they share."""

@@ -1,0 +1,215 @@
+"""The result of a benchmark: its scores, their summary, and what can be concluded."""
+
+import csv
+import textwrap
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from kfc_core.evaluation.bench.significance import ALPHA, differences, holm, wilcoxon
+from kfc_core.registry.params import did_you_mean
+
+BEST_MEMBER = "best single member"
+#: Losses whose ratio is 1 to this many decimals are tied: they differ by rounding.
+_DECIMALS = 9
+_WIDTH = 100
+
+
+class Benchmark:
+    """The scores of combiners on many tables, from `benchmark_combiners`. Print it for a report.
+
+    Classification has the metrics ``log_loss`` and ``error_rate``, and regression ``rmse`` and
+    ``mae``. The row "best single member" is the member with the least out-of-fold loss.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row per ``table``, ``task``, ``metric`` and ``combiner``, with the test ``loss``, its
+        ``ratio`` to the best single member's, the ``seconds`` to fit and predict, and the ``error``
+        if it failed. A combiner without probabilities has no ``log_loss``.
+    baseline : str, optional
+        The row against which wins and losses are counted. In a task that lacks it, and by default,
+        that is the plain average: ``soft_vote`` or ``mean``.
+
+    Attributes
+    ----------
+    metrics : list of str
+        The metrics that have scores.
+
+    See Also
+    --------
+    kfc_core.plots.RankDisplay : Draws the mean ranks.
+
+    References
+    ----------
+    J. Demšar, "Statistical Comparisons of Classifiers over Multiple Data Sets", Journal of Machine
+    Learning Research 7, 2006.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.model_selection import train_test_split
+    >>> from kfc_core import MemberPredictions, benchmark_combiners
+    >>> rng = np.random.default_rng(0)
+    >>> tables = [
+    ...     MemberPredictions(*train_test_split(y[:, None] + rng.normal(size=(400, 4)), y))
+    ...     for y in rng.normal(size=(8, 400))
+    ... ]
+    >>> result = benchmark_combiners(tables, ["mean"])
+    >>> result.summary("rmse")[["rank", "losses"]].to_dict("index")
+    {'mean': {'rank': 1.0, 'losses': 0}, 'best single member': {'rank': 2.0, 'losses': 8}}
+    """
+
+    AVERAGES: ClassVar = {"classification": "soft_vote", "regression": "mean"}
+
+    def __init__(self, scores: pd.DataFrame, baseline: str | None = None) -> None:
+        self.scores = scores
+        self.baseline = baseline
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.scores.sort_values("task", kind="stable")["metric"].unique().tolist()
+
+    def ranks(self, metric: str) -> pd.DataFrame:
+        """Return each combiner's rank on each table, (tables, combiners). A failure ranks last."""
+        return self._log_ratios(metric).rank(axis=1)
+
+    def summary(self, metric: str) -> pd.DataFrame:
+        """Return a row per combiner for one metric, the best mean rank first.
+
+        Returns
+        -------
+        DataFrame
+            ``rank`` is the mean rank. ``ratio`` is the geometric mean of the loss over the best
+            single member's, and ``worst_ratio`` the largest, on ``worst_table``. ``wins``, ``ties``
+            and ``losses`` are against the baseline, and ``p`` is from Wilcoxon's signed-rank test
+            of them, with Holm's correction. ``seconds`` is the mean per table. The tables on which
+            it ``failed`` count as losses and as last ranks, and are left out of the ratios.
+        """
+        logs, rows = self._log_ratios(metric), self._rows(metric)
+        finite = logs.where(np.isfinite(logs))
+        table = pd.DataFrame({"rank": self.ranks(metric).mean(), "ratio": np.exp(finite.mean())})
+        table = table.join(self._against(logs, self._baseline(metric)))
+        table["worst_ratio"] = np.exp(finite.max())
+        table["worst_table"] = finite.dropna(axis=1, how="all").idxmax()
+        table["seconds"] = rows.groupby("combiner")["seconds"].mean()
+        table["failed"] = finite.isna().sum()
+        return table.sort_values(["rank", "ratio"], kind="stable")
+
+    def verdict(self, combiner: str) -> str:
+        """Say, in a sentence for each metric, whether a combiner's lead is beyond noise.
+
+        It is tested against every other row, with Holm's correction for their number.
+        """
+        known = self.scores["combiner"].unique().tolist()
+        if combiner not in known:
+            raise ValueError(f"{combiner!r} was not scored.{did_you_mean(combiner, known)}")
+        metrics = [one for one in self.metrics if combiner in self._log_ratios(one)]
+        return "\n".join(self._verdict(combiner, metric) for metric in metrics)
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write ``scores``. Text that a spreadsheet would run as a formula gets a leading quote."""
+        table = self.scores.copy()
+        for column in ("table", "combiner", "error"):
+            text = table[column].map(str, na_action="ignore").astype("string")
+            table[column] = text.str.replace(r"^(?=\s*[=+@-]|[\t\r])", "'", regex=True)
+        table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*map(self._text, self.metrics), *self._failures(), _LEGEND])
+
+    def _rows(self, metric: str) -> pd.DataFrame:
+        if metric not in self.metrics:
+            raise ValueError(f"metric must be one of {self.metrics}, got {metric!r}.")
+        return self.scores[self.scores["metric"] == metric]
+
+    def _log_ratios(self, metric: str) -> pd.DataFrame:
+        """Return (tables, combiners), infinite where one failed or could not be scored."""
+        rows = self._rows(metric)
+        ratios = rows.set_index(["table", "combiner"])["ratio"].unstack(sort=False)
+        scored = ratios.notna().any()
+        if metric == "log_loss":  # one that never answered may have no probabilities at all
+            ratios = ratios.loc[:, scored]
+        return np.log(ratios).round(_DECIMALS).fillna(np.inf)
+
+    def _baseline(self, metric: str) -> str:
+        average = self.AVERAGES[self._rows(metric)["task"].iloc[0]]
+        scored = self._log_ratios(metric).columns
+        return next(
+            name for name in (self.baseline, average, BEST_MEMBER) if name and name in scored
+        )
+
+    @staticmethod
+    def _against(logs: pd.DataFrame, baseline: str) -> pd.DataFrame:
+        """Return each combiner's record against one of them, and the corrected p-value."""
+        gaps = logs.apply(lambda own: differences(own.to_numpy(), logs[baseline].to_numpy()))
+        record = pd.DataFrame(
+            {"wins": (gaps < 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps > 0).sum()}
+        )
+        others = gaps.columns.drop(baseline)
+        p_values = np.array([wilcoxon(gaps[name].to_numpy()) for name in others])
+        return record.assign(p=pd.Series(holm(p_values), others))
+
+    def _verdict(self, name: str, metric: str) -> str:
+        logs, ranks = self._log_ratios(metric), self.ranks(metric).mean().sort_values(kind="stable")
+        if len(others := ranks.drop(name)) == 0:
+            return f"By {metric}, {name} has no rival."
+        p = self._against(logs, name)["p"][others.index]
+        rival, signed = others.index[0], logs.apply(lambda one: _signed_ranks(one, logs[name]))
+        beaten = [str(one) for one in others.index if p[one] < ALPHA and signed[one] > 0]
+        place = 1 + int((others < ranks[name]).sum())
+        sure = p[rival] < ALPHA and (signed[rival] > 0) == (place == 1)
+        gap = f"its lead over {rival}" if ranks[name] < others[rival] else f"its gap to {rival}"
+        sentence = (
+            f"By {metric}, {name} ranks {place} of {len(ranks)}, and {gap} is "
+            f"{'beyond' if sure else 'within'} noise (p = {p[rival]:.2g})"
+        )
+        if 2.0 ** (1 - len(logs)) * len(others) >= ALPHA:  # the least that the test can give
+            return f"{sentence}: {_tables(len(logs))} cannot tell {len(ranks)} rows apart."
+        named = f": {', '.join(beaten)}" if beaten else ""
+        return f"{sentence}; beyond noise it beats {len(beaten)} of the {len(others)}{named}."
+
+    def _text(self, metric: str) -> str:
+        table, rows = self.summary(metric), self._rows(metric)
+        record = table[["wins", "ties", "losses"]].astype(str).agg("-".join, axis=1)
+        worst = zip(table["worst_ratio"], table["worst_table"], strict=True)
+        shown = {
+            "rank": table["rank"].map("{:.1f}".format),
+            "ratio": table["ratio"].map("{:.3f}".format, na_action="ignore"),
+            "won-tied-lost": record,
+            "p": table["p"].map("{:.3f}".format, na_action="ignore"),
+            "worst table": [f"{name} {ratio:.2f}" if ratio > 0 else "" for ratio, name in worst],
+            "seconds": table["seconds"].map("{:.3f}".format, na_action="ignore"),
+        }
+        if table["failed"].any():
+            shown["failed"] = table["failed"]
+        task, count = rows["task"].iloc[0].capitalize(), _tables(rows["table"].nunique())
+        title = f"{task}, {metric}, on {count}. The baseline is {self._baseline(metric)}."
+        return f"{title}\n{pd.DataFrame(shown).rename_axis(None).to_string(na_rep='')}"
+
+    def _failures(self) -> Iterator[str]:
+        failed = self.scores.dropna(subset="error").drop_duplicates(["table", "combiner"])
+        for name, rows in failed.groupby("combiner"):
+            table, error = rows.iloc[0][["table", "error"]]
+            yield f"{name} failed on {_tables(len(rows))}. On {table}: {error}"
+
+
+def _signed_ranks(other: pd.Series, own: pd.Series) -> Any:
+    """Return the sum of the signed ranks: positive where ``own`` has the lower losses."""
+    gaps = pd.Series(differences(other.to_numpy(), own.to_numpy()))
+    return (np.sign(gaps) * gaps[gaps != 0].abs().rank()).sum()
+
+
+def _tables(count: int) -> str:
+    return f"{count} table{'s' * (count != 1)}"
+
+
+_LEGEND = textwrap.fill(
+    "rank: the mean over the tables; a failure ranks last. ratio: the loss over the best single "
+    "member's, as a geometric mean. won-tied-lost and p: against the baseline, by Wilcoxon's test "
+    "with Holm's correction. seconds: per table.",
+    _WIDTH,
+)

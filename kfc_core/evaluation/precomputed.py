@@ -1,0 +1,100 @@
+"""Read predictions that the user already has, in any common layout."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.combining.predictions import (
+    check_predictions,
+    class_probabilities,
+    holds_probabilities,
+    infer_task,
+    likeliest,
+    member_names,
+    side_by_side,
+)
+from kfc_core.combining.reading import one_hot
+from kfc_core.data.checks import check_target
+from kfc_core.data.labels import as_labels, classes_of, encode_votes
+from kfc_core.data.rows import take_rows
+from kfc_core.ensembles.combined import CombinedEstimator
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    """Named members' labels or values, (rows, members), or probabilities, (rows, members, classes).
+
+    ``classes`` is None for regression. Indexing takes rows.
+    """
+
+    P: Array
+    names: list[Any]
+    classes: Array | None
+    inputs: Rows = None
+
+    def __len__(self) -> int:
+        return len(self.P)
+
+    def __getitem__(self, rows: Array) -> Self:
+        return replace(self, P=self.P[rows], inputs=take_rows(self.inputs, rows))
+
+    def codes(self) -> Array:
+        """Return each vote's index among the classes, or -1 where it is missing."""
+        return encode_votes(self.read("labels"), self.classes)[0]
+
+    def read(self, kind: str) -> Array:
+        """Return labels, values or probabilities. Votes read as probabilities are one-hot."""
+        if self.classes is None or self.P.ndim == (3 if kind == "probabilities" else 2):
+            return self.P
+        if kind == "labels":
+            return likeliest(self.P, self.classes)
+        return one_hot(self.P, self.classes)
+
+
+def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomputed, Any]:
+    """Return checked predictions and the checked truth (None if none was given).
+
+    ``P`` is an array, a frame with a column per member, or a dict of each member's predictions.
+    Fractions in [0, 1] beside a two-class ``y`` are probabilities of the second class.
+    """
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
+    names = member_names(P)
+    if len(set(names)) < len(names):
+        raise ValueError(f"The members' names must be distinct, got {names}.")
+    P, classes = as_labels(side_by_side(P)), None
+    classify = (task or infer_task(P, y)) == "classification"
+    if not classify or P.ndim != 3:
+        P = check_predictions(P, "labels" if classify else "values")
+    y = None if y is None else check_target(y, len(P), labels=classify)
+    if classify and holds_probabilities(P, y):
+        classes = np.arange(P.shape[2]) if y is None else classes_of(y)
+        P = class_probabilities(P, classes)
+    elif classify:
+        classes = classes_of(y, P)
+    return Precomputed(P, names or [f"member_{j}" for j in range(P.shape[1])], classes), y
+
+
+def read_fitted(model: Any, X: Rows, y: Rows) -> tuple[Precomputed, Any]:
+    """Return a fitted model's members' labels or values for ``X``, and the checked truth."""
+    head, model = split_pipeline(model)
+    P = model.predict_members(X if head is None else head.transform(X))
+    given, y = read_precomputed(P, y, "classification" if is_classifier(model) else "regression")
+    return replace(given, names=list(model.member_names_)), y
+
+
+def split_pipeline(model: Any) -> tuple[Pipeline | None, CombinedEstimator]:
+    """Return the steps, if any, before a KFC or Ensemble model, and that model."""
+    head = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if not isinstance(last, CombinedEstimator):
+        raise TypeError(
+            f"Expected a KFC or Ensemble model, or a Pipeline that ends in one, got "
+            f"{type(last).__name__}. Wrap your models in EnsembleClassifier or EnsembleRegressor, "
+            "or pass None and their predictions."
+        )
+    return head, last

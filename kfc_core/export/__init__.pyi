@@ -1,1 +1,0 @@
-from .model import to_onnx as to_onnx

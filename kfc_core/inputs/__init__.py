@@ -1,1 +1,0 @@
-"""From what users pass in (tables, labels, weights) to checked arrays."""

@@ -1,1 +1,0 @@
-"""Looking into models: explanations, comparisons, diversity and plots."""

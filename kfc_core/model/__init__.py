@@ -1,0 +1,1 @@
+"""The KFC model: gradient boosting whose base learners are clusterwise linear models."""

@@ -1,0 +1,310 @@
+"""What the KFC classifier and regressor share: the fit, and the members' predictions."""
+
+import numbers
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.combining.reading import one_hot
+from kfc_core.data.rows import take_rows
+from kfc_core.data.splits import Folds, group_numbers, is_share
+from kfc_core.data.table import TableEncoder, timing_of
+from kfc_core.ensembles.combined import (
+    CombinedEstimator,
+    MemberOutputs,
+    Needs,
+    Training,
+    gather_folds,
+    layout_rows,
+)
+from kfc_core.ensembles.intervals import MOST_COLUMNS
+from kfc_core.ensembles.residuals import of_members
+from kfc_core.model import settings
+from kfc_core.model.constraints import monotonic_signs
+from kfc_core.model.counting import written_out
+from kfc_core.model.explaining.background import learn_background
+from kfc_core.model.explaining.explanations import Explanations, explain
+from kfc_core.model.explaining.importances import importances
+from kfc_core.model.explaining.summary import held_out_scores, summary
+from kfc_core.model.fstep import FStep
+from kfc_core.model.kstep import KStep
+from kfc_core.model.limits import check_size, check_size_early
+from kfc_core.model.losses import BaseLoss
+from kfc_core.model.rounds import HeldOut, Plan, Round, can_grow, fresh_step
+from kfc_core.numerics.blocks import dense, row_blocks
+from kfc_core.numerics.jobs import run_jobs
+from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Rows predicted at once, so that memory never holds rows times rungs, or times classes.
+_BLOCK_ROWS = 2**13
+
+
+class BaseKFC(CombinedEstimator):
+    """The KFC procedure. A subclass has the parameters, and says which loss it minimises."""
+
+    _how_to_hold_out = (
+        "on enough rows; and with an explicit n_clusters or another local_model, set cv to a "
+        "splitter, such as KFold(3, shuffle=True)"
+    )
+
+    divergences: Any
+    local_model: Any
+    local_model_params: Any
+    n_clusters: Any
+    max_rungs: Any
+    scaling: str | None
+    pooling: bool
+    monotonic_cst: Any
+    cstep: Any
+
+    def explain(self, X: Rows, *, label: Any = None) -> Explanations:
+        """Share each row's score out among the columns, from one baseline.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            The rows to explain, with the columns of the fit.
+        label : optional
+            The class whose score is explained. By default ``classes_[1]`` of two classes, and each
+            row's prediction among more.
+
+        Returns
+        -------
+        Explanations
+            A sequence with one `Explanation` per row; see its ``to_frame`` and ``baseline``.
+        """
+        self._check_new(X)
+        return explain(self, X, label)
+
+    def summary(self) -> "pd.DataFrame":
+        """Return a table of each member's held-out scores and number of rungs.
+
+        ``oof_score`` is accuracy or R², and is missing if no rows were held out. The table has two
+        more attributes, and prints their leading entries below itself: ``importances``, by column,
+        and ``pairs``, the strongest interactions.
+        """
+        check_is_fitted(self, "member_names_")
+        return summary(self)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each of the user's columns' root mean square contribution, as a share of all of them."""
+        check_is_fitted(self, "member_names_")
+        return importances(self)
+
+    def _make_loss(self) -> BaseLoss:
+        raise NotImplementedError
+
+    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
+        check_size_early(X, y if self._task == "classification" else None)
+        if not (isinstance(self.max_rungs, str) and self.max_rungs == "auto"):
+            check_scalar(self.max_rungs, "max_rungs", numbers.Integral, min_val=1)
+        data = super()._check_training(X, y, sample_weight, groups)
+        check_size(data.X, getattr(self, "classes_", None))
+        if groups is not None and not group_numbers(groups, len(data.y)).any():
+            raise ValueError("groups needs two groups or more.")
+        by_position = np.iterable(self.cv)  # a list of splits names the rows as they were given
+        return data if by_position else written_out(data)
+
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
+        seed, classes = self._seed(), getattr(self, "classes_", None)
+        loss, (kstep, fstep) = self._make_loss(), self._make_steps(len(data.y), seed)
+        grows, table = can_grow(kstep) and can_grow(fstep), data.X
+        data = replace(data, X=self._fit_encoder(data, needs, kstep, grows))
+        signs = self._check_constraints(grows)
+
+        by_splitter = not (self.cv is None or isinstance(self.cv, numbers.Real))
+        by_share = is_share(self.cv)
+        wanted = needs.out_of_fold or by_splitter or by_share
+        folds = self._make_folds(data, needs, seed) if wanted else Folds([])
+        plan = Plan(
+            kstep,
+            fstep,
+            grows,
+            data,
+            classes,
+            loss,
+            self.encoder_.n_levels_,
+            signs,
+            timing_of(self.encoder_),
+            self.max_rungs,
+            folds.splits if by_splitter else [],
+            int(check_random_state(seed).randint(2**31 - 1)),
+        )
+        for_intervals = by_splitter and not grows and classes is None
+        tested = folds.splits if needs.out_of_fold or by_share or for_intervals else []
+        rounds = self._fit_rounds(plan, [None] * folds.refit + [train for train, _ in tested])
+
+        final = rounds[0]
+        self.kstep_, self.fstep_, self._known_classes_ = final.kstep, final.fstep, final.classes
+        self.member_names_ = list(self.fstep_.models_)
+        self._mean_scores_ = final.mean_scores
+        self._importances_: list[float] = []
+        self._background_, self._rare_values_ = learn_background(
+            data.X, data.sample_weight, self.encoder_.n_levels_
+        )
+        if tested:
+            rows, pairs = folds.rows, zip(rounds[folds.refit :], tested, strict=True)
+            parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]
+            predictions = gather_folds(folds, parts)
+            held_out = self._as_held_out(rows, predictions)
+        else:
+            rows, held_out = layout_rows(data), final.held_out or []
+            predictions = final.read(data.X[rows], needs.reads, classes)
+        self._held_out_scores_ = held_out_scores(held_out, data.y, data.sample_weight, classes)
+        self.oof_scores_ = self._held_out_scores_.get("oof_score")
+        inputs = self._inputs(take_rows(table, rows)) if needs.inputs else None
+        residuals = None
+        if held_out and not tested and classes is None:
+            residuals = of_members(
+                held_out, data.y, lambda own: final.read(data.X[own], ["values"], None)["values"]
+            )
+        return MemberOutputs(predictions, inputs, rows, bool(tested), residuals)
+
+    def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
+        with warnings.catch_warnings(action="ignore"):  # fit or predict has given them
+            table = self.encoder_.transform(X)
+        if table.shape[1] > MOST_COLUMNS:
+            return np.empty((table.shape[0], 0)), np.arange(0)
+        return dense(table), self.encoder_.n_levels_
+
+    def _fit_rounds(self, plan: Plan, trains: list[Array | None]) -> list[Round]:
+        """Fit the steps on each set of rows. A lone round has the jobs for its members."""
+        title = "Fitting KFC" if self.verbose else None
+        if len(trains) == 1 and plan.grows:
+            return [plan.fit(trains[0], self.n_jobs, title)]
+        jobs = [(plan, train, 1, None) for train in trains]
+        return run_jobs(Plan.fit, jobs, n_jobs=self.n_jobs, progress=title)
+
+    def _as_held_out(self, rows: Array, predictions: dict[str, Array]) -> list[HeldOut]:
+        P = predictions.get("probabilities", next(iter(predictions.values())))
+        if P.ndim == 2:
+            P = one_hot(P, self.classes_) if self._task == "classification" else P[..., None]
+        return [HeldOut(rows, own) for own in P.transpose(1, 0, 2)]
+
+    def _fit_encoder(self, data: Training, needs: Needs, kstep: Any, grows: bool) -> Rows:
+        """Learn the encoding, which never looks at the target, and return the encoded table."""
+        counts = data.sample_weight
+        if counts is not None and getattr(self, "class_weight", None) is not None:
+            counts = np.sign(counts)  # a class's weight is no count: it must not make IDs levels
+        arguments = {"X": data.X, "sample_weight": counts}
+        self.encoder_ = TableEncoder("codes" if grows else "indicators").fit(**arguments)
+        if not len(self.encoder_.sources_):
+            raise ValueError(
+                "No column can be learned from: each holds text in which no value occurs twice. "
+                "Turn free text into numbers first, for instance with TfidfVectorizer."
+            )
+        # A combiner that measures distances between rows must not take codes for amounts.
+        apart = needs.inputs and self.encoder_.n_levels_.any()
+        self._input_encoder_ = TableEncoder().fit(**arguments) if apart else self.encoder_
+        return self._encode(data.X, kstep)
+
+    def _check_constraints(self, grows: bool) -> Array:
+        signs = monotonic_signs(self.monotonic_cst, self.encoder_)
+        if not signs.any():
+            return signs
+        if len(getattr(self, "classes_", ())) > 2:
+            raise ValueError(f"monotonic_cst needs two classes, and y has {len(self.classes_)}.")
+        if not grows:
+            raise ValueError(
+                "monotonic_cst needs the default n_clusters, scaling, pooling and local_model."
+            )
+        if not getattr(cstep := self._make_cstep(), "keeps_order", False):
+            raise ValueError(
+                "monotonic_cst needs a combiner whose answer never falls when a member's rises, "
+                f"such as 'mean' or 'soft_vote', got {getattr(cstep, 'combiner', cstep)!r}."
+            )
+        return signs
+
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
+        blocks = list(self._blocks(X, needs, _BLOCK_ROWS))
+        joined = {kind: np.concatenate([one[1][kind] for one in blocks]) for kind in needs.reads}
+        return MemberOutputs(joined, self._inputs(X) if needs.inputs else None)
+
+    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
+        needs = self._needs_
+        if self.cstep is not None:  # the user's own step may look at the whole batch
+            yield self._predict_members(X, needs)
+            return
+        inputs = self._inputs(X) if needs.inputs else None
+        for rows, predictions in self._blocks(X, needs, _BLOCK_ROWS):
+            yield MemberOutputs(predictions, None if inputs is None else inputs[rows])
+
+    def _blocks(self, table: Rows, needs: Needs, size: int) -> Iterator[tuple[slice, Any]]:
+        X, steps = (
+            self._encode(table, self.kstep_),
+            Round(self.kstep_, self.fstep_, self._known_classes_),
+        )
+        for rows in row_blocks(X.shape[0], 1, size):
+            yield rows, steps.read(X[rows], needs.reads, getattr(self, "classes_", None))
+
+    def _inputs(self, table: Rows) -> Rows:
+        return self._input_encoder_.transform(table)
+
+    def _encode(self, table: Rows, kstep: Any) -> Rows:
+        X = self.encoder_.transform(table)
+        # The K-step would refuse a value too, but it knows the columns only by number.
+        if getattr(kstep, "scaling", "") is None and hasattr(kstep, "check_table"):
+            named = hasattr(table, "columns")
+            kstep.check_table(X, self.encoder_.get_feature_names_out() if named else None)
+        return X
+
+    def _make_steps(self, n_rows: int, seed: int | None) -> tuple[Any, Any]:
+        """Return the unfitted K and F steps."""
+        fstep = self._own_step("fstep", FStepProtocol) or FStep(
+            self.local_model,
+            self.local_model_params,
+            self._task,
+            pooling=self.pooling,
+            random_state=seed,
+        )
+        n_clusters = self.n_clusters
+        if isinstance(n_clusters, str) and n_clusters == "auto" and not can_grow(fstep):
+            # Models that stand alone need many rows each: one short rung.
+            n_clusters = int(
+                np.clip(n_rows // settings.ROWS_PER_MODEL, *settings.SEPARATE_CLUSTERS)
+            )
+        kstep = self._own_step("kstep", KStepProtocol) or KStep(
+            self.divergences, n_clusters, scaling=self.scaling, task=self._task, random_state=seed
+        )
+        return kstep, fstep
+
+    def _make_cstep(self) -> Any:
+        own = self._own_step("cstep", CStepProtocol)
+        return super()._make_cstep() if own is None else own
+
+    def _own_step(self, name: str, protocol: type) -> Any:
+        """Return a clone of the step that the user gave, if any, seeded unless it has its own."""
+        given = getattr(self, name)
+        if given is None:
+            return None
+        if isinstance(given, type) or not all(hasattr(given, one) for one in ("fit", "predict")):
+            raise TypeError(
+                f"{name} must be an object that meets {protocol.__name__}, got {given!r}."
+            )
+        step = fresh_step(given)
+        params = step.get_params(deep=True) if hasattr(step, "get_params") else {}
+        offered = {"random_state": self.random_state, "task": self._task}
+        # A wrapper's parameters end in those of the step inside it.
+        unset = {
+            key: offered[last]
+            for key, value in params.items()
+            if value is None and (last := key.rpartition("__")[2]) in offered
+        }
+        if unset:
+            step.set_params(**unset)
+        return step
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,88 @@
+"""Checks of what a KFC model is told about its target and its columns, before any fitting."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kfc_core.arrays import Array
+from kfc_core.data.labels import encode_votes
+from kfc_core.data.table import TableEncoder
+from kfc_core.model import settings
+from kfc_core.registry.params import did_you_mean
+
+
+def without_mistake(y: Array) -> Array:
+    """Return numeric targets, with a lone absurd one replaced by its nearest neighbour in value."""
+    values = np.unique(y)
+    if len(values) < settings.FEWEST_FOR_MISTAKE:
+        return y
+    for odd, nearest, farthest in (values[[0, 1, -1]], values[[-1, -2, 0]]):
+        rows = np.flatnonzero(y == odd)
+        if len(rows) == 1 and abs(odd - nearest) > settings.MISTAKE * abs(nearest - farthest):
+            warnings.warn(
+                f"y is {odd:g} in row {rows[0]} (counting from 0), while all other targets lie "
+                f"between {min(nearest, farthest):g} and {max(nearest, farthest):g}. It is taken "
+                f"for a mistake, and read as {nearest:g}. Correct or remove that row.",
+                stacklevel=2,
+            )
+            return np.where(y == odd, nearest, y)
+    return y
+
+
+def class_weights(given: Any, y: Array, classes: Array, sample_weight: Array) -> Array:
+    """Return the weight that ``class_weight`` gives each row."""
+    codes = encode_votes(y, classes)[0]
+    if isinstance(given, str) and given == "balanced":
+        totals = np.bincount(codes, sample_weight, len(classes))
+        return (totals.mean() / np.where(totals, totals, np.inf))[codes]
+    if not isinstance(given, Mapping):
+        raise ValueError(f"class_weight must be 'balanced' or a dict by class, got {given!r}.")
+    known = classes.tolist()
+    # A fold may lack a class, so an unknown key is a fault only while some class has no weight.
+    if (unknown := [key for key in given if key not in known]) and set(known) - set(given):
+        raise ValueError(f"class_weight names {unknown[0]!r}, and the classes are {known[:20]}.")
+    weights = np.array([given.get(label, 1) for label in known], dtype=np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(f"class_weight must hold finite weights of 0 or more, got {given!r}.")
+    return weights[codes]
+
+
+def monotonic_signs(given: Any, encoder: TableEncoder) -> Array:
+    """Return 1, -1 or 0 for each encoded column, from the user's ``monotonic_cst``."""
+    names, signs = encoder.input_names(), np.zeros(len(encoder.sources_), dtype=int)
+    if given is None:
+        return signs
+    if isinstance(given, pd.Series) and not given.index.equals(pd.RangeIndex(len(names))):
+        given = given.to_dict()
+    if not isinstance(given, Mapping) and np.shape(given) != (len(names),):
+        raise ValueError(
+            "monotonic_cst must be a dict by column name, or have one entry for each of the "
+            f"{len(names)} columns, got {given!r}."
+        )
+    for name, sign in (
+        given.items() if isinstance(given, Mapping) else zip(names, given, strict=True)
+    ):
+        if name not in names:
+            raise ValueError(
+                f"monotonic_cst names {name!r}, which is no column. The columns are {names[:20]}."
+                + did_you_mean(str(name), list(map(str, names)))
+            )
+        if sign not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst for {name!r} must be 1, -1 or 0, got {sign!r}.")
+        if not sign:
+            continue
+        column = (
+            {"kind": "number"} if encoder.columns_ is None else encoder.columns_[names.index(name)]
+        )
+        if "levels" in column or column.get("cycles"):
+            reason = "text or categories" if "levels" in column else "dates, with their seasons"
+            raise ValueError(
+                f"monotonic_cst constrains {name!r}, which holds {reason}. Give it as numbers "
+                "in the order that you mean."
+            )
+        # A column's first output is its value; the others flag what is no number.
+        signs[np.flatnonzero(encoder.sources_ == names.index(name))[:1]] = sign
+    return signs

@@ -1,0 +1,188 @@
+"""The K-step: partitions of the inputs, for each divergence."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import atomic_fit, numbered
+from kfc_core.data.labels import classes_of
+from kfc_core.model.clustering.divergences import BaseDivergence, resolve_divergence
+from kfc_core.model.clustering.ladder import learn_ladders, rung_sizes
+from kfc_core.model.clustering.partitions import Partition, Partitions, lattice, n_clusters
+from kfc_core.model.clustering.proposals import PartitionProposer
+from kfc_core.model.features.curves import Features
+from kfc_core.model.losses import LogLoss, SquaredError
+from kfc_core.model.numeric import check_numeric, weighted_rows
+from kfc_core.model.records import RecordEstimator
+from kfc_core.numerics.blocks import dense, row_blocks
+from kfc_core.numerics.jobs import map_rows
+from kfc_core.protocols import MemberTable
+from kfc_core.registry import catalog
+from kfc_core.registry.specs import DivergenceSpec
+
+DIVERGENCES = ("euclidean", "gkl", "logistic", "is")
+_MOST_RAW_SPARSE_COLUMNS = 1000
+
+
+class KStep(RecordEstimator):
+    """Partition the inputs, several times for each divergence. Each partition is a *rung*.
+
+    Inside a KFC model with the default parameters, the rungs are proposed one by one, from the
+    residuals; see `GrowingKStepProtocol`. ``fit`` makes rungs of given sizes, on all columns.
+
+    Parameters
+    ----------
+    divergences : sequence of str or BaseDivergence, default=("euclidean", "gkl", "logistic", "is")
+        One member for each.
+    n_clusters : "auto", int or list of int, default="auto"
+        An int gives one rung and a list those rungs, by Bregman k-means. For ``"auto"``, ``fit``
+        makes rungs from a few clusters down to small ones.
+    scaling : {"learned", "standard", None}, default="learned"
+        ``"standard"`` standardises the columns and maps them into each divergence's domain.
+        ``"learned"`` also evens out skewed columns, and weighs each by its bearing on ``y``. None
+        clusters the raw columns, and refuses values outside a domain.
+    task : {"classification", "regression"}, optional
+        By default, regression if ``y`` holds floats.
+    n_jobs : int, optional
+        Threads that label a long table, through joblib. It never changes the result.
+    random_state : int or RandomState, optional
+        Seeds the centres and the draws of columns.
+
+    Attributes
+    ----------
+    n_clusters_ : list of int, or dict of such lists
+        The size of each rung. Members that grew have different rungs, listed by name.
+    divergences_ : dict of str to BaseDivergence
+        By member name; a repeated divergence is named ``polynomial``, ``polynomial_2``.
+
+    See Also
+    --------
+    BregmanKMeans : One partition, as a scikit-learn clusterer.
+    FStep : The models in the clusters.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from kfc_core import KStep
+    >>> X, y = load_wine(return_X_y=True)
+    >>> KStep(["gkl"], n_clusters=[2, 5], random_state=0).fit(X, y).predict(X)["gkl"].shape
+    (178, 2)
+    """
+
+    def __init__(
+        self,
+        divergences: Any = DIVERGENCES,
+        n_clusters: Any = "auto",
+        *,
+        scaling: str | None = "learned",
+        task: str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.divergences = divergences
+        self.n_clusters = n_clusters
+        self.scaling = scaling
+        self.task = task
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @atomic_fit
+    def fit(self, X: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
+        """Learn partitions of the sizes in ``n_clusters``."""
+        self.divergences_ = self._resolve_divergences()
+        X = check_numeric(self, X, reset=True)
+        self.check_table(X)
+        classify = self.task == "classification" or (
+            self.task is None and y is not None and np.asarray(y).dtype.kind != "f"
+        )
+        X, y, weights, _ = weighted_rows(X, y, sample_weight, labels=classify)
+        Y = None
+        if y is not None and self.scaling == "learned":
+            Y = (LogLoss(classes_of(y)) if classify else SquaredError()).targets(y)
+        self.n_clusters_: Any = rung_sizes(self.n_clusters, X.shape[0])
+        divergences, rng = list(self.divergences_.values()), check_random_state(self.random_state)
+        self.partitions_ = learn_ladders(
+            X, Y, weights, divergences, self.n_clusters_, self.scaling, rng
+        )
+        return self
+
+    def predict(self, X: Rows) -> dict[str, Array]:
+        """Return each member's clusters, of shape (rows, rungs), by its name."""
+        check_is_fitted(self, "partitions_")
+        X = check_numeric(self, X, reset=False)
+        self.check_table(X)
+        parts = map_rows(self.partitions_, X, n_jobs=self.n_jobs)
+        members = parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
+        return {name: labels.T for name, labels in zip(self.divergences_, members, strict=True)}
+
+    def check_table(self, X: Rows, names: Any = None) -> None:
+        """With ``scaling=None``, refuse values outside a domain, naming their column."""
+        if self.scaling is not None:
+            return
+        if not isinstance(X, np.ndarray) and X.shape[1] > _MOST_RAW_SPARSE_COLUMNS:
+            raise ValueError(
+                f"scaling=None makes rows dense, and has a limit of {_MOST_RAW_SPARSE_COLUMNS:,} "
+                f"sparse columns, got {X.shape[1]:,}. Use scaling='learned'."
+            )
+        names = getattr(self, "feature_names_in_", None) if names is None else names
+        divergences = getattr(self, "divergences_", None) or self._resolve_divergences()
+        for rows in row_blocks(*X.shape):
+            for divergence in divergences.values():
+                divergence.check(dense(X[rows]).astype(np.float64, copy=False), names)
+
+    def can_grow(self) -> bool:
+        """Whether ``n_clusters`` and ``scaling`` are the defaults, which leave the rungs open."""
+        return isinstance(self.n_clusters, str) and self.scaling == "learned"
+
+    def start(self) -> list[str]:
+        """Check the parameters, and return the members' names."""
+        self.divergences_ = self._resolve_divergences()
+        rng = check_random_state(self.random_state)
+        self._seeds_ = {name: int(rng.randint(2**31 - 1)) for name in self.divergences_}
+        return list(self.divergences_)
+
+    def proposer(self, member: str, table: MemberTable) -> PartitionProposer:
+        """Return the object that proposes one member's partitions."""
+        return PartitionProposer(self.divergences_[member], table, self._seeds_[member])
+
+    def keep(self, features: Features, partitions: Mapping[str, Sequence[Partition]]) -> Self:
+        """Store the partitions that the members kept, with only the features that they use."""
+        used = [np.arange(0), *(one[1] for own in partitions.values() for one in own)]
+        ids = np.unique(np.concatenate(used))
+        members = [
+            [(kind, ids.searchsorted(at), parameters) for kind, at, parameters in own]
+            for own in partitions.values()
+        ]
+        spaces: Any = [(one, *lattice(one)) for one in self.divergences_.values()]
+        self.partitions_ = Partitions(features.take(ids), spaces, members)
+        self.n_clusters_ = {name: list(map(n_clusters, own)) for name, own in partitions.items()}
+        self.n_features_in_, self._columns_ = features.sources.width, None
+        return self
+
+    def _resolve_divergences(self) -> dict[str, BaseDivergence]:
+        """Check the parameters, and return a fresh divergence for each member name."""
+        if self.scaling not in ("learned", "standard", None):
+            raise ValueError(
+                f"scaling must be 'learned', 'standard' or None, got {self.scaling!r}."
+            )
+        rung_sizes(self.n_clusters, 1)
+        single = isinstance(self.divergences, str) or not np.iterable(self.divergences)
+        chosen = [self.divergences] if single else list(self.divergences)
+        if not chosen:
+            raise ValueError("divergences is empty. Name one or more, such as ['euclidean'].")
+        resolved = [resolve_divergence(given, self.task) for given in chosen]
+        names = [
+            given.rpartition(":")[2] if isinstance(given, str) else _name_of(divergence)
+            for given, divergence in zip(chosen, resolved, strict=True)
+        ]
+        return dict(zip(numbered(names), resolved, strict=True))
+
+
+def _name_of(divergence: BaseDivergence) -> str:
+    specs = catalog.declarations_of(DivergenceSpec, type(divergence))
+    own = [spec.name for spec in specs if spec.load() is type(divergence)]
+    return own[0] if own else type(divergence).__name__.lower()

@@ -1,0 +1,1 @@
+"""Write a fitted KFC model as an ONNX graph."""

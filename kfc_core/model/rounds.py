@@ -1,0 +1,171 @@
+"""A round of a KFC fit: the K and F steps on some of the rows, grown or fitted in turn."""
+
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from kfc_core.arrays import Array, Rows
+from kfc_core.base import call_with, takes
+from kfc_core.combining.reading import one_hot, over_classes
+from kfc_core.data.labels import classes_of, encode_votes
+from kfc_core.data.rows import take_rows
+from kfc_core.data.splits import Split
+from kfc_core.ensembles.combined import Training
+from kfc_core.model.counting import counted_rows
+from kfc_core.model.features.design import Design, learn_design
+from kfc_core.model.growth import Growth, Member, rung_budget, thread_pools
+from kfc_core.model.held_out import last_split, member_splits, shared_out
+from kfc_core.model.local_models.target import Target
+from kfc_core.model.losses import BaseLoss, LogLoss, SquaredError
+from kfc_core.numerics.jobs import run_jobs
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A member's values or class probabilities, (rows, outputs), for training rows it held out."""
+
+    rows: Array
+    predictions: Array
+
+
+@dataclass(frozen=True)
+class Round:
+    """Fitted K and F steps, and the classes that they know.
+
+    Members that grew also leave what they held out, and their mean scores, (members, outputs).
+    """
+
+    kstep: Any
+    fstep: Any
+    classes: Array | None
+    held_out: list[HeldOut] | None = None
+    mean_scores: Array | None = None
+
+    def read(self, X: Rows, reads: Collection[str], classes: Array | None) -> dict[str, Array]:
+        """Return the members' predictions of each kind, with probabilities over all ``classes``."""
+        clusters = self.kstep.predict(X)
+        return {
+            kind: self._proba(X, clusters, classes)
+            if kind == "probabilities" and classes is not None
+            else np.asarray(self.fstep.predict(X, clusters))
+            for kind in reads
+        }
+
+    def _proba(self, X: Rows, clusters: Any, classes: Array) -> Array:
+        if not hasattr(self.fstep, "predict_proba"):
+            return one_hot(self.fstep.predict(X, clusters), classes)
+        own = np.asarray(self.fstep.predict_proba(X, clusters))
+        return own if own.shape[-1] == len(classes) else over_classes(own, self.classes, classes)
+
+
+def fresh_step(step: Any) -> Any:
+    """Return an unfitted copy. A wrapper that only forwards ``get_params`` cannot be cloned."""
+    return clone(step) if hasattr(type(step), "get_params") else copy.deepcopy(step)
+
+
+def can_grow(step: Any) -> bool:
+    """Whether a step has the optional part of its protocol, and its parameters allow it."""
+    return hasattr(step, "can_grow") and bool(step.can_grow())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a round needs but its rows. ``data.X`` is the encoded table.
+
+    Attributes
+    ----------
+    n_levels, signs, timing : arrays of shape (columns,)
+        The number of levels of each category; the others are as in `MemberTable`.
+    user_splits : list of splits
+        Those of a splitter, if any, which then also says what the members hold out.
+    """
+
+    kstep: Any
+    fstep: Any
+    grows: bool
+    data: Training
+    classes: Array | None
+    loss: BaseLoss
+    n_levels: Array
+    signs: Array
+    timing: Array
+    max_rungs: int | str
+    user_splits: list[Split]
+    seed: int
+
+    def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> Round:
+        """Fit clones of the steps on these rows; None means all."""
+        kstep, fstep = fresh_step(self.kstep), fresh_step(self.fstep)
+        data = self.data
+        data = Training(
+            *(take_rows(p, rows) for p in (data.X, data.y, data.sample_weight, data.groups))
+        )
+        rows = np.arange(len(data.y)) if rows is None else rows
+        with thread_pools().limit(limits=1, user_api="blas"):
+            if self.grows:
+                return self._grow(kstep, fstep, data, rows, n_jobs, progress)
+            X, y, weights = data.X, data.y, data.sample_weight
+            loss = None if type(self.loss) in (SquaredError, LogLoss) else self.loss
+            if loss is not None and not takes(fstep.fit, "loss"):
+                raise ValueError("Another loss than 'squared_error' needs an F-step that takes it.")
+            call_with(kstep.fit, X, y, sample_weight=weights)
+            call_with(fstep.fit, X, y, kstep.predict(X), sample_weight=weights, loss=loss)
+        return Round(kstep, fstep, None if self.classes is None else classes_of(y))
+
+    def _grow(
+        self,
+        kstep: Any,
+        fstep: Any,
+        data: Training,
+        rows: Array,
+        n_jobs: int | None,
+        progress: str | None,
+    ) -> Round:
+        """Grow the members, and leave them in the steps."""
+        names, rng = kstep.start(), np.random.default_rng(self.seed)
+        fstep.start()
+        data, kept = counted_rows(data, labels=self.classes is not None)
+        rows = rows[kept]
+        X, weights, Y = data.X, data.sample_weight, self.loss.targets(data.y)
+        assert weights is not None
+        target = Target.learn(self.loss, self.classes, Y, weights)
+        budget = rung_budget(self.max_rungs, len(Y))
+        strata: Array = np.zeros(len(rows), dtype=np.int8)
+        if self.classes is not None:
+            strata = np.unique(encode_votes(data.y, self.classes)[0], return_inverse=True)[1]
+
+        def grow(splits: list[Split], like: list[Any]) -> tuple[Design, list[Member], Array]:
+            trains = [train for train, _ in splits]
+            columns = self.n_levels, self.signs, self.timing
+            design = learn_design(X, Y, weights, trains, rng, *columns)
+            growth = Growth(kstep, fstep, design, target, budget, Y, weights, data.groups)
+            jobs = [(growth, X, i, name, splits[i], like[i]) for i, name in enumerate(names)]
+            done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)
+            return design, [member for member, _ in done], np.array([mean for _, mean in done])
+
+        if users := last_split(self.user_splits, rows, strata):
+            splits = [(rng.permutation(users[0]), rng.permutation(users[1])) for _ in names]
+        else:
+            splits = member_splits(len(names), weights, strata, data.groups, rng)
+        splits = shared_out(splits, strata)
+        design, members, means = grow(splits, [None] * len(names))
+        held_out = [
+            HeldOut(rows[test], target.predictions(member.scores.astype(np.float64)).T)
+            for (_, test), member in zip(splits, members, strict=True)
+        ]
+        if users:
+            # What a splitter holds out is large, and in time order the most recent: grow again.
+            everything = [(rng.permutation(len(rows)), np.arange(0)) for _ in names]
+            design, members, means = grow(shared_out(everything, strata), members)
+        grown = dict(zip(names, members, strict=True))
+        kstep.keep(design.features, {name: one.partitions for name, one in grown.items()})
+        fstep.keep(
+            design.features,
+            target,
+            {name: (one.baseline, one.factor, one.rungs) for name, one in grown.items()},
+        )
+        return Round(kstep, fstep, self.classes, held_out, means)

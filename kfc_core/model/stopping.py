@@ -1,0 +1,94 @@
+"""What a member's held-out rows say about the rungs that it adds."""
+
+import numpy as np
+
+from kfc_core.arrays import Array
+from kfc_core.model import settings
+from kfc_core.model.losses import BaseLoss
+
+
+class Judge:
+    """Follows the held-out loss, turn by turn. With no held-out rows, every turn is kept.
+
+    Attributes
+    ----------
+    keeps : bool
+        Whether the member is worth keeping as it is after the last turn.
+    stops : bool
+        Whether the loss has stopped falling.
+    fair_scores : array of shape (outputs, rows)
+        Held-out scores that stopping has not flattered: each half of the rows has its scores from
+        the turn that was best for the other half.
+    """
+
+    def __init__(
+        self, loss: BaseLoss, Y: Array, scores: Array, weights: Array, units: Array | None
+    ) -> None:
+        self.loss, self.Y, self.weights = loss, Y, weights / (weights.sum() or 1)
+        self.units = None if units is None else np.unique(units, return_inverse=True)[1]
+        sides = (
+            np.arange(len(weights)) if self.units is None or not self.units.any() else self.units
+        ) % 2
+        self.halves = sides == np.arange(2)[:, None]
+        self.half_weights, self.half_best = self.halves * self.weights, np.full(2, np.inf)
+        self.fair_scores = scores.copy()
+        self.negligible = settings.NEGLIGIBLE * float(loss.loss(Y, scores) @ self.weights)
+
+    def start(self, scores: Array, fine: bool) -> None:
+        """Begin the coarse or the fine rungs, from these scores."""
+        self.fine, self.turn, self.best_turn = fine, 0, -1
+        self.reference = self.loss.loss(self.Y, scores)
+        self.best = self.last = float(self.reference @ self.weights)
+        self.keeps = self.stops = False
+
+    def observe(self, scores: Array) -> float:
+        """Take the scores after one more turn, and return the relative fall of the loss."""
+        if not len(self.weights):
+            self.keeps = True
+            return 0.0
+        losses = self.loss.loss(self.Y, scores)
+        by_half = self.half_weights @ losses
+        for half in np.flatnonzero(by_half < self.half_best):
+            self.half_best[half] = by_half[half]
+            np.copyto(self.fair_scores, scores, where=self.halves[1 - half])
+        now, before = float(by_half.sum()), self.last
+        # The first global step is shrunk by its own evidence, which comes from far more rows.
+        first = not self.turn and not self.fine
+        progress = self.best - now > settings.TOLERANCE * self.best + self.negligible
+        if self.units is None:
+            # Shrinkage guards independent rows: a few more coarse rungs stay unless they harm.
+            renew = progress or first
+            near = (
+                not self.fine
+                and self.turn <= settings.OVERRUN * self.best_turn + settings.EXTRA_RUNGS
+            )
+            self.keeps = renew or (near and self._rise(losses) <= settings.HARM)
+        else:
+            # A group's rows can pass their shared noise off as signal: rungs must clearly help.
+            self.keeps = renew = first or self._rise(losses) < -settings.GROUP_PROOF
+        if renew:
+            self.reference = losses
+        if progress or first:
+            self.best, self.best_turn = now, self.turn
+        patience = settings.FINE_PATIENCE if self.fine else settings.PATIENCE
+        self.stops = self.turn - self.best_turn > patience
+        self.turn, self.last = self.turn + 1, now
+        return (before - now) / (before or 1)
+
+    def calibration(self, scores: Array, baseline: Array) -> float:
+        """Return the factor of the rungs' sum that fits the held-out rows; near 1 if few."""
+        deviations, start = np.linspace(-1, 6, 22), baseline[:, None]
+        factors = np.exp(settings.CALIBRATION_SPREAD * deviations)
+        losses = [self.loss.loss(self.Y, start + one * (scores - start)) for one in factors]
+        posterior = len(self.weights) * (np.array(losses) @ self.weights) + deviations**2 / 2
+        return float(factors[posterior.argmin()])
+
+    def _rise(self, losses: Array) -> float:
+        """Return the rise of the loss over the reference, in standard errors."""
+        rises = losses - self.reference
+        rises /= np.abs(rises).max() or 1  # or the squares of a huge target overflow
+        mean = float(rises @ self.weights)
+        deviations = (rises - mean) * self.weights
+        if self.units is not None:
+            deviations = np.bincount(self.units, deviations)
+        return mean / (float(np.sqrt(deviations @ deviations)) + 1e-30)

@@ -1,0 +1,64 @@
+"""All parallel work goes through here, and so through joblib and its active backend."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from joblib.parallel import effective_n_jobs, get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+from kfc_core.arrays import Rows
+from kfc_core.numerics.blocks import row_blocks
+
+T = TypeVar("T")
+#: From this many rows on, a step's own work is worth spreading over jobs.
+LONG_TABLE = 50_000
+
+
+def run_jobs(
+    function: Callable[..., T],
+    jobs: Iterable[tuple[Any, ...]],
+    *,
+    n_jobs: int | None = None,
+    progress: str | None = None,
+    **options: Any,
+) -> list[T]:
+    """Return ``[function(*job) for job in jobs]``, computed by joblib.
+
+    ``progress`` is the title of a progress bar, or None for silence. ``options`` go to
+    ``joblib.Parallel``. Pass large arrays inside the jobs, as the same object each time: they are
+    then sent to the workers once.
+    """
+    jobs = list(jobs)
+    active = None if options.get("backend") else get_active_backend()[0]
+    client = getattr(active, "client", None)
+    if client is not None and (n_jobs == 1 or len(jobs) < 2):
+        options["backend"] = "sequential"  # joblib's Dask backend ignores n_jobs
+    elif client is not None:
+        from kfc_core.numerics import dask_jobs
+
+        parcel = dask_jobs.send(client, function, jobs)
+        function, jobs = dask_jobs.run, [(parcel, index) for index in range(len(jobs))]
+    elif progress is None and active is not None and effective_n_jobs(n_jobs) == 1:
+        # scikit-learn's jobs reset the warning filters, which is slow, and unsafe among threads.
+        return [function(*job) for job in jobs]
+    calls = [delayed(function)(*job) for job in jobs]
+    if progress is None:
+        return Parallel(n_jobs, **options)(calls)
+    # The backend "multiprocessing" hands its results over only at the end.
+    one_by_one = options.get("backend") != "multiprocessing" and (
+        active is None or active.supports_return_generator
+    )
+    results = Parallel(n_jobs, return_as="generator" if one_by_one else "list", **options)(calls)
+    return list(tqdm(results, desc=progress, total=len(calls)))
+
+
+def map_rows(function: Callable[..., T], X: Rows, *args: Any, n_jobs: int | None) -> list[T]:
+    """Return ``function(part, *args)`` for consecutive parts of a table; in threads, if it is long.
+
+    The parts do not depend on ``n_jobs``, so neither does any result.
+    """
+    if X.shape[0] < LONG_TABLE:
+        return [function(X, *args)]
+    jobs = [(X[rows], *args) for rows in row_blocks(X.shape[0], 1, LONG_TABLE // 4)]
+    return run_jobs(function, jobs, n_jobs=n_jobs, prefer="threads")
