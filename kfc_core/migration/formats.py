@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 #: The layout of the core's pickled state. Raise it in the first change after a release.
-FORMAT = 2
+FORMAT = 3
 CORE = "kfc_core"
 
 State = dict[str, Any]
