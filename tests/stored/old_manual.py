@@ -27,8 +27,7 @@ def upgraded(checkout, name):
     text = (checkout / name).read_text(encoding="utf-8")
     changelog = " ".join(CHANGELOG.read_text(encoding="utf-8").split())
     for page, then, now, step in UPGRADES:
-        if page == name:
-            assert then in text, f"{name} does not hold {then!r}"
+        if page == name and then in text:
             assert step in changelog, f"the changelog lacks the upgrade step {step!r}"
             text = text.replace(then, now)
     return text

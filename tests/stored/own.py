@@ -1,7 +1,8 @@
-"""A user's own classes, written against release 0.1.0. Stored models name them."""
+"""A user's own classes, as written against the releases. Stored models name them."""
 
 import numpy as np
 
+import kfc_core
 from kfc_core import BaseCombiner, BaseDivergence, BaseTieBreaker, FStep, ProbabilityCombiner
 
 
@@ -46,3 +47,14 @@ class Halves:
 
     def predict(self, X):
         return {f"half{j}": (X[:, [j]] > self.middle_[j]).astype(int) for j in range(2)}
+
+
+class LogCosh(getattr(kfc_core, "BaseLoss", object)):  # losses came with release 0.2.0
+    def baseline(self, Y, weights):
+        return np.median(Y, axis=1)
+
+    def loss(self, Y, scores):
+        return np.logaddexp(Y - scores, scores - Y)[0] - np.log(2)
+
+    def derivatives(self, Y, scores):
+        return np.tanh(scores - Y), 1 / (1 + np.abs(Y - scores)[0])

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from answers import answers
+from answers import answers, contents
 from sklearn.base import clone
 
 # Release 0.1.0 keeps some coefficients in float32, so a conversion may round at that precision.
@@ -22,7 +22,7 @@ TOLERANCE = 1e-6
 
 
 def assert_same(model, new, expected):
-    found = answers(model, *new)
+    found = answers(model, *new) if new else contents(model)
     for name, then in expected.items():
         assert name in found, f"the model has lost its {name}"
         assert found[name].shape == then.shape, f"{name}: shape {found[name].shape}"
@@ -34,14 +34,17 @@ def assert_same(model, new, expected):
 
 
 def reopen(case, refit):
-    (args, kwargs), new, expected = pickle.loads(case.read_bytes())
+    fit, new, expected = pickle.loads(case.read_bytes())
     model = pickle.loads(case.with_suffix(".pickle").read_bytes())
     assert_same(model, new, expected)
     assert_same(joblib.load(case.with_suffix(".joblib")), new, expected)
     again = pickle.dumps(model)
     assert_same(pickle.loads(again), new, expected)
+    if fit is None:  # a result
+        assert repr(model)
+        return
     assert repr(clone(model)).startswith(type(model).__name__)
-    if hasattr(model, "kstep_"):
+    if hasattr(model, "cstep_"):
         assert len(model.summary()) == len(model.member_names_)
 
     # New fits take most of the time, and these cases would only repeat the others' parameters.
@@ -49,6 +52,7 @@ def reopen(case, refit):
         return
     assert model._repr_html_()
     # A new fit is today's, whether it starts from the fitted model or from the unfitted one.
+    args, kwargs = fit
     unfitted = pickle.loads(case.with_suffix(".unfitted").read_bytes())
     refitted = answers(model.fit(*args, **kwargs), *new)
     assert_same(clone(unfitted).fit(*args, **kwargs), new, refitted)

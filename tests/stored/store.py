@@ -1,4 +1,4 @@
-"""Store models with release 0.1.0 installed, for reopen.py: python store.py FOLDER"""
+"""Store models with a release installed, for reopen.py: python store.py FOLDER"""
 
 import pickle
 import sys
@@ -8,17 +8,19 @@ from pathlib import Path
 import joblib
 import kfc_cobra
 import kfc_quantify as kq
+import kfc_vote
 import numpy as np
 import own
+import pandas as pd
 import tables
-from answers import answers
+from answers import FORMAT, answers, contents
 from kfc_stacking import SuperLearner
 from kfc_subspace import SubspaceKNNClassifier
 from kfc_vote import DawidSkeneCombiner, MajorityVoteCombiner
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, RepeatedKFold, TimeSeriesSplit, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -204,12 +206,111 @@ def other_cases():
     yield case("crowd-vote", MajorityVoteCombiner(), ((votes,), new))
 
 
+def loss_cases():
+    """What the KFC model can be told from format 2 on."""
+    plain, counts, frame = tables.numbers(0), tables.counts(), tables.frame(0)
+    Regressor, Classifier = kfc.KFCRegressor, kfc.KFCClassifier
+    yield case("kfc-loss-absolute", Regressor(loss="absolute_error"), tables.outliers(0))
+    upper = Regressor(loss="quantile", loss_params={"quantile": 0.9})
+    yield case("kfc-loss-quantile", upper, plain)
+    exposure = 0.5 + np.arange(300) % 3
+    yield case("kfc-loss-poisson", Regressor(loss="poisson"), counts, sample_weight=exposure)
+    yield case("kfc-loss-gamma", Regressor(loss="gamma"), frame)
+    yield case("kfc-loss-tweedie", Regressor(loss=kfc.TweedieLoss(1.3)), counts)
+    yield case("kfc-loss-clusters", Regressor(loss="poisson", n_clusters=3), counts)
+    yield case("kfc-loss-own", Regressor(loss=own.LogCosh()), plain)
+    yield case("kfc-monotonic", Regressor(monotonic_cst=[0, 0, -1, 1, 0]), plain)
+    rising = {"size": 1, "wait": -1}
+    yield case("kfc-monotonic-gamma", Regressor(loss="gamma", monotonic_cst=rising), frame)
+    yield case("kfc-monotonic-classes", Classifier(monotonic_cst=rising), tables.frame(2))
+    yield case("kfc-class-weight", Classifier(class_weight={"ash": 5}), tables.numbers(3))
+    yield case("kfc-balanced", Classifier(class_weight="balanced"), tables.numbers(2))
+    yield case("kfc-max-rungs", Regressor(max_rungs=3), plain)
+    (X, y), new = plain
+    yield case("kfc-capped", Regressor(), ((X, np.clip(y, 40, 60)), 3 * new))
+    yield case("kfc-trend", Regressor(), ((X, 100 * X[:, 0] + y), 4 * new))
+    cells = ((X[:, :4] > 0).astype(float), y > 50), (new[:, :4] > 0).astype(float)
+    yield case("kfc-cells", Classifier(), cells, sample_weight=1 + np.arange(300) % 50)
+    yield case("kfc-typed", Regressor(), tables.typed(0))
+    yield case("kfc-typed-classes", Classifier(), tables.typed(2))
+    yield case("encoder-typed", kfc.TableEncoder(), tables.typed(0))
+    yield case("encoder-codes", kfc.TableEncoder("codes"), frame)
+
+
+def member_cases():
+    """The ensembles, combiners and quantifiers' parts that came with format 2."""
+    from lightgbm import LGBMClassifier
+    from xgboost import XGBClassifier
+
+    for task, classes in ("regression", 0), ("multiclass", 3):
+        Ensemble = kfc.EnsembleClassifier if classes else kfc.EnsembleRegressor
+        plain, frame = tables.numbers(classes), tables.frame(classes)
+        yield case(f"ensemble-fold-models-{task}", Ensemble(members(classes), refit=False), plain)
+        by_name = Ensemble(["decision_tree", "k_neighbors"], "hedged_stacking")
+        yield case(f"ensemble-by-name-{task}", by_name, frame, groups=np.arange(400) % 20)
+        repeats = RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+        repeated = Ensemble(members(classes), "greedy_selection", cv=repeats)
+        yield case(f"ensemble-repeats-{task}", repeated, plain)
+        stacking = "stacking_classifier" if classes else "stacking_regressor"
+        through = Ensemble(["decision_tree"], stacking, combiner_params={"passthrough": True})
+        yield case(f"ensemble-passthrough-{task}", through, frame)
+        (P, y), new, *_ = tables.predictions(classes, "labels")
+        P, new = (pd.DataFrame(part, columns=list("abcd")) for part in (P, new))
+        step = kfc.CStep("best_member", task="classification" if classes else "regression")
+        yield case(f"cstep-named-{task}", step, ((P, y), new[list("dcba")]))
+    early = {"n_estimators": 20, "early_stopping_rounds": 2, "n_jobs": 1}
+    boosters = [XGBClassifier(**early), LGBMClassifier(verbose=-1, **early)]
+    yield case("ensemble-boosters", kfc.EnsembleClassifier(boosters), plain)
+    (X, y), new = tables.numbers(2, positive=True)
+    scores = (X[:, 0] / (1 + X[:, 0]), y), new[:, 0] / (1 + new[:, 0])
+    yield case("quantifier-histograms", kq.HistogramRepresentation(4), scores)
+
+
+def results():
+    """Yield the name and the value of what is no model, but is worth a user's storing."""
+    for task, classes in TASKS.items():
+        (X, y), new = tables.frame(classes)
+        model = (kfc.KFCClassifier if classes else kfc.KFCRegressor)(random_state=0).fit(X, y)
+        why = model.explain(new[:5])
+        yield from {f"explanations-{task}": why, f"explanation-{task}": why[0]}.items()
+        yield f"summary-{task}", model.summary()
+    (X, y), new = tables.numbers(2)
+    yield "folds", kfc.make_folds(3, X, y, stratify=True, random_state=0)
+    yield "divergence", kfc.Polynomial(degree=4)
+    yield "subspace-explanation", SubspaceKNNClassifier().fit(X, y).explain(new[:1])[0]
+    yield "evaluation", kq.evaluate({"CC": kq.CC()}, X, y, n_bags=5, random_state=0)
+    yield "metric", kq.RelativeAbsoluteError(0.01)
+    yield "bags", kq.PriorShiftBagGenerator(3, 20, random_state=0)
+    if FORMAT < 2:
+        return
+    yield "loss", kfc.QuantileLoss(0.2)
+    yield "log-loss", kfc.LogLoss(np.unique(y))
+    (P, y), *_ = tables.predictions(3, "probabilities")
+    saved = [kfc.MemberPredictions(*train_test_split(P, y, random_state=k)) for k in range(3)]
+    yield "member-predictions", saved[0]
+    named = dict(zip("abc", saved, strict=True))
+    yield "benchmark", kfc.benchmark_combiners(named, ["soft_vote", "product"], cache=False)
+    votes = pd.DataFrame(tables.predictions(3, "labels")[0][0]).rename_axis("item").reset_index()
+    ratings = votes.melt("item", var_name="rater", value_name="label")
+    yield "aggregated-labels", kfc_vote.aggregate_labels(ratings, random_state=0)
+
+
 def cases():
     yield from other_cases()
+    if FORMAT >= 2:
+        yield from loss_cases()
+        yield from member_cases()
     for task, classes in TASKS.items():
         makers = [kfc_cases, step_cases, combiner_cases, ensemble_cases]
         for make in makers + [classification_cases] * bool(classes):
             yield from ((f"{name}-{task}", *rest) for name, *rest in make(classes))
+
+
+def write(stem, stored, fit, new):
+    stem.with_suffix(".pickle").write_bytes(pickle.dumps(stored))
+    joblib.dump(stored, stem.with_suffix(".joblib"))
+    expected = answers(stored, *new) if new else contents(stored)
+    stem.with_suffix(".case").write_bytes(pickle.dumps((fit, new, expected)))
 
 
 def main(folder):
@@ -218,10 +319,10 @@ def main(folder):
     for name, model, fit, new in cases():
         (folder / f"{name}.unfitted").write_bytes(pickle.dumps(model))
         model.fit(*fit[0], **fit[1])
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
-        joblib.dump(model, folder / f"{name}.joblib")
-        (folder / f"{name}.case").write_bytes(pickle.dumps((fit, new, answers(model, *new))))
-    print(f"Stored {len(list(folder.glob('*.case')))} models.")
+        write(folder / name, model, fit, new)
+    for name, result in results():
+        write(folder / f"result-{name}", result, None, None)
+    print(f"Stored {len(list(folder.glob('*.case')))} models and results, in format {FORMAT}.")
 
 
 if __name__ == "__main__":

@@ -83,6 +83,30 @@ def frame(classes, rows=400, levels=12):
     return (X[NEW:], y[NEW:]), X[:NEW]
 
 
+def typed(classes):
+    """The spellings of numbers, dates and levels that release 0.2.0 reads beside those."""
+    rng, n = np.random.default_rng(0), 400 + NEW
+    Z = rng.normal(size=(n, 4))
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D")
+    X = pd.DataFrame(
+        {
+            "price": [f"${5000 + 1000 * z:,.2f}" for z in Z[:, 0]],
+            "member": np.where(Z[:, 1] > 0, rng.choice(["Yes", "yes", "YES "], n), "no"),
+            "comma": [f"{z:.2f}".replace(".", ",") for z in Z[:, 2]],
+            "weight": [f"{70 + 10 * z:.1f} kg" for z in Z[:, 3]],
+            "share": [f"{50 + 10 * z:.1f}%" for z in Z[:, 0]],
+            "dose": np.where(Z[:, 3] < -1, "<20", (40 + 10 * Z[:, 3]).round(1).astype(str)),
+            "written": days.strftime("%d %b %Y"),
+            "slashed": days.strftime("%d/%m/%Y"),
+            "kind": rng.choice(["a", "b", "N/A"], n),
+            "rank": pd.Categorical(rng.choice(["low", "high"], n), ["low", "high"], ordered=True),
+        }
+    )
+    y = _target(_signal(Z) + days.month.to_numpy() / 6, classes, rng)
+    X.loc[:4, "kind"], X.loc[5:9, "member"], X.loc[10:12, "price"] = None, "yES", None
+    return (X[NEW:], y[NEW:]), X[:NEW]
+
+
 def predictions(classes, reads):
     """Four members' predictions, and the rows' inputs."""
     (X, y), new = numbers(classes)

@@ -1,6 +1,7 @@
-"""The changelog's upgrade steps, applied to the examples of release 0.1.0 that need them.
+"""The changelog's upgrade steps, applied to the examples of the releases that need them.
 
-Each is (the page or script, its text then, the text now, words of the step in CHANGELOG.md).
+Each is (the page or script, its text then, the text now, words of the step in CHANGELOG.md). It
+applies to every release whose page holds that text.
 """
 
 UPGRADES = []
