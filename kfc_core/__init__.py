@@ -1,10 +1,9 @@
 """KFC: combine predictions. The public names are listed in ``__init__.pyi`` and load on use."""
 
-import lazy_loader
+from kfc_core.migration.aliases import ALIASES as _ALIASES
+from kfc_core.migration.importer import add_aliases, public_names
 
-from kfc_core.migration import aliases as _aliases
-from kfc_core.migration.importer import add_aliases
+__version__ = "0.3.0"
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)
 
-add_aliases(_aliases.ALIASES)
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+add_aliases(_ALIASES)

@@ -1,3 +1,37 @@
+# For users: what dir(kfc_core) shows.
+from .combining.builtin import MeanCombiner as MeanCombiner
+from .combining.builtin import SoftVoteCombiner as SoftVoteCombiner
+from .combining.cstep import CStep as CStep
+from .data.table import TableEncoder as TableEncoder
+from .ensembles.ensemble import EnsembleClassifier as EnsembleClassifier
+from .ensembles.ensemble import EnsembleRegressor as EnsembleRegressor
+from .evaluation.bench.predictions import MemberPredictions as MemberPredictions
+from .evaluation.bench.report import Benchmark as Benchmark
+from .evaluation.bench.run import benchmark_combiners as benchmark_combiners
+from .evaluation.compare import compare_combiners as compare_combiners
+from .evaluation.compare import compare_predictions as compare_predictions
+from .evaluation.diversity import diversity as diversity
+from .model.clustering.divergences import Euclidean as Euclidean
+from .model.clustering.divergences import Exponential as Exponential
+from .model.clustering.divergences import GeneralisedKL as GeneralisedKL
+from .model.clustering.divergences import ItakuraSaito as ItakuraSaito
+from .model.clustering.divergences import Logistic as Logistic
+from .model.clustering.divergences import Polynomial as Polynomial
+from .model.clustering.kmeans import BregmanKMeans as BregmanKMeans
+from .model.estimators import KFCClassifier as KFCClassifier
+from .model.estimators import KFCRegressor as KFCRegressor
+from .model.explaining.explanations import Explanation as Explanation
+from .model.explaining.explanations import Explanations as Explanations
+from .model.fstep import FStep as FStep
+from .model.kstep import KStep as KStep
+from .model.losses import LogLoss as LogLoss
+from .model.losses import QuantileLoss as QuantileLoss
+from .model.losses import SquaredError as SquaredError
+from .model.losses import TweedieLoss as TweedieLoss
+from .registry.factory import CombinerFactory as CombinerFactory
+
+# isort: split
+# For authors of plugins and of steps.
 from .arrays import Array as Array
 from .arrays import Rows as Rows
 from .arrays import Task as Task
@@ -7,9 +41,6 @@ from .base import call_with as call_with
 from .cloning import fresh_copy as fresh_copy
 from .combining.base import BaseCombiner as BaseCombiner
 from .combining.base import ProbabilityCombiner as ProbabilityCombiner
-from .combining.builtin import MeanCombiner as MeanCombiner
-from .combining.builtin import SoftVoteCombiner as SoftVoteCombiner
-from .combining.cstep import CStep as CStep
 from .combining.predictions import check_member_weights as check_member_weights
 from .combining.predictions import check_predictions as check_predictions
 from .combining.reading import aligned_proba as aligned_proba
@@ -27,39 +58,14 @@ from .data.rows import count_rows as count_rows
 from .data.rows import take_rows as take_rows
 from .data.splits import Folds as Folds
 from .data.splits import make_folds as make_folds
-from .data.table import TableEncoder as TableEncoder
-from .ensembles.ensemble import EnsembleClassifier as EnsembleClassifier
-from .ensembles.ensemble import EnsembleRegressor as EnsembleRegressor
 from .ensembles.members.fitting import fit_weighted as fit_weighted
 from .ensembles.stand_alone import StandAloneEnsemble as StandAloneEnsemble
-from .evaluation.bench.predictions import MemberPredictions as MemberPredictions
-from .evaluation.bench.report import Benchmark as Benchmark
-from .evaluation.bench.run import benchmark_combiners as benchmark_combiners
-from .evaluation.compare import compare_combiners as compare_combiners
-from .evaluation.compare import compare_predictions as compare_predictions
-from .evaluation.diversity import diversity as diversity
 from .hookspecs import hookimpl as hookimpl
 from .migration.formats import converts as converts
 from .migration.importer import add_aliases as add_aliases
+from .migration.importer import public_names as public_names
 from .model.clustering.divergences import BaseDivergence as BaseDivergence
-from .model.clustering.divergences import Euclidean as Euclidean
-from .model.clustering.divergences import Exponential as Exponential
-from .model.clustering.divergences import GeneralisedKL as GeneralisedKL
-from .model.clustering.divergences import ItakuraSaito as ItakuraSaito
-from .model.clustering.divergences import Logistic as Logistic
-from .model.clustering.divergences import Polynomial as Polynomial
-from .model.clustering.kmeans import BregmanKMeans as BregmanKMeans
-from .model.estimators import KFCClassifier as KFCClassifier
-from .model.estimators import KFCRegressor as KFCRegressor
-from .model.explaining.explanations import Explanation as Explanation
-from .model.explaining.explanations import Explanations as Explanations
-from .model.fstep import FStep as FStep
-from .model.kstep import KStep as KStep
 from .model.losses import BaseLoss as BaseLoss
-from .model.losses import LogLoss as LogLoss
-from .model.losses import QuantileLoss as QuantileLoss
-from .model.losses import SquaredError as SquaredError
-from .model.losses import TweedieLoss as TweedieLoss
 from .numerics.jobs import run_jobs as run_jobs
 from .protocols import CStepProtocol as CStepProtocol
 from .protocols import FStepProtocol as FStepProtocol
@@ -69,7 +75,6 @@ from .protocols import KStepProtocol as KStepProtocol
 from .protocols import MemberTable as MemberTable
 from .protocols import Proposal as Proposal
 from .protocols import Step as Step
-from .registry.factory import CombinerFactory as CombinerFactory
 from .registry.params import Param as Param
 from .registry.resolver import check_declared as check_declared
 from .registry.resolver import resolve as resolve
@@ -80,3 +85,5 @@ from .registry.specs import DivergenceSpec as DivergenceSpec
 from .registry.specs import LocalModelSpec as LocalModelSpec
 from .registry.specs import PluginError as PluginError
 from .registry.specs import TieBreakerSpec as TieBreakerSpec
+
+__version__: str

@@ -1,14 +1,18 @@
 """The command line, and the reference that shares its code."""
 
 import json
+import os
 import re
 import runpy
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 from sitegen import combiners
 
+import kfc_core
 from kfc_core import BaseCombiner, CombinerSpec, Param
 from kfc_core.cli import demo, main
 
@@ -126,3 +130,12 @@ def test_new_derives_names_that_work(core_only, tmp_path, monkeypatch, name, mod
     (spec,) = runpy.run_path(f"{name}/{module}/__init__.py")["kfc_combiners"]()
     assert spec.name == combiner
     assert spec.target.partition(":")[2] in runpy.run_path(f"{name}/{module}/combiner.py")
+
+
+def test_it_prints_its_version_and_on_a_console_that_is_not_utf_8():
+    def printed(*arguments):
+        command = [sys.executable, "-m", "kfc_core", *arguments]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+    assert printed("--version").decode().split() == ["kfc-core", kfc_core.__version__]
+    assert b"polynomial" in printed("plugins")

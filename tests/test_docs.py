@@ -70,9 +70,13 @@ def test_an_example_runs_and_prints_no_nan(path, capsys):
 
 
 @each(source for source in SOURCES if ">>>" in source.read_text(encoding="utf-8"))
-def test_docstrings_print_what_they_show(path):
+def test_docstrings_print_what_they_show(path, monkeypatch):
     name = re.search(r"kfc_\w+/.*(?=\.py)", path.relative_to(ROOT).as_posix())[0]
-    result = doctest.testmod(importlib.import_module(name.replace("/", ".")))
+    module = importlib.import_module(name.replace("/", "."))
+    # doctest would take a public class for an import, as its __module__ is the package.
+    classes = re.findall(r"^class (\w+)", path.read_text(encoding="utf-8"), re.M)
+    monkeypatch.setattr(module, "__test__", {one: vars(module)[one] for one in classes}, False)
+    result = doctest.testmod(module)
     assert result.attempted
     assert not result.failed
 

@@ -7,6 +7,8 @@ import re
 import pytest
 from sitegen import reference
 
+import kfc_core
+
 CLASSES = {path: item for path, item in reference.public().items() if inspect.isclass(item)}
 
 
@@ -41,5 +43,9 @@ def test_the_reference_keeps_the_authors_names_apart():
     for path in reference.public():
         assert f"{path}.md" in pages
         assert (f"({path}.md)" in pages["index.md"]) != (f"({path}.md)" in pages["authors.md"])
+        if path.rpartition(".")[0] == "kfc_core":
+            assert (path.partition(".")[2] in dir(kfc_core)) == (
+                f"({path}.md)" in pages["index.md"]
+            )
     assert "[KFCClassifier]" in pages["index.md"]
     assert "[BaseCombiner]" in pages["authors.md"]

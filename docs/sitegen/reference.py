@@ -9,6 +9,8 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from kfc_core.migration.importer import listed
+
 ROOT = Path(__file__).parents[2]
 
 #: The core's sections, with the modules that define their names. The first match counts.
@@ -77,15 +79,18 @@ def public() -> dict[str, Any]:
 
 def section(path: str, item: Any) -> str:
     """Return the title under which a name is listed: by its module, or by its plugin."""
-    package, module = path.partition(".")[0], item.__module__
-    if path.rpartition(".")[2].startswith("Base"):
+    package, (parent, _, name) = path.partition(".")[0], path.rpartition(".")
+    if name.startswith("Base"):
         return "Base classes"
     if package != "kfc_core":
         return package.replace("_", "-")
+    module = item.__module__
+    if module == parent:  # a class goes by its package, and the stub has its file
+        module += listed((ROOT / "kfc_core" / "__init__.pyi").read_text(encoding="utf-8"))[name]
     while module not in _MODULES:
         module = module.rpartition(".")[0]
         if not module:
-            raise LookupError(f"Give {item.__module__} a section in {__file__}, for {path}.")
+            raise LookupError(f"Give the module of {path} a section in {__file__}.")
     return _MODULES[module]
 
 

@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from kfc_core import __version__
 from kfc_core.registry.specs import TASKS, PluginError
 
 
@@ -13,6 +15,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kfc", description="List, write, check and score plugins."
     )
+    parser.add_argument("--version", action="version", version=f"kfc-core {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -44,6 +47,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As on stderr, a sign that the console's encoding lacks is printed as an escape.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = vars(_parser().parse_args(argv))
     command = options.pop("command")
     try:

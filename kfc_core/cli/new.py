@@ -78,7 +78,7 @@ def _words(distribution: str, kind: str, category: str) -> dict[str, str]:
     specs = catalog.specs(next(one for one in KINDS if one.kind == kind))
     taken = {spec.name for spec in specs if spec.distribution != normalise(distribution)}
     suffix, use = _KINDS[kind]
-    while name in taken or name[0].isdigit() or _class_name(name, suffix) in dir(kfc_core):
+    while name in taken or name[0].isdigit() or hasattr(kfc_core, _class_name(name, suffix)):
         name = f"my_{name}"
     role = "Classifier" if category == "classification" else "Regressor"
     return {

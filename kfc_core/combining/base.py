@@ -29,7 +29,7 @@ def overridden(cls: type) -> frozenset[str]:
     """Return the names that a combiner's class defines for itself, in place of the core's."""
     names = {*PUBLIC_METHODS, "combine", "requires_fit"}
     owners = {name: next(one for one in cls.__mro__ if name in vars(one)) for name in names}
-    return frozenset(name for name, owner in owners.items() if owner.__module__ != __name__)
+    return frozenset(name for name in names if owners[name] not in ProbabilityCombiner.__mro__)
 
 
 def _has_proba(combiner: "BaseCombiner") -> bool:

@@ -15,7 +15,7 @@ if FORMAT >= 2:  # these had another meaning in format 1
     ATTRIBUTES += ["feature_importances_", "oof_scores_", "oof_predictions_", "oof_indices_"]
 
 
-def answers(model, args, kwargs):
+def answers(model, args, kwargs, explain=True):
     """Return the model's answers for these arguments of ``predict``, as arrays by name."""
     found = {name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)}
     for method in METHODS:
@@ -28,7 +28,7 @@ def answers(model, args, kwargs):
     if hasattr(model, "predict_interval") and FORMAT >= 2:
         found["interval"] = model.predict_interval(*args, n_resamples=10, random_state=0)
     if isinstance(model, KFCClassifier | KFCRegressor):
-        found |= _steps(model, *args) | _explanations(model, *args)
+        found |= _steps(model, *args) | (_explanations(model, *args) if explain else {})
     elif hasattr(model, "explain") and not isinstance(model, BaseCombiner | CStep):
         found["agreement"] = [row.agreement() for row in model.explain(*args)]
     if isinstance(found.get("predict"), dict):  # a K-step

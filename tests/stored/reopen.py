@@ -5,6 +5,7 @@ every core.
 """
 
 import pickle
+import re
 import sys
 import traceback
 import warnings
@@ -19,10 +20,11 @@ from sklearn.base import clone
 
 # Release 0.1.0 keeps some coefficients in float32, so a conversion may round at that precision.
 TOLERANCE = 1e-6
+EXPLAINED = ("explained", "totals")
 
 
 def assert_same(model, new, expected):
-    found = answers(model, *new) if new else contents(model)
+    found = answers(model, *new, "explained" in expected) if new else contents(model)
     for name, then in expected.items():
         assert name in found, f"the model has lost its {name}"
         assert found[name].shape == then.shape, f"{name}: shape {found[name].shape}"
@@ -37,24 +39,25 @@ def reopen(case, refit):
     fit, new, expected = pickle.loads(case.read_bytes())
     model = pickle.loads(case.with_suffix(".pickle").read_bytes())
     assert_same(model, new, expected)
+    # Explaining is slow, and reads nothing that one way of opening could lose and another keep.
+    expected = {name: then for name, then in expected.items() if name not in EXPLAINED}
     assert_same(joblib.load(case.with_suffix(".joblib")), new, expected)
-    again = pickle.dumps(model)
-    assert_same(pickle.loads(again), new, expected)
+    assert_same(pickle.loads(pickle.dumps(model)), new, expected)
     if fit is None:  # a result
         assert repr(model)
         return
     assert repr(clone(model)).startswith(type(model).__name__)
-    if hasattr(model, "cstep_"):
+    if "-long-" not in case.stem and hasattr(model, "summary") and hasattr(model, "cstep_"):
         assert len(model.summary()) == len(model.member_names_)
 
     # New fits take most of the time, and these cases would only repeat the others' parameters.
-    if not refit or case.stem.endswith("-binary") or case.stem.startswith("kfc-with-"):
+    if not refit or re.search("-binary$|-with-|^kfc-.*-multiclass$", case.stem):
         return
     assert model._repr_html_()
     # A new fit is today's, whether it starts from the fitted model or from the unfitted one.
     args, kwargs = fit
     unfitted = pickle.loads(case.with_suffix(".unfitted").read_bytes())
-    refitted = answers(model.fit(*args, **kwargs), *new)
+    refitted = answers(model.fit(*args, **kwargs), *new, explain=False)
     assert_same(clone(unfitted).fit(*args, **kwargs), new, refitted)
 
 

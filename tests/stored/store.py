@@ -100,10 +100,11 @@ def kfc_cases(classes):
         **PUBLISHED,
     )
     yield case("kfc-published", published, tables.numbers(classes, positive=True))
+    short = {"max_rungs": 2} if FORMAT >= 2 else {}  # these are about the combiner
     for name in combiners(classes) if classes != 2 else ():
-        yield case(f"kfc-with-{name}", KFC(combiner=name), plain)
+        yield case(f"kfc-with-{name}", KFC(combiner=name, **short), plain)
     for name in ("mixcobra", "local_accuracy"):
-        yield case(f"kfc-frame-with-{name}", KFC(combiner=name), tables.frame(classes))
+        yield case(f"kfc-frame-with-{name}", KFC(combiner=name, **short), tables.frame(classes))
 
 
 def step_cases(classes):

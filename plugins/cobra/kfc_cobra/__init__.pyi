@@ -6,3 +6,5 @@ from .mixcobra import MixCobraCombiner as MixCobraCombiner
 from .plots import BandwidthDisplay as BandwidthDisplay
 from .regressors import CobraCombiner as CobraCombiner
 from .regressors import GradientCobraCombiner as GradientCobraCombiner
+
+__version__: str

@@ -42,3 +42,5 @@ from .policy import BasePolicy as BasePolicy
 from .representations import BaseRepresentation as BaseRepresentation
 from .representations import HistogramRepresentation as HistogramRepresentation
 from .representations import KDERepresentation as KDERepresentation
+
+__version__: str

@@ -5,3 +5,5 @@ from .linear import RobustStack as RobustStack
 from .regressor import StackingRegressorCombiner as StackingRegressorCombiner
 from .super_learner import SuperLearnerCombiner as SuperLearnerCombiner
 from .weighted import WeightedMeanCombiner as WeightedMeanCombiner
+
+__version__: str

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-if not (find_spec("kfc_core") and find_spec("kfc_core.migration")):  # the second came with 0.2.0
+if not (find_spec("kfc_core") and find_spec("kfc_core.model")):  # the second came with 0.3.0
     raise ModuleNotFoundError(
-        "kfc-subspace needs kfc-core 0.2.0 or newer, which is not installed. Install it from "
+        "kfc-subspace needs kfc-core 0.3.0 or newer, which is not installed. Install it from "
         "KFC's checkout, git URL or wheel, and never by name: it is on no package index."
     )
 
-import lazy_loader
-
-from kfc_core import LocalModelSpec, hookimpl
+from kfc_core import LocalModelSpec, hookimpl, public_names
 from kfc_subspace.parameters import PARAMS
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.3.0"
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)
 
 
 @hookimpl

@@ -7,3 +7,5 @@ from .fixed import RaiseTieBreaker as RaiseTieBreaker
 from .fixed import RandomTieBreaker as RandomTieBreaker
 from .learned import MostAccurateTieBreaker as MostAccurateTieBreaker
 from .learned import PriorTieBreaker as PriorTieBreaker
+
+__version__: str

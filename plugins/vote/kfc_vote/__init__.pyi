@@ -9,3 +9,5 @@ from .values import MedianCombiner as MedianCombiner
 from .values import TrimmedMeanCombiner as TrimmedMeanCombiner
 from .votes import MajorityVoteCombiner as MajorityVoteCombiner
 from .votes import WeightedVoteCombiner as WeightedVoteCombiner
+
+__version__: str
