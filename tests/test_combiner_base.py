@@ -79,7 +79,10 @@ def test_classes_that_y_lacks_are_given():
         (MeanCombiner(), [1.0, 2.0], "Expected 2D array, got 1D"),
         (MeanCombiner(), np.ones((2, 2, 2)), "Expected 2D array, got 3D"),
         (MeanCombiner(), np.ones((2, 0)), "at least one"),
-        (MeanCombiner(), [[1.0, None]], r"NaN, first at P\[0, 1\]"),
+        (MeanCombiner(), [[1.0, 2.0], [np.nan, None]], "no prediction in row 1"),
+        (MeanCombiner(), [[np.nan, np.inf]], r"infinity, first at P\[0, 1\]"),
+        (SoftVoteCombiner(), [[[90.0, 10.0]]], "percent"),
+        (SoftVoteCombiner(), [[[0.9, 0.8, 0.5]]], "sum to 2.2.*multilabel"),
         (MeanCombiner(), [["a"]], "must hold numbers"),
         (MeanCombiner([1, 2, 3]), [[1, 2]], "one value per member"),
         (MeanCombiner([1, -1]), [[1, 2]], "negative"),
@@ -114,7 +117,7 @@ def test_votes_are_matched_to_the_classes():
 
 def test_members_must_stay_the_same():
     frame = pd.DataFrame({"a": [1.0], "b": [2.0]})
-    with pytest.raises(ValueError, match="missing:\n- b"):
+    with pytest.raises(ValueError, match=r"\['b'\] of the fit are missing. Pass NaN.*\['c'\]"):
         MeanCombiner().fit(frame).predict({"a": [1.0], "c": [2.0]})
     with pytest.raises(ValueError, match="expecting 2 features"):
         MeanCombiner().fit([[1, 2]]).predict([[1, 2, 3]])
@@ -184,12 +187,11 @@ def test_probabilities_may_depend_on_the_inputs():
         local.predict(P)
 
 
-def test_a_combiner_that_encodes_votes_gets_the_frame_itself():
+def test_coded_votes_come_from_any_frame():
     class Coded(BaseCombiner):
-        encodes_votes = True
+        handles_absent = True
 
         def combine(self, P):
-            assert P is frame
             return self.classes_[encode_votes(P, self.classes_)[0][:, 0]]
 
     frame = pd.DataFrame({"a": ["x", "y"]}, dtype="category")

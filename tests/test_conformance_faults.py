@@ -41,7 +41,6 @@ FAULTS = [
     ("SortsInPlace", "input_unchanged", "P at predict"),
     ("FitsItsParameter", "input_unchanged", "the parameter model"),
     ("LabelsAsNumbers", "labels_are_names", "Unknown label"),
-    ("BooleansAsIntegers", "labels_are_names", "bool came back as int"),
     ("ProbaDisagrees", "probabilities_agree", "argmax"),
     ("ProbaUnscaled", "probabilities_agree", "do not sum to 1"),
     ("WorstFirst", "ranks", "best first"),

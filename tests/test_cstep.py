@@ -62,8 +62,7 @@ def test_the_step_checks_for_a_combiner_with_its_own_fit():
         CStep(Minimal()).fit(P[:2], Y[1:], classes=[1, 2])
     with pytest.raises(ValueError, match="Unknown label 9"):
         CStep(Minimal()).fit(P, Y).predict([[1, 9]])
-    with pytest.raises(ValueError, match="NaN"):
-        CStep(Minimal(), task="regression").fit(P, Y).predict([[1, np.nan]])
+    assert CStep(Minimal(), task="regression").fit(P, Y).predict([[np.nan, 1]]) == [1]
 
 
 def test_the_step_checks_for_a_combiner_with_its_own_predict_proba():
@@ -74,7 +73,7 @@ def test_the_step_checks_for_a_combiner_with_its_own_predict_proba():
 
 
 @pytest.mark.parametrize(
-    ("bad", "message"), [([1, 2], "Expected 2D"), ([[1, None]], "NaN"), ([[]], "at least one")]
+    ("bad", "message"), [([1, 2], "Expected 2D"), ([[None, None]], "NaN"), ([[]], "at least one")]
 )
 def test_bad_input_is_refused_at_fit_and_at_predict(bad, message):
     for call in (CStep("mean").fit, CStep("mean").fit(P).predict):

@@ -68,7 +68,7 @@ def test_a_model_equals_its_labels_and_its_probabilities():
     assert table.index[0] == ("bayes", "tree")
     for reads in "labels", "probabilities":
         P = model.predict_members(pipeline[0].transform(X[1::2]), reads)
-        np.testing.assert_allclose(diversity(P, y[1::2]), table)
+        np.testing.assert_allclose(diversity(P, y[1::2], task="classification"), table)
 
 
 def test_undefined_measures_are_nan_and_bad_calls_are_refused():

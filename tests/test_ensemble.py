@@ -123,6 +123,7 @@ def test_in_time_order_the_combiner_learns_from_tested_rows_only():
     assert_array_equal(seen["groups"], -rows[3:])
 
 
+@pytest.mark.filterwarnings("ignore:Every member is far worse than chance")
 def test_folds_that_lack_a_class_or_hold_just_one():
     model = EnsembleClassifier(CLASSIFIERS, "super_learner", cv=TimeSeriesSplit(2))
     held_out = model.fit(IRIS, SPECIES).oof_predictions_

@@ -1,5 +1,6 @@
 """The base classes of combiners."""
 
+import copy
 import functools
 import inspect
 from abc import ABC, abstractmethod
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
@@ -14,56 +16,79 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
-from kfc_core.combining.calls import check_answer, check_training, checked_call
-from kfc_core.combining.predictions import infer_task
+from kfc_core.combining.kinds import (
+    check_levels,
+    checked_numbers,
+    checked_proba,
+    fill_absent,
+    kind_of,
+)
+from kfc_core.combining.predictions import match_members, side_by_side
+from kfc_core.combining.tasks import infer_task
+from kfc_core.data.labels import CodedVotes
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import check_declared
 from kfc_core.registry.specs import CombinerSpec
 
 #: The methods that check their arguments and answers, unless an author replaces them.
 PUBLIC_METHODS = frozenset({"fit", "predict", "predict_proba", "predict_quantiles"})
+#: What a combiner reads if it does not say.
+_READS = {"regression": "values", "quantiles": "quantiles"}
 
 
 @functools.lru_cache(maxsize=1024)
 def overridden(cls: type) -> frozenset[str]:
     """Return the names that a combiner's class defines for itself, in place of the core's."""
     names = {*PUBLIC_METHODS, "combine", "requires_fit"}
-    owners = {name: next(one for one in cls.__mro__ if name in vars(one)) for name in names}
+    owners = {name: next(base for base in cls.__mro__ if name in vars(base)) for name in names}
     return frozenset(name for name in names if owners[name] not in ProbabilityCombiner.__mro__)
 
 
 def _has_proba(combiner: "BaseCombiner") -> bool:
-    return hasattr(combiner, "_proba") and combiner.reads != "values"
+    return hasattr(combiner, "_proba") and kind_of(combiner).task == "classification"
 
 
 class BaseCombiner(Estimator, ABC):
     """Base class of combiners, which turn the predictions of several members into one.
 
-    Write ``combine(P)``. To learn, add ``_fit(P, y)``; for class probabilities ``_proba(P)``; for
-    quantiles ``_quantiles(P, quantiles)``. The public methods check their arguments, call these,
-    and check the answer. ``_fit`` gets ``sample_weight``, ``classes``, ``groups`` and ``inputs``,
-    and the others ``inputs``, only if the signature names them and the caller has them. A combiner
-    for both tasks takes ``task=None`` in its constructor.
+    Write ``combine(P)``. To learn, add ``_fit(P, y)``; to learn batch by batch as the truth
+    arrives, ``_partial_fit(P, y)``; for class probabilities ``_proba(P)``; for quantiles of the
+    target from the members' values, ``_quantiles(P, quantiles)``. The public methods check their
+    arguments, call these, and check the answer.
+
+    ``_fit`` and ``_partial_fit`` get ``sample_weight``, ``classes``, ``quantiles``, ``groups`` and
+    ``inputs``, and the others ``inputs``, only if the signature names them and the caller has them.
+    ``_partial_fit`` starts its state where that is missing, as with ``hasattr(self, "weights_")``;
+    without a ``_fit``, ``fit`` forgets the state and calls it once. A combiner for both tasks takes
+    ``task=None`` in its constructor. One that can learn with no truth, or with part of its labels,
+    unsets scikit-learn's tag ``target_tags.required``.
+
+    ===================  ========================  ===============  ==============
+    ``reads``            ``P``                     the answer       category
+    ===================  ========================  ===============  ==============
+    ``"labels"``         (rows, members)           (rows,)          classification
+    ``"probabilities"``  (rows, members, classes)  (rows,)          classification
+    ``"values"``         (rows, members)           (rows,)          regression
+    ``"quantiles"``      (rows, members, levels)   (rows, levels)   quantiles
+    ===================  ========================  ===============  ==============
+
+    Classes are sorted, and levels ascend. Quantiles that cross are sorted, in ``P`` and in the
+    answer. A member is **absent** from a row where it has None or NaN, and every row needs one
+    that is present.
 
     Attributes
     ----------
-    reads : {"labels", "values", "probabilities"}
-        What the methods that you write get, whatever the user passed. Labels and values have shape
-        (rows, members); probabilities (rows, members, classes), in sorted class order. Unless a
-        subclass sets it, the task decides between the first two.
+    reads : {"labels", "probabilities", "values", "quantiles"}
+        What the methods that you write get, whatever the user passed. Unless a subclass sets it,
+        the category decides. A `PredictionKind` adds another.
     requires_fit : bool
         Whether it learns, and so needs out-of-fold predictions. Unless a subclass sets it, whether
-        it defines ``_fit`` or ``fit``.
-    encodes_votes : bool
-        Set it if ``combine`` calls ``encode_votes(P, self.classes_)``, which checks the labels:
-        the public methods then do not check them a second time. ``P`` then has a ``shape`` but
-        may be no array: it is in the form that ``encode_votes`` reads fastest, such as the user's
-        data frame. ``as_labels(P)`` makes the array.
-    fixed_classes : array or None
-        ``classes_``, or None where ``predict`` takes any label: before a fit, and after a fit of a
-        vote that learns nothing and was given neither ``y`` nor ``classes``.
-    takes_partial_y : bool
-        Set it if ``_fit`` accepts None or NaN in ``y``, for the rows whose class is unknown.
+        it defines ``_fit``, ``_partial_fit`` or ``fit``.
+    handles_absent : bool
+        Set it if your methods can use absent members. These are then NaN, along the whole last
+        axis. An array of labels has no room for a gap, so votes come coded: read them with
+        ``encode_votes(P)``, which gives -1, or ``as_labels(P)``, which gives None. Otherwise the
+        core fills an absent member in, with the mean or the commonest label of the row's others.
     max_classes : int or None
         Set it if the method has a limit, such as 2: a fit with more classes is refused.
     keeps_order : bool
@@ -73,12 +98,17 @@ class BaseCombiner(Estimator, ABC):
         The weight of the members' mean probabilities, where they have any, in ``predict_proba``.
         It ranks the rows that a rule on votes cannot tell apart, and changes no label. None means
         one billionth for a combiner that reads labels, and 0 for any other.
-    task_ : {"classification", "regression"}
-        The task of the fit.
-    trained_on_ : {"labels", "values", "probabilities"}
-        What ``fit`` was given.
+    task_ : {"classification", "regression", "quantiles"}
+        The category of the fit.
+    trained_on_ : str
+        The kind of predictions that ``fit`` was given.
     classes_ : array of shape (classes,)
         The sorted labels, after a fit for classification.
+    fixed_classes : array or None
+        ``classes_``, or None where ``predict`` takes any label: before a fit, and after a fit of a
+        vote that learns nothing and was given neither ``y`` nor ``classes``.
+    quantiles_ : array of shape (levels,)
+        The levels, after a fit on quantiles.
     n_features_in_ : int
         The number of members.
     feature_names_in_ : array of shape (members,)
@@ -100,22 +130,23 @@ class BaseCombiner(Estimator, ABC):
     array([2., 5.])
     """
 
-    encodes_votes: ClassVar[bool] = False
-    takes_partial_y: ClassVar[bool] = False
+    handles_absent: ClassVar[bool] = False
     max_classes: ClassVar[int | None] = None
     keeps_order: ClassVar[bool] = False
     probability_share: ClassVar[float | None] = None
+    task_: str
     classes_: Array
+    n_features_in_: int
     #: Labels beside the classes that ``predict`` may return, as the tie rule ``abstain`` does.
     extra_labels_: tuple[Any, ...]
 
     @property
     def reads(self) -> str:
-        return "values" if (self._task or self._declared_task()) == "regression" else "labels"
+        return _READS.get(self._task or self._declared_task() or "", "labels")
 
     @property
     def requires_fit(self) -> bool:
-        return hasattr(self, "_fit") or "fit" in overridden(type(self))
+        return _learner(self) is not None or "fit" in overridden(type(self))
 
     @property
     def fixed_classes(self) -> Array | None:
@@ -124,43 +155,46 @@ class BaseCombiner(Estimator, ABC):
     @property
     def needs_inputs(self) -> bool:
         """Whether the combiner looks at the rows' inputs beside the members' predictions."""
-        names = {"combine", "_fit", "_proba"} | (overridden(type(self)) & {"fit"})
+        names = {"combine", "_fit", "_partial_fit", "_proba"}
+        names |= overridden(type(self)) & {"fit"}
         return any(hasattr(self, name) and takes(getattr(self, name), "inputs") for name in names)
 
     @property
     def _task(self) -> str | None:
-        """The task, where known: learned at fit, given, or set by the C-step on its own clone."""
-        own = vars(self)
-        return own.get("task_") or own.get("task") or own.get("_step_task")
+        """The task, where it is known without the registry."""
+        state = vars(self)
+        return state.get("task_") or state.get("task")
 
     def _declared_task(self) -> str | None:
         return only_category(catalog.declarations_of(CombinerSpec, type(self)))
 
     @abstractmethod
     def combine(self, P: Array) -> Array:
-        """Return one label or value for each row of the members' predictions."""
+        """Return the answer for each row of the members' predictions."""
 
     @atomic_fit
     def fit(
         self,
-        P: Rows,
+        P: Rows = None,
         y: Rows = None,
         sample_weight: Rows = None,
         *,
         classes: Rows = None,
         groups: Rows = None,
         inputs: Rows = None,
+        quantiles: Rows = None,
+        **keywords: Any,
     ) -> Self:
         """Learn from the members' predictions for rows that they were not fitted on.
 
         Parameters
         ----------
         P : array-like, frame or dict
-            Labels or values of shape (rows, members), or probabilities of shape (rows, members,
-            classes) in sorted class order. With two classes, (rows, members) may hold the second
-            class's probability. A frame's columns or a dict's keys name the members, and later
-            calls match them by name. Probabilities vote for their likeliest class where the
-            combiner reads labels, and votes are one-hot where it reads probabilities.
+            The predictions, in one of the shapes above. With two classes, (rows, members) may hold
+            the second class's probability. A frame's columns or a dict's keys name the members, and
+            later calls match them by name. The pandas members of a dict are matched by index, in
+            the order of the first. Probabilities vote for their likeliest class where the combiner
+            reads labels, and votes are one-hot where it reads probabilities.
         y : array-like of shape (rows,), optional
             The truth. Only a combiner that learns from it needs it.
         sample_weight : array-like of shape (rows,), optional
@@ -171,30 +205,58 @@ class BaseCombiner(Estimator, ABC):
             Rows of one group stay together in the combiner's own folds, if it has any.
         inputs : array of shape (rows, columns), optional
             The rows' numeric inputs, for a combiner that looks at them.
+        quantiles : array-like of shape (levels,), optional
+            The ascending levels of ``P``, for a combiner that reads quantiles.
+        **keywords
+            What else a plugin's own kind of predictions takes.
         """
         check_declared(CombinerSpec, self)
-        self.task_ = self._task or self._declared_task() or infer_task(P, y, self)
-        P, y, weights = check_training(self, self, P, y, sample_weight, classes)
-        if y is None and self.requires_fit and self.__sklearn_tags__().target_tags.required:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        if groups is not None or inputs is not None:
-            check_consistent_length(P, groups, inputs)
-        if hasattr(self, "_fit"):
-            self._require_inputs(self._fit, inputs)
-            known = getattr(self, "classes_", None)
-            call_with(
-                self._fit, P, y, sample_weight=weights, classes=known, groups=groups, inputs=inputs
-            )
+        self.task_ = self._task or self._declared_task() or guess_task(self, P, y)
+        keywords |= {"classes": classes, "groups": groups, "inputs": inputs, "quantiles": quantiles}
+        _learn(self, _learner(self), P, y, sample_weight, keywords, reset=True, whole=True)
+        return self
+
+    @available_if(lambda self: hasattr(self, "_partial_fit"))
+    def partial_fit(
+        self,
+        P: Rows,
+        y: Rows = None,
+        sample_weight: Rows = None,
+        *,
+        classes: Rows = None,
+        groups: Rows = None,
+        inputs: Rows = None,
+        quantiles: Rows = None,
+    ) -> Self:
+        """Learn from further rows. A batch that fails leaves the combiner as it was.
+
+        The arguments are those of `fit`, but weights keep their scale, so that batches compare.
+        The first batch, or a fit, fixes the members, the classes and the levels: pass NaN for a
+        member that will join later, and ``classes`` if that batch may lack some.
+        """
+        reset, before = "n_features_in_" not in vars(self), self.__dict__
+        # The author's method may write to its state before it fails, so it gets a copy.
+        learned = {name: item for name, item in before.items() if name.endswith("_")}
+        self.__dict__ = before | copy.deepcopy(learned)
+        keywords = {"classes": classes, "groups": groups, "inputs": inputs, "quantiles": quantiles}
+        try:
+            if reset:
+                check_declared(CombinerSpec, self)
+                self.task_ = self._task or self._declared_task() or guess_task(self, P, y)
+            _learn(self, self._partial_fit, P, y, sample_weight, keywords, reset, whole=False)
+        except BaseException:
+            self.__dict__ = before
+            raise
         return self
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
-        """Return one label or value per row."""
+        """Return one label or value per row, or from quantiles, (rows, levels)."""
         return self._call("predict", self.combine, P, inputs)
 
     @available_if(_has_proba)
     def predict_proba(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return class probabilities of shape (rows, classes), whose argmax is ``predict``."""
-        if "fit" not in overridden(type(self)):
+        if "classes_" not in vars(self) and "fit" not in overridden(type(self)):
             check_is_fitted(self, "classes_")
         return self._call("predict_proba", self._proba, P, inputs)
 
@@ -203,24 +265,60 @@ class BaseCombiner(Estimator, ABC):
         self, P: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
     ) -> Array:
         """Return quantiles of the target, of shape (rows, quantiles)."""
-        levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
-        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
-        method = self._quantiles
-        return self._call("predict_quantiles", method, P, inputs, levels)
+        return self._call("predict_quantiles", self._quantiles, P, inputs, check_levels(quantiles))
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row per member, by name, with its ``weight`` and its own ``loss``.
+
+        The weight is from ``coef_`` or ``weights_``, and NaN unless that has one per member. The
+        loss is the mean over the training rows on which the member was present, whose total weight
+        is ``rows``. It is the squared error of values, the error rate of votes, the log loss of
+        probabilities, or the pinball loss of quantiles. A combiner that fits another loss returns
+        it from ``_summary_losses(P, y)``, as (rows, members).
+        """
+        check_is_fitted(self, "n_features_in_")
+        n_members = self.n_features_in_
+        names = vars(self).get("_columns_") or [f"member_{j}" for j in range(n_members)]
+        weights: Any = getattr(self, "coef_", getattr(self, "weights_", None))
+        losses, rows = vars(self).get("_loss_sums_", np.zeros((2, n_members)))
+        columns = {
+            "weight": weights if np.shape(weights) == (n_members,) else np.nan,
+            "loss": losses / np.where(rows > 0, rows, np.nan),
+            "rows": rows,
+        }
+        return pd.DataFrame(columns, index=pd.Index(names, name="member", tupleize_cols=False))
 
     def _call(
         self, public: str, method: Callable[..., Any], P: Rows, inputs: Rows, *args: Any
     ) -> Array:
-        if "n_features_in_" not in vars(self):
-            own = overridden(type(self))
+        """Call ``method`` on behalf of the ``public`` one, and check both ``P`` and the answer."""
+        state, own = vars(self), overridden(type(self))
+        if "n_features_in_" not in state:
             if "fit" not in own:
                 check_declared(CombinerSpec, self)
             # An author's own fit may leave no trace: only requires_fit, set by them, says it must.
             if self.requires_fit and ("fit" not in own or "requires_fit" in own):
                 check_is_fitted(self)
+            P = side_by_side(P)
+        # An array of the right width needs no matching, and an author's public method hands one on.
+        elif not (
+            isinstance(P, np.ndarray | CodedVotes)
+            and P.shape[1:2] == (self.n_features_in_,)
+            and (state.get("_columns_") is None or own & PUBLIC_METHODS)
+        ):
+            P = match_members(self, P, reset=False)
         self._require_inputs(method, inputs)
-        return checked_call(self, self, public, method, P, inputs, *args)
+        kind = kind_of(self)
+        P, absent = kind.check(P, self)
+        if inputs is not None:
+            check_consistent_length(P, inputs)
+        answer = call_with(method, kind.prepare(P, absent, self), *args, inputs=inputs)
+        if public == "predict":
+            return kind.check_answer(answer, P, self)
+        if public == "predict_quantiles":
+            return checked_numbers(self, public, answer, (len(P), np.size(args[0])))
+        proba, share = checked_proba(self, answer, P), state.get("probability_share_")
+        return with_member_probabilities(proba, P, share) if share and len(P.shape) == 3 else proba
 
     def _require_inputs(self, method: Callable[..., Any], inputs: Rows) -> None:
         if inputs is None and takes(method, "inputs"):
@@ -273,8 +371,7 @@ class ProbabilityCombiner(BaseCombiner):
         """Return class probabilities of shape (rows, classes)."""
 
     def combine(self, P: Array) -> Array:
-        shape = len(P), *(np.shape(self.classes_) if "classes_" in vars(self) else np.shape(P)[2:])
-        return self._likeliest(check_answer(self, "predict_proba", self._proba(P), shape, None))
+        return self._likeliest(checked_proba(self, self._proba(P), P))
 
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
         """Return the likeliest class of each row."""
@@ -284,10 +381,69 @@ class ProbabilityCombiner(BaseCombiner):
 
     def _likeliest(self, proba: Array) -> Array:
         winners = np.argmax(proba, axis=1)
-        return self.classes_[winners] if hasattr(self, "classes_") else winners
+        return self.classes_[winners] if "classes_" in vars(self) else winners
+
+
+def _learner(combiner: BaseCombiner) -> Callable[..., Any] | None:
+    return getattr(combiner, "_fit", None) or getattr(combiner, "_partial_fit", None)
+
+
+def _learn(
+    combiner: BaseCombiner,
+    method: Callable[..., Any] | None,
+    P: Rows,
+    y: Rows,
+    sample_weight: Rows,
+    keywords: dict[str, Any],
+    reset: bool,
+    whole: bool,
+) -> None:
+    if method is not None:
+        combiner._require_inputs(method, keywords["inputs"])
+    offered = keywords | {"sample_weight": sample_weight}
+    given = {name: item for name, item in offered.items() if item is not None}
+    kind_of(combiner).fit(combiner, method, P, y, reset=reset, whole=whole, **given)
+
+
+def checked_fit(
+    combiner: BaseCombiner, P: Rows, y: Rows, sample_weight: Rows, keywords: dict[str, Any]
+) -> None:
+    """Fit a fresh combiner behind the checks, even if its author replaced ``fit``."""
+    method = combiner.fit if "fit" in overridden(type(combiner)) else _learner(combiner)
+    _learn(combiner, method, P, y, sample_weight, keywords, reset=True, whole=True)
+
+
+def checked_call(combiner: BaseCombiner, public: str, P: Rows, inputs: Rows, *args: Any) -> Array:
+    """Call a public method behind the checks, even if its author replaced it."""
+    method = getattr(combiner, public)
+    if public in overridden(type(combiner)):
+        return combiner._call(public, method, P, inputs, *args)
+    return method(P, *args, inputs=inputs)
 
 
 def only_category(specs: list[CombinerSpec]) -> str | None:
     """Return the category of these declarations, if they have just one between them."""
     categories = {category for spec in specs for category in spec.categories}
     return categories.pop() if len(categories) == 1 else None
+
+
+def guess_task(combiner: Any, P: Rows, y: Rows) -> str:
+    """Return the task where nothing states it: from what the class reads, or else from the data."""
+    if isinstance(getattr(type(combiner), "reads", None), str):
+        return kind_of(combiner).task
+    # A class that takes no task cannot be told one, and reads labels until the data say otherwise.
+    can_be_told = isinstance(combiner, str) or hasattr(combiner, "task")
+    return infer_task(P, y, None if can_be_told else "classification")
+
+
+def with_member_probabilities(proba: Array, members: Array, share: float) -> Array:
+    """Mix the members' mean probabilities into those that a combiner found from their votes.
+
+    Rows with the same votes otherwise get the same probabilities, and where a class is rare that
+    is nearly every row. A row whose likeliest class would change is left as it is.
+    """
+    sums = np.einsum("nmc->nc", members)
+    if np.isnan(sums).any():
+        sums = np.einsum("nmc->nc", fill_absent(members))
+    mixed = proba + share * (sums / np.einsum("nc->n", sums)[:, None] - proba)
+    return np.where((mixed.argmax(axis=1) == proba.argmax(axis=1))[:, None], mixed, proba)

@@ -5,30 +5,33 @@ import numpy as np
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.base import BaseCombiner, ProbabilityCombiner
 from kfc_core.combining.predictions import check_member_weights
+from kfc_core.numerics.simplex import average_present
 
 
 class _Average(BaseCombiner):
     requires_fit = False
     keeps_order = True
+    handles_absent = True
 
     def __init__(self, weights: Rows = None) -> None:
         self.weights = weights
 
     def _fit(self, P: Array, y: Array | None) -> None:
-        check_member_weights(self.weights, P.shape[1])
+        self.weights_ = check_member_weights(self.weights, P.shape[1])
 
     @property
     def used_members(self) -> Array | None:
         return None if self.weights is None else np.asarray(self.weights) > 0
 
     def _average(self, P: Array) -> Array:
-        # einsum sums each row in the same order, whatever the batch; BLAS does not.
-        weights = check_member_weights(self.weights, np.shape(P)[1])
-        return np.einsum("nm...,m->n...", P, weights)
+        weights = vars(self).get("weights_")
+        if weights is None:
+            weights = check_member_weights(self.weights, np.shape(P)[1])
+        return average_present(np.asarray(P), weights)
 
 
 class SoftVoteCombiner(_Average, ProbabilityCombiner):
-    """The average of the members' class probabilities.
+    """The average of the class probabilities of the members that are present.
 
     Parameters
     ----------
@@ -57,14 +60,11 @@ class SoftVoteCombiner(_Average, ProbabilityCombiner):
 
     def _proba(self, P: Array) -> Array:
         shares = self._average(P)
-        totals = np.einsum("nc->n", shares)
-        if not totals.all():
-            raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
-        return shares / totals[:, None]
+        return shares / np.einsum("nc->n", shares)[:, None]
 
 
 class MeanCombiner(_Average):
-    """The average of the members' values.
+    """The average of the values of the members that are present.
 
     Parameters
     ----------

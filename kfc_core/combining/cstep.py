@@ -3,36 +3,32 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.base import Estimator, atomic_fit, call_with
-from kfc_core.combining.base import PUBLIC_METHODS, BaseCombiner, only_category, overridden
-from kfc_core.combining.calls import check_training, checked_call, with_member_probabilities
-from kfc_core.combining.predictions import class_probabilities, infer_task, side_by_side
+from kfc_core.base import Estimator, atomic_fit
+from kfc_core.combining.base import (
+    BaseCombiner,
+    checked_call,
+    checked_fit,
+    guess_task,
+    only_category,
+    with_member_probabilities,
+)
+from kfc_core.combining.kinds import check_probabilities, kind_of, known_classes
+from kfc_core.combining.predictions import side_by_side
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve
-from kfc_core.registry.specs import TASKS, CombinerSpec, PluginError
+from kfc_core.registry.specs import CATEGORIES, CombinerSpec, PluginError
 
-#: What a fit learns about the members and the classes.
-_LAYOUT = {
-    "_columns_",
-    "feature_names_in_",
-    "n_features_in_",
-    "trained_on_",
-    "classes_",
-    "probability_share_",
-}
+#: What a fit learns about the predictions, beside their classes.
+_LAYOUT = ("feature_names_in_", "n_features_in_", "trained_on_", "probability_share_")
 
 
 def _combiner_has(method: str) -> Any:
     return available_if(lambda step: hasattr(step._strategy(), method))
-
-
-def _checks_itself(combiner: BaseCombiner) -> bool:
-    """Whether all its public methods are the core's, which check, and none is an author's."""
-    return not overridden(type(combiner)) & PUBLIC_METHODS
 
 
 class CStep(Estimator):
@@ -44,8 +40,9 @@ class CStep(Estimator):
         An installed name, or an instance, which is cloned.
     combiner_params : dict, optional
         The combiner's constructor parameters.
-    task : {"classification", "regression"}, optional
-        By default the combiner's only category, or else inferred from the data at fit.
+    task : {"classification", "regression", "quantiles"}, optional
+        By default the combiner's only category, or else what the data show at fit. Whole numbers
+        may be labels or values, so they need it.
     random_state : int or RandomState, optional
         Passed to a combiner that takes it and has None.
     n_jobs : int, optional
@@ -59,10 +56,10 @@ class CStep(Estimator):
         The fitted combiner.
     name_ : str
         Its declared name and distribution, or else the name of its class.
-    task_ : {"classification", "regression"}
+    task_ : {"classification", "regression", "quantiles"}
         The task of the fit.
-    trained_on_ : {"labels", "values", "probabilities"}
-        What ``fit`` was given.
+    trained_on_ : str
+        The kind of predictions that ``fit`` was given.
     classes_ : array of shape (classes,)
         The sorted labels, for classification.
     probability_share_ : float
@@ -107,7 +104,7 @@ class CStep(Estimator):
 
     @property
     def reads(self) -> str:
-        """What the combiner reads: labels, values or probabilities."""
+        """What the combiner reads: labels, probabilities, values or quantiles."""
         return self._strategy().reads
 
     @property
@@ -135,29 +132,51 @@ class CStep(Estimator):
         classes: Rows = None,
         groups: Rows = None,
         inputs: Rows = None,
+        quantiles: Rows = None,
     ) -> Self:
         """Fit a fresh combiner. The arguments are those of ``BaseCombiner.fit``."""
-        self.task_ = self._stated_task() or infer_task(P, y, self.combiner)
-        strategy = self._resolve(self.task_)
-        found = self._declarations(self.task_)
+        strategy = self._resolve(self._stated_task() or guess_task(self.combiner, P, y))
+        keywords = {"classes": classes, "groups": groups, "inputs": inputs, "quantiles": quantiles}
+        checked_fit(strategy, P, y, sample_weight, keywords)
+        return self._keep(strategy)
+
+    @_combiner_has("partial_fit")
+    def partial_fit(
+        self,
+        P: Rows,
+        y: Rows = None,
+        sample_weight: Rows = None,
+        *,
+        classes: Rows = None,
+        groups: Rows = None,
+        inputs: Rows = None,
+        quantiles: Rows = None,
+    ) -> Self:
+        """Learn from further rows, as ``BaseCombiner.partial_fit`` does."""
+        keywords = {"classes": classes, "groups": groups, "inputs": inputs, "quantiles": quantiles}
+        if "strategy_" in vars(self):
+            self.strategy_.partial_fit(P, y, sample_weight, **keywords)
+            return self
+        strategy = self._resolve(self._stated_task() or guess_task(self.combiner, P, y))
+        return self._keep(strategy.partial_fit(P, y, sample_weight, **keywords))
+
+    def _keep(self, strategy: BaseCombiner) -> Self:
+        found = self._declarations(strategy.task_)
         self.name_ = str(found[0]) if found else type(strategy).__name__
-        strategy._step_name = self.name_
-        rows = {"groups": groups, "inputs": inputs}
-        if _checks_itself(strategy):
-            strategy.fit(P, y, sample_weight, classes=classes, **rows)
-            for name in _LAYOUT & vars(strategy).keys():
-                setattr(self, name, getattr(strategy, name))
-        else:
-            P, y, weights = check_training(self, strategy, P, y, sample_weight, classes)
-            known = getattr(self, "classes_", None)
-            call_with(strategy.fit, P, y, sample_weight=weights, classes=known, **rows)
-            if known is not None and not hasattr(strategy, "classes_"):
-                strategy.classes_ = known  # its own fit recorded none
-        self.strategy_ = strategy
+        self.strategy_, self.task_ = strategy, strategy.task_
+        learned = vars(strategy)
+        self.__dict__.update({name: learned[name] for name in _LAYOUT if name in learned})
+        if (classes := known_classes(strategy)) is not None:
+            self.classes_ = classes
         return self
 
+    def summary(self) -> pd.DataFrame:
+        """Return a row per member, as ``BaseCombiner.summary`` does."""
+        check_is_fitted(self, "strategy_")
+        return self.strategy_.summary()
+
     def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
-        """Return one label or value per row."""
+        """Return one label or value per row, or from quantiles, (rows, levels)."""
         return self._ask("predict", P, inputs)
 
     @_combiner_has("predict_proba")
@@ -170,7 +189,7 @@ class CStep(Estimator):
         proba = self._ask("predict_proba", P, inputs)
         if probabilities is None or not self.probability_share_:
             return proba
-        members = class_probabilities(side_by_side(probabilities), self.classes_)
+        members, _ = check_probabilities(side_by_side(probabilities), self.classes_)
         return with_member_probabilities(proba, members, self.probability_share_)
 
     @_combiner_has("predict_quantiles")
@@ -183,26 +202,28 @@ class CStep(Estimator):
     def _ask(self, public: str, P: Rows, inputs: Rows, *args: Any) -> Array:
         if "strategy_" not in vars(self):
             check_is_fitted(self, "strategy_")
-        method = getattr(self.strategy_, public)
-        if _checks_itself(self.strategy_):
-            return method(P, *args, inputs=inputs)
-        return checked_call(self, self.strategy_, public, method, P, inputs, *args)
+        try:
+            return checked_call(self.strategy_, public, P, inputs, *args)
+        except PluginError as error:
+            if self.name_ not in str(error):
+                error.args = (f"{error} It is the combiner {self.name_}.",)
+            raise
 
     def _strategy(self) -> BaseCombiner:
         return self.strategy_ if "strategy_" in vars(self) else self._resolve(self._stated_task())
 
     def _declarations(self, task: str | None) -> list[CombinerSpec]:
-        """Return those that suit the task, or with None, either task. Refuse if none does."""
+        """Return those that suit the task, or with None, any task. Refuse if none does."""
         if not isinstance(self.combiner, str):
             found = catalog.declarations_of(CombinerSpec, type(self.combiner))
         elif task or not (found := catalog.named(CombinerSpec, self.combiner)):
             return [catalog.find(CombinerSpec, self.combiner, task)]
-        suitable = [spec for spec in found if any(one in spec.categories for one in TASKS)]
-        return suitable or (found and catalog.in_category(found, task or TASKS[0]))
+        suitable = [spec for spec in found if set(CATEGORIES) & set(spec.categories)]
+        return suitable or (found and catalog.in_category(found, task or CATEGORIES[0]))
 
     def _stated_task(self) -> str | None:
-        if self.task not in (None, *TASKS):
-            raise ValueError(f"task must be 'classification' or 'regression', got {self.task!r}.")
+        if self.task not in (None, *CATEGORIES):
+            raise ValueError(f"task must be one of {list(CATEGORIES)}, got {self.task!r}.")
         params = self.combiner_params if isinstance(self.combiner_params, Mapping) else {}
         own = params.get("task") or getattr(self.combiner, "task", None)
         return self.task or own or only_category(self._declarations(None))
@@ -223,8 +244,9 @@ class CStep(Estimator):
             )
         if self.verbose and strategy.get_params(deep=False).get("verbose") is False:
             strategy.set_params(verbose=True)
-        strategy._step_task = task
-        wrong = {"classification": "values", "regression": "probabilities"}.get(task or "")
-        if strategy.reads == wrong:
-            raise PluginError(f"{type(strategy).__name__} reads {wrong}, so it cannot do {task}.")
+        if task is not None:
+            strategy.task_ = task
+            if kind_of(strategy).task != task:
+                name = type(strategy).__name__
+                raise PluginError(f"{name} reads {strategy.reads}, so it cannot do {task}.")
         return strategy

@@ -105,7 +105,8 @@ def check_weights(given: Rows, length: int, name: str, unit: str) -> Array:
     return weights
 
 
-def as_finite(values: Array, name: str) -> Array:
+def as_finite(values: Array, name: str, check: bool = True) -> Array:
+    """Return an array as floats, with NaN for None. With ``check``, refuse NaN and infinity."""
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     if values.dtype.kind == "c":
@@ -116,7 +117,7 @@ def as_finite(values: Array, name: str) -> Array:
         values = values.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}.") from None
-    if not np.isfinite(values).all():
+    if check and not np.isfinite(values).all():
         where = np.argwhere(~np.isfinite(values))[0]
         cause = "NaN" if np.isnan(values[tuple(where)]) else "infinity"
         raise ValueError(f"Input {name} contains {cause}, first at {name}{where.tolist()}.")

@@ -67,6 +67,8 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
     classes : array of shape (classes,)
         The sorted labels.
     """
+    if isinstance(votes, CodedVotes) and (classes is None or classes is votes.classes):
+        return votes.codes, votes.classes
     votes = index_votes(votes)
     parts = votes.parts
     if classes is None:
@@ -90,6 +92,46 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
 
 
 @dataclass(frozen=True)
+class CodedVotes:
+    """Votes as indices into the sorted ``classes``, with -1 for an absent one."""
+
+    codes: Array
+    classes: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Any) -> "CodedVotes":
+        return CodedVotes(self.codes[index], self.classes)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        labels = self.classes
+        if self.codes.min(initial=0) < 0:
+            labels = np.array([*labels.tolist(), None], dtype=object)
+        return np.asarray(labels.take(self.codes), dtype=dtype)
+
+
+class _FilledVotes(np.ndarray):
+    """Labels with their gaps filled in. An array that is made from this one has no ``votes``."""
+
+    votes: CodedVotes | None = None
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+def filled_votes(votes: CodedVotes, codes: Array) -> Array:
+    """Return the labels of ``codes``, in which `encode_votes` still finds the gaps of ``votes``."""
+    labels = votes.classes.take(codes).view(_FilledVotes)
+    labels.votes = votes
+    return labels
+
+
+@dataclass(frozen=True)
 class IndexedVotes:
     """Votes that have been read once: ``encode_votes`` need not look at their labels again.
 
@@ -101,17 +143,15 @@ class IndexedVotes:
     by_column: bool
     parts: list[tuple[Array, Array]]
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(as_labels(self.given), dtype=dtype, copy=copy)
-
 
 def index_votes(votes: Rows) -> IndexedVotes:
     """Find the distinct labels of votes in any container, by the quickest way for that one."""
     if isinstance(votes, IndexedVotes):
         return votes
+    if isinstance(votes, _FilledVotes) and votes.votes is not None:
+        votes = votes.votes
+    if isinstance(votes, CodedVotes):
+        return IndexedVotes(votes, votes.shape, False, [(votes.codes.ravel(), votes.classes)])
     if _is_mixed_frame(votes) and len(votes) >= _FEW_ROWS:
         parts = [factorize(column) for column in columns_of(votes, coded=True)]
         return IndexedVotes(votes, votes.shape, True, parts)

@@ -200,7 +200,7 @@ def _combiner_methods(cstep: CStep, kind: str, read: Reader, only_votes: bool) -
 
 
 def _member_methods(model: Any, index: int, y: Array, read: Reader) -> list[Method]:
-    """Return one member as a model. Where it abstains, it answers with the training prior."""
+    """Return one member as a model. Where it is absent, it gives the training prior or mean."""
     classes = getattr(model, "classes_", None)
 
     def column(kind: str, X: Rows) -> Array:
@@ -211,12 +211,13 @@ def _member_methods(model: Any, index: int, y: Array, read: Reader) -> list[Meth
 
     def predict(X: Rows) -> Array:
         if classes is None:
-            return column("values", X)
+            values = column("values", X)
+            return np.where(np.isnan(values), y.mean(), values)
         codes, _ = encode_votes(column("labels", X), classes)
         return classes[codes if codes.min() >= 0 else np.where(codes < 0, prior().argmax(), codes)]
 
     def predict_proba(X: Rows) -> Array:
         shares = column("probabilities", X)
-        return np.where(shares.any(axis=1, keepdims=True), shares, prior())
+        return np.where(shares.sum(axis=1, keepdims=True) > 0, shares, prior())
 
     return [predict] if classes is None else [predict, predict_proba]

@@ -175,12 +175,13 @@ def compare_predictions(
     P : array, frame or dict
         Labels or values of shape (rows, members), or probabilities of shape (rows, members,
         classes) in sorted class order. A frame's columns or a dict's keys name the members. With
-        two classes, (rows, members) may hold the second class's probability. A member that
-        abstains (None, NaN) is scored there as if it named the commonest training class.
+        two classes, (rows, members) may hold the second class's probability. A member may be
+        absent (None, NaN). Its own score then counts the training rows' mean or prior for it.
     y : array-like of shape (rows,)
         The target.
     task : {"classification", "regression"}, optional
-        By default regression if ``y`` or ``P`` holds fractions that are no such probabilities.
+        By default regression if ``y`` or ``P`` holds fractions that are no such probabilities. It
+        is needed for whole numbers, unless there are just two.
     inputs : table of shape (rows, columns), optional
         The rows' inputs. Without them, combiners that look at inputs are left out.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.data.checks import check_sample_weight
+from kfc_core.data.checks import as_finite, check_sample_weight
 from kfc_core.data.labels import encode_votes
 from kfc_core.evaluation.precomputed import read_fitted, read_precomputed
 from kfc_core.numerics.blocks import row_blocks
@@ -78,7 +78,7 @@ def diversity(
     assert weights is not None
     with np.errstate(divide="ignore", invalid="ignore"):
         if given.classes is None:
-            measures, oracle = _of_values(given.P, y, weights / weights.sum())
+            measures, oracle = _of_values(as_finite(given.P, "P"), y, weights / weights.sum())
         else:
             truth, _ = encode_votes(y, given.classes)
             measures, oracle = _of_votes(given.codes(), truth, weights / weights.sum())

@@ -8,18 +8,16 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.combining.kinds import KINDS, check_probabilities, likeliest, sure_probabilities
 from kfc_core.combining.predictions import (
-    check_predictions,
-    class_probabilities,
-    holds_probabilities,
-    infer_task,
-    likeliest,
     member_names,
+    refuse_strangers,
     side_by_side,
+    warn_of_order,
 )
-from kfc_core.combining.reading import one_hot
+from kfc_core.combining.tasks import holds_probabilities, infer_task, refuse_scores
 from kfc_core.data.checks import check_target
-from kfc_core.data.labels import as_labels, classes_of, encode_votes
+from kfc_core.data.labels import CodedVotes, as_labels, classes_of, encode_votes
 from kfc_core.data.rows import take_rows
 from kfc_core.ensembles.combined import CombinedEstimator
 
@@ -28,7 +26,7 @@ from kfc_core.ensembles.combined import CombinedEstimator
 class Precomputed:
     """Named members' labels or values, (rows, members), or probabilities, (rows, members, classes).
 
-    ``classes`` is None for regression. Indexing takes rows.
+    An absent member is None or NaN. ``classes`` is None for regression. Indexing takes rows.
     """
 
     P: Array
@@ -51,8 +49,9 @@ class Precomputed:
         if self.classes is None or self.P.ndim == (3 if kind == "probabilities" else 2):
             return self.P
         if kind == "labels":
-            return likeliest(self.P, self.classes)
-        return one_hot(self.P, self.classes)
+            codes = likeliest(self.P, np.isnan(self.P[..., 0]))
+            return as_labels(CodedVotes(codes, self.classes))
+        return sure_probabilities(CodedVotes(*encode_votes(self.P, self.classes)))
 
 
 def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomputed, Any]:
@@ -66,15 +65,22 @@ def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomp
     names = member_names(P)
     if len(set(names)) < len(names):
         raise ValueError(f"The members' names must be distinct, got {names}.")
-    P, classes = as_labels(side_by_side(P)), None
+    warn_of_order(P, y=y)
+    table, classes = side_by_side(P), None
+    P = as_labels(table)
     classify = (task or infer_task(P, y)) == "classification"
-    if not classify or P.ndim != 3:
-        P = check_predictions(P, "labels" if classify else "values")
+    if not classify:
+        P, _ = KINDS["values"].check(P)
+    elif P.ndim != 3:
+        P = KINDS["labels"].as_array(P)
     y = None if y is None else check_target(y, len(P), labels=classify)
-    if classify and holds_probabilities(P, y):
-        classes = np.arange(P.shape[2]) if y is None else classes_of(y)
-        P = class_probabilities(P, classes)
+    known = classes_of(y) if classify and y is not None else None
+    if classify and holds_probabilities(P, known):
+        classes = np.arange(P.shape[2]) if known is None else known
+        P, _ = check_probabilities(P, classes)
     elif classify:
+        refuse_strangers(table)
+        refuse_scores(P, known)
         classes = classes_of(y, P)
     return Precomputed(P, names or [f"member_{j}" for j in range(P.shape[1])], classes), y
 

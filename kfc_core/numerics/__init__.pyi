@@ -7,6 +7,7 @@ from .greedy import greedy_weights as greedy_weights
 from .kernel_sums import gaussian_exponents as gaussian_exponents
 from .kernel_sums import gaussian_sums as gaussian_sums
 from .patterns import distinct_patterns as distinct_patterns
+from .simplex import average_present as average_present
 from .simplex import simplex_least_squares as simplex_least_squares
 from .simplex import simplex_minimum as simplex_minimum
 from .votes import first_among as first_among

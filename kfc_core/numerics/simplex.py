@@ -7,6 +7,29 @@ from kfc_core.arrays import Array
 from kfc_core.numerics.blocks import row_blocks
 
 
+def average_present(P: Array, weights: Array) -> Array:
+    """Average ``P``, (rows, members, ...), over the members that are not NaN.
+
+    ``weights`` sum to 1, and are (members,) or (rows, members). Those of a row's present members
+    are scaled up to 1. If they are all 0, those members count alike.
+    """
+    # einsum sums each row in the same order, whatever the batch; BLAS does not.
+    means = np.einsum("nm...,m->n..." if weights.ndim == 1 else "nm...,nm->n...", P, weights)
+    if not np.isnan(means).any():
+        return means
+    rows = np.flatnonzero(np.isnan(means.reshape(len(P), -1)[:, 0]))
+    for block in row_blocks(len(rows), P[0].size):
+        values = P[rows[block]]
+        present = ~np.isnan(values.reshape(*values.shape[:2], -1)[..., 0])
+        shares = present * (weights if weights.ndim == 1 else weights[rows[block]])
+        unweighted = np.einsum("nm->n", shares) == 0
+        shares[unweighted] = present[unweighted]
+        shares /= np.einsum("nm->n", shares)[:, None]
+        values[~present] = 0
+        means[rows[block]] = np.einsum("nm...,nm->n...", values, shares)
+    return means
+
+
 def simplex_minimum(gram: Array) -> Array:
     """Return the w on the simplex that minimises wᵀ·gram·w, for a semi-definite (m, m) ``gram``.
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.combining.tasks import infer_task
 from kfc_core.data.labels import encode_votes
 from kfc_core.evaluation.precomputed import Precomputed, read_fitted, read_precomputed
 from kfc_core.numerics.patterns import distinct_patterns
@@ -77,7 +78,8 @@ class VotePatternDisplay:
     @classmethod
     def from_predictions(cls, P: Rows, y: Rows = None, *, ax: Any = None, top: int = 15) -> Self:
         """Plot precomputed votes or probabilities, laid out as for `compare_predictions`."""
-        return cls._count(*read_precomputed(P, y)).plot(ax, top=top)
+        task = infer_task(P, y, default="classification")
+        return cls._count(*read_precomputed(P, y, task)).plot(ax, top=top)
 
     @classmethod
     def _count(cls, given: Precomputed, y: Array | None) -> Self:

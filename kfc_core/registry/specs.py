@@ -12,8 +12,10 @@ from kfc_core.registry.params import Param
 
 #: The plugin interface that this core offers.
 API_VERSION = 1
-#: The categories that the core itself serves.
+#: The tasks of the estimators.
 TASKS = ("classification", "regression")
+#: The categories of combiners that the core itself serves.
+CATEGORIES = (*TASKS, "quantiles")
 #: Parameters that the core fills in where a constructor takes them. They need no declaration.
 FORWARDED = ("random_state", "n_jobs", "task")
 

@@ -229,13 +229,6 @@ class LabelsAsNumbers(Vote):
 
 
 @declare("classification")
-class BooleansAsIntegers(Vote):
-    def combine(self, P):
-        answer = super().combine(P)
-        return answer.astype(int) if answer.dtype == bool else answer
-
-
-@declare("classification")
 class ProbaDisagrees(Vote):
     def _proba(self, P):
         return self.counts(P)[0][:, ::-1] / P.shape[1]

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from kfc_core.arrays import Rows
 from kfc_core.base import numbered
-from kfc_core.combining.predictions import infer_task
+from kfc_core.combining.tasks import has_fractions, infer_task
 from kfc_core.data.labels import as_labels, encode_votes
 from kfc_core.evaluation.bench.cache import Key, Keys, cached
 from kfc_core.evaluation.bench.portfolio import portfolio
@@ -125,10 +125,10 @@ def _of_task(members: list[Any], task: str) -> list[Any]:
 
 def _guess_task(source: Any) -> str:
     if isinstance(source, MemberPredictions):
-        return infer_task(source.P_train, source.y_train)
+        return infer_task(source.P_train, source.y_train, "classification")
     given = source[len(source) // 2]
     y = as_labels(given)
-    if infer_task(y, y) == "regression":
+    if has_fractions(y):
         return "regression"
     numeric = y.dtype.kind in "iuf" and str(getattr(given, "dtype", "")) != "category"
     return "regression" if numeric and len(np.unique(y)) > MOST_CLASSES else "classification"

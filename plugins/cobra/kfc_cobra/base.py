@@ -34,7 +34,6 @@ def positive_numbers(name: str, given: Any) -> Array | None:
 class KernelCombiner(BaseCombiner):
     """A combiner that weighs stored rows by how near their predictions are to the query's."""
 
-    encodes_votes = True
     #: Votes hardly vary when a class is rare, so the members' probabilities get a real say.
     probability_share = 0.25
 

@@ -12,7 +12,6 @@ from kfc_core.numerics import require_votes, row_blocks, tally
 class Selector(BaseCombiner):
     """A subclass writes ``_weights``. Inside, labels are always class indices."""
 
-    encodes_votes = True
     use: str
 
     @property

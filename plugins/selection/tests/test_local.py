@@ -12,7 +12,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 from kfc_core import EnsembleRegressor
 
-RULES = [KnoraUnionCombiner(), KnoraEliminateCombiner(), LocalAccuracyCombiner(use="labels")]
+RULES = [
+    KnoraUnionCombiner(),
+    KnoraEliminateCombiner(),
+    LocalAccuracyCombiner(use="labels", task="classification"),
+]
 
 
 def experts(n_rows, seed=0, width=3):
@@ -40,7 +44,11 @@ def ola(hits):
 
 @pytest.mark.parametrize(
     ("model", "slow"),
-    [(RULES[0], union), (RULES[1], eliminate), (LocalAccuracyCombiner(margin=0), ola)],
+    [
+        (RULES[0], union),
+        (RULES[1], eliminate),
+        (LocalAccuracyCombiner(margin=0, task="classification"), ola),
+    ],
 )
 @given(st.integers(0, 999), st.sampled_from([1, 3, 7, 99]), st.booleans())
 def test_each_rule_equals_its_plain_statement(model, slow, seed, k, soft):

@@ -70,8 +70,6 @@ class StackingClassifierCombiner(BaseCombiner):
     array(['oak'], dtype='<U3')
     """
 
-    encodes_votes = True
-
     def __init__(
         self, meta_model: Any = None, use: str = "auto", passthrough: bool = False
     ) -> None:
@@ -133,12 +131,8 @@ class StackingClassifierCombiner(BaseCombiner):
 
     def _shares(self, block: Array, inputs: Rows) -> Array:
         if self.linear_:
-            shares = _logistic_shares(self.meta_model_, block)
-        else:
-            shares = aligned_proba(self.meta_model_, self._features(block, inputs), self.classes_)
-        if block.ndim == 2 and block.min() < 0:
-            shares[(block < 0).all(axis=1)] = self.prior_
-        return shares
+            return _logistic_shares(self.meta_model_, block)
+        return aligned_proba(self.meta_model_, self._features(block, inputs), self.classes_)
 
     def _by_block(self, answer: Callable[[Array, Rows], Array], P: Array, inputs: Rows) -> Array:
         P = self._encode(P)

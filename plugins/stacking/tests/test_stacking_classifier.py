@@ -82,11 +82,6 @@ def test_probabilities_exist_when_the_meta_model_has_them(meta):
         assert (combiner.predict_proba(P).argmax(axis=1) == combiner.predict(P)).all()
 
 
-def test_a_row_without_votes_gets_the_prior():
-    combiner = StackingClassifierCombiner().fit([["a"]] * 3 + [["b"]] * 7, ["a"] * 3 + ["b"] * 7)
-    np.testing.assert_allclose(combiner.predict_proba([[None]]), [[0.3, 0.7]])
-
-
 def test_classes_that_training_lacks_get_no_probability():
     combiner = StackingClassifierCombiner().fit([[1], [2]], [1, 1], classes=[0, 1, 2])
     np.testing.assert_array_equal(combiner.predict_proba([[0]]), [[0, 1, 0]])

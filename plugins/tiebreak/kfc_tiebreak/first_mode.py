@@ -28,7 +28,7 @@ class FirstModeCombiner(BaseCombiner):
     """
 
     reads = "labels"
-    encodes_votes = True
+    handles_absent = True
 
     def combine(self, P: Array) -> Array:
         codes, classes = encode_votes(P, self.fixed_classes)

@@ -62,8 +62,7 @@ class DawidSkeneCombiner(ProbabilityCombiner):
     """
 
     reads = "labels"
-    encodes_votes = True
-    takes_partial_y = True
+    handles_absent = True
 
     def __init__(
         self, smoothing: float | None = None, max_iter: int = 1000, tol: float | None = None

@@ -32,7 +32,7 @@ class _Vote(BaseCombiner):
     """A subclass finds the winners and the tied rows; the tie rule, if any, settles those."""
 
     reads = "labels"
-    encodes_votes = True
+    handles_absent = True
     tie_break: str | BaseTieBreaker | None
     tie_break_params: Mapping[str, Any] | None
     random_state: Any
@@ -55,7 +55,6 @@ class _Vote(BaseCombiner):
             votes = as_labels(P)
             call_with(rule.fit, votes, y, sample_weight=sample_weight, classes=self.classes_)
             self.extra_labels_ = tuple(rule.extra_labels)
-        encode_votes(P, self.classes_)  # refuses a vote that is no class
 
     def combine(self, P: Array) -> Array:
         codes, classes = encode_votes(P, self.fixed_classes)

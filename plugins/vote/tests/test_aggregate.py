@@ -192,14 +192,12 @@ def test_tiny_tables_get_their_votes(table):
     assert aggregate_labels(table).labels.to_dict() == dict(table[["item", "label"]].to_numpy())
 
 
-@pytest.mark.parametrize("numbered", [False, True])
 @pytest.mark.parametrize("names", [["item", "rater", "label"], ["doc", "who", "tag"]])
-def test_a_vote_refuses_a_table_of_ratings(names, numbered):
+def test_a_vote_refuses_a_table_of_ratings(names):
     table = ratings(skills=[0.8] * 40, keep=0.1)[0].set_axis(names, axis=1)
-    table = table.apply(lambda column: column.factorize()[0]) if numbered else table
     for call in (MajorityVoteCombiner().predict, DawidSkeneCombiner().fit):
         for given in (table, pl.DataFrame(table.to_dict("list"))):
-            with pytest.raises(ValueError, match="aggregate_labels"):
+            with pytest.raises(ValueError, match="row per rating"):
                 call(given)
 
 

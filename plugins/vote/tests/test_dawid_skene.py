@@ -115,11 +115,10 @@ def test_hard_rows_temper_the_probabilities():
     assert DawidSkeneCombiner().fit(easy[0]).correlation_ < 0.01
 
 
-def test_a_row_without_votes_gets_the_prior_and_a_silent_voter_changes_nothing():
+def test_a_silent_voter_changes_nothing():
     votes, _ = crowd(200, [0.8] * 4)
     wider = np.column_stack([votes, np.full(200, np.nan)])
-    model = DawidSkeneCombiner().fit(np.vstack([wider, np.full(5, np.nan)]))
-    assert np.allclose(model.predict_proba([[np.nan] * 5]), model.prior_)
+    model = DawidSkeneCombiner().fit(wider)
     assert np.allclose(
         model.predict_proba(wider), DawidSkeneCombiner().fit(votes).predict_proba(votes)
     )
@@ -139,7 +138,7 @@ def test_weights_count_as_repeated_rows():
 
 
 def test_no_votes_and_too_many_classes_are_refused():
-    with pytest.raises(ValueError, match="no vote to learn from"):
+    with pytest.raises(ValueError, match="every member is absent"):
         DawidSkeneCombiner().fit([[None, None]])
     with pytest.raises(ValueError, match="up to 50,000,000"):
         DawidSkeneCombiner().fit(np.arange(6000).reshape(-1, 2))
