@@ -2,17 +2,19 @@ import datetime
 import io
 import pickle
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Lasso
 
-from kfc_core import KFCRegressor, TableEncoder
+from kfc_core import EnsembleRegressor, KFCRegressor, TableEncoder
 
 COLUMNS = {
     "age": [30, 40, None, 50, 60, 20],
@@ -121,6 +123,7 @@ def frame_of(values):
 
 
 MOMENTS = pd.date_range("2020-01-01", periods=40, freq="31h")
+SUMMER = pd.date_range("2020-01-01", periods=200)
 DAYS = pd.date_range("2020-01-01", periods=40)
 MONTHS = pd.period_range("2020-01", periods=30, freq="M")
 SPANS = pd.to_timedelta(np.arange(-3, 30) * 7, "h")
@@ -191,6 +194,9 @@ def test_a_column_that_was_empty_at_fit_is_ignored(empty, later):
     [
         (MOMENTS.tz_localize("Asia/Tokyo"), MOMENTS, "'c' had a time zone"),
         (MOMENTS, MOMENTS.tz_localize("Asia/Tokyo").astype(str), "'c' had no time zone"),
+        (SUMMER.tz_localize("Europe/London"), MOMENTS, "'c' had a time zone"),
+        (MOMENTS.tz_localize("Europe/London"), MOMENTS, "'c' had a time zone"),
+        (SUMMER.tz_localize("Europe/London").astype(str), MOMENTS, "'c' had a time zone"),
         (SPANS, [3600], "'c' held durations"),
         ([1, 2], SPANS, "'c' held numbers"),
     ],
@@ -212,6 +218,7 @@ def test_lazy_frames_and_nested_columns_are_named(table, message):
 def test_a_frame_comes_out_on_request():
     encoder = clone(TableEncoder().set_output(transform="pandas"))
     assert encoder.fit_transform(frame_of(list("aabb"))).columns.tolist() == ["c=a", "c=b"]
+    assert encoder.fit_transform(frame_of([f"v{k}" for k in range(300)] * 2)).shape == (600, 300)
 
 
 def test_a_short_scale_with_a_mark_for_missing_values_stays_a_number():
@@ -247,3 +254,88 @@ def test_a_pickle_names_no_private_class_and_nothing_of_pandas():
     assert {name for name in modules if name.startswith((b"kfc", b"pandas"))} == {
         b"kfc_core.data.table"
     }
+
+
+@pytest.mark.parametrize("types", [(np.float64, np.float32), (np.float32, np.float64)])
+def test_levels_are_the_same_in_either_precision(types):
+    fitted, later = (np.array([0.1, 1 / 3, 1e-5, 2] * 5, one) for one in types)
+    encoder = TableEncoder("codes").fit(frame_of(pd.Categorical(fitted)))
+    expected = encoder.transform(frame_of(fitted))
+    assert {*expected.ravel()} == {0, 1, 2, 3}
+    np.testing.assert_array_equal(encoder.transform(frame_of(later)), expected)
+
+
+def test_an_arrow_dictionary_is_a_category():
+    codes = pd.arrays.ArrowExtensionArray(pa.array([7, 30, None] * 10).dictionary_encode())
+    np.testing.assert_array_equal(
+        encode(frame_of(codes)), encode(frame_of(pd.Categorical([7, 30, None] * 10)))
+    )
+
+
+SIZES = ["S", "M", "L", "XL", "XXL"]
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        lambda words: frame_of(pd.Categorical(words, SIZES, ordered=True)),
+        lambda words: pl.DataFrame({"c": pl.Series(words, dtype=pl.Enum(SIZES))}),
+    ],
+)
+def test_an_ordered_category_has_a_rank_that_carries_a_constraint(ordered):
+    words = ["XL", "S", "M", "XXL", None] * 60
+    encoder = TableEncoder("codes").fit(ordered(words))
+    assert encoder.n_levels_.tolist() == [0, 6]
+    assert encoder.transform(frame_of([*SIZES, None]))[:, 0].tolist() == [0, 1, 2, 3, 4, 2]
+    y = np.tile([1.0, 0, 3, 5, 2], 60)  # falls from M to XL
+    model = KFCRegressor(monotonic_cst={"c": 1}, random_state=0).fit(ordered(words), y)
+    answers = model.predict(ordered(SIZES))
+    assert np.diff(answers).min() > -1e-9
+    assert answers[-1] > answers[0] + 3
+
+
+def test_a_numeric_array_is_encoded_as_its_columns_are():
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    X[::4, [1, 3]] = np.nan
+    encoder = TableEncoder().fit(X)
+    X[::5, 0] = np.nan
+    np.testing.assert_array_equal(encoder.transform(X), encoder.transform(X.astype(object)))
+
+
+def test_messages_can_be_left_out_without_touching_the_filters(monkeypatch):
+    frame = pd.DataFrame(COLUMNS).iloc[[*range(6)] * 10].assign(t="2020-01-01 10:00")
+    encoder = TableEncoder("codes").fit(frame.assign(id=[f"{k}'2" for k in range(60)]), warn=False)
+    with pytest.warns(UserWarning, match="'city' is missing or unseen.*dtype"):
+        expected = encoder.transform(frame := frame.assign(city="Bern"))
+    monkeypatch.delattr(warnings, "catch_warnings")
+    table = encoder.transform(frame, warn=False)
+    monkeypatch.undo()
+    np.testing.assert_array_equal(table, expected)
+
+
+def test_the_summary_tells_how_each_column_was_read():
+    frame = pd.DataFrame(
+        {
+            "price": [*(f"{k},5 €" for k in range(18)), "free", "free"],
+            "day": DAYS[10:30].strftime("%d/%m/%Y"),
+            "city": [*["Oslo"] * 15, "Lima", "Lima", None, None, "Rome"],
+        }
+    )
+    summary = TableEncoder().fit(frame).summary()
+    assert summary.columns.tolist() == ["kind", "format", "example", "unread"]
+    assert summary.T.to_dict("list") == {
+        "price": ["number", "1234,5 €", "0,5 €", 0.1],
+        "day": ["date", "day first", "11/01/2020", 0],
+        "city": ["category", "3 levels", "Oslo", 0.05],
+    }
+
+
+@pytest.mark.parametrize("model", [KFCRegressor(max_rungs=2), EnsembleRegressor(["ridge"], "mean")])
+def test_records_and_arrow_tables_are_told_what_to_pass(model):
+    X = pd.DataFrame({"a": np.arange(30.0), "b": np.arange(30.0) % 3})
+    model = clone(model).fit(X, X["a"])
+    for other in (X.iloc[0].to_dict(), X.to_dict("records"), pa.table(X)):
+        with pytest.raises(TypeError, match=r"pd.DataFrame\(\[row\]\).*to_pandas"):
+            model.predict(other)
+    with pytest.raises(TypeError, match="to_pandas"):
+        model.fit(pa.table(X), X["a"])

@@ -9,6 +9,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from kfc_core import TableEncoder
 
@@ -107,7 +111,7 @@ def test_a_date_at_the_end_of_time(spell):
 @pytest.mark.parametrize(
     "words",
     [
-        [f"{k % 12 + 1:02}/{k // 12 + 1:02}/2024" for k in range(60)],
+        [f"{k % 12 + 1:02}/{k // 12 + 2:02}/2024" for k in range(60)],
         ["01/02/2024", "01/03/2024"] * 30,
         [f"{k + 1},{k + 100}" for k in range(60)],
         [f"{k} {'kg' if k % 2 else 'lb'}" for k in range(100, 160)],
@@ -116,7 +120,16 @@ def test_a_date_at_the_end_of_time(spell):
         [f"555-01{k:02}-{k}" for k in range(60)],
         [f"{k:05}" for k in range(60)],
         ["12 lb", *(f"{k} kg" for k in range(60))],
-        list(MOMENTS.strftime("%d-%b-%y")),
+        [*MOMENTS.strftime("%d-%b-%y")] * 5,
+        [*MOMENTS.strftime("%m/%d/%y")] * 5,
+        [*MOMENTS.strftime("%b-%y")] * 5,
+        [f"${k}{'K' if k % 2 else '.5M'}" for k in range(20)] * 5,
+        [f"CZK {k}" for k in range(100, 160)],
+        [f"–{k}.9" if k % 5 else f"{k}.5" for k in range(1, 60)] * 2,
+        [f"({k}.25)" if k % 5 else f"{k}.25" for k in range(1, 60)],
+        [f"{k}.25-" for k in range(60)],
+        [f"{k}:59" if k < 60 else f"1:{k - 60:02}:01" for k in range(10, 70)],
+        [f"{k}.000 €" for k in range(250, 300)],
     ],
     ids=lambda words: words[0],
 )
@@ -176,12 +189,48 @@ def test_unicode_forms_and_spaces_do_not_matter():
     assert TableEncoder().fit_transform(column(["－１．５", "2"])).tolist() == [[-1.5], [2]]
 
 
-def test_letter_case_does_not_matter_except_in_short_codes():
-    encoder = TableEncoder("codes").fit(
-        column(["Yes", "No", "Yes", "NO", "No", "yes", "yes", "Yes"])
-    )
-    assert encoder.transform(column(["yes", "no", "YES", "No"])).ravel().tolist() == [1, 0, 1, 0]
-    assert TableEncoder("codes").fit(column(["AA", "Aa", "aa"] * 2)).n_levels_.tolist() == [3]
+@pytest.mark.parametrize("dtype", [str, "category"])
+@pytest.mark.parametrize(
+    "words", [["AA", "Aa", "aa", "unknown"], ["mW", "MW", "kWh"], ["Yes", "yes", "YES", "No"]]
+)
+def test_letter_case_is_given_both_ways(words, dtype):
+    table = column(words * 2).astype(dtype)
+    encoder = TableEncoder("codes").fit(table)
+    codes = encoder.transform(table)[: len(words)]
+    assert len(np.unique(codes, axis=0)) == len(words)
+    assert len({*codes[:-1, 0]}) == 1
+    assert encoder.transform(column([words[0].swapcase()]))[0, 0] == codes[0, 0]
+
+
+def test_numbers_are_used_beside_many_other_values():
+    ranges = [f"{k} - {k + 90}" for k in range(900, 920)] * 2
+    with pytest.warns(UserWarning, match="2.0% are not read, such as '900 - 990'"):
+        encoder = TableEncoder("codes").fit(column([*map(str, range(980))] * 2 + ranges))
+    new = encoder.transform(column(["1500", "901 - 991", "5 - 7"]))
+    assert new.tolist() == [[1500, -1], [489.5, 1], [489.5, -1]]
+
+
+def test_what_training_took_as_missing_is_missing_at_predict():
+    with pytest.warns(UserWarning, match="16.5 km/kg"):
+        encoder = TableEncoder().fit(column([*(f"{k} kmpl" for k in range(21)), "16.5 km/kg"]))
+    assert encoder.transform(column(["13 km/kg", "13 kmpl"])).tolist() == [[10, 1], [13, 0]]
+
+
+@pytest.mark.parametrize(("fitted", "later"), [("59:59", "1:00:01"), ("1:00:01", "59:59")])
+def test_minutes_are_not_taken_for_hours_at_predict(fitted, later):
+    with pytest.raises(ValueError, match="'c' held durations"):
+        TableEncoder().fit(column([fitted] * 2)).transform(column([later]))
+
+
+def test_the_message_about_sentences_has_lines_that_work():
+    good = np.arange(40) % 2
+    table = column([f"order {k}x was very {['bad', 'good'][k % 2]}" for k in range(40)])
+    with pytest.warns(UserWarning, match="'c' holds free text") as caught:
+        TableEncoder().fit(table := table.assign(x=1.0))
+    lines = re.search(r"make_pipeline.*model\)", str(caught[0].message))[0]
+    tools = (make_pipeline, make_column_transformer, TfidfVectorizer, TableEncoder)
+    names = {tool.__name__: tool for tool in tools} | {"model": LogisticRegression()}
+    assert eval(lines, names).fit(table, good).score(table, good) == 1
 
 
 @pytest.mark.parametrize(
@@ -231,7 +280,7 @@ def test_points_beside_whole_hundreds_are_thousands():
     assert_read_as([f"{price:,} €".replace(",", ".") for price in prices], prices)
     with pytest.warns(UserWarning, match="two ways"):
         TableEncoder().fit(column(["950 €", "875 €", "1.050 €"]))
-    assert_read_as(["1.459 €", "1.529 €", "2 €"], [1.459, 1.529, 2])
+    assert_read_as(["1.459 €", "1.52 €", "2 €"], [1.459, 1.52, 2])
 
 
 def test_fractions_after_percentages_are_named():

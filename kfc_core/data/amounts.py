@@ -17,8 +17,6 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d?\d?({sep}\d\d\d?)*{sep}\d{{3}})(\{mark}\d+)?(e.+)?")
     for mark, sep in {".": "[,' ]", ",": "[.' ]"}.items()
 }
-#: From so many distinct fractions on, an unknown prefix is taken for a unit.
-_FEW_NAMES = 20
 #: Among so many numbers with a point, a decimal would hardly have three digits after it every time.
 _MANY_POINTS = 20
 _CURRENCY = re.compile(r"usd|eur|gbp|jpy|cny|inr|chf|cad|aud|brl|mxn|[sdn][eko]k|pln|rs\.?|kr\.?")
@@ -45,27 +43,29 @@ def read_numbers(words: list[str], affixes: tuple[str, str], decimal: str) -> Ar
 
 
 def number_styles(words: list[str]) -> list[dict[str, Any]]:
-    """Return the arguments of `read_numbers` that suit the words: none, one, or two if unclear."""
+    """Return the arguments of `read_numbers` that suit the words. Of two, the first is likelier."""
     split = [parts for word in words if (parts := split_number(word))]
     affixes = Counter(own for own, _ in split).most_common(1)[0][0] if split else ("", "")
-    digits, prefix = [number for own, number in split if own == affixes], affixes[0]
-    money = _CURRENCY.fullmatch(prefix) or "Sc" in map(unicodedata.category, prefix)
-    whole = all(number.lstrip("-").isdigit() for number in digits)
-    if prefix and not money and (whole or len(digits) < _FEW_NAMES):
-        return []  # a name, such as "shop 12" or "v1.2"
+    digits, (prefix, suffix) = [number for own, number in split if own == affixes], affixes
+    # Any other prefix may be a name or a sign, as in "shop 12", "(5)" or "–5"; and so may "5-".
+    symbols = {unicodedata.category(char) for char in prefix if not char.isalpha()}
+    if (prefix and symbols != {"Sc"} and not _CURRENCY.fullmatch(prefix)) or suffix[-1:] == "-":
+        return []
     if affixes == ("", "") and any(re.fullmatch(r"0\d+", number) for number in digits):
         return []  # a code, such as a ZIP code
-    if affixes[1] and any(own == ("", "") and number != "0" for own, number in split):
+    if suffix and any(own == ("", "") and number != "0" for own, number in split):
         return []  # the units differ, as in 1.2k and 500
-    fits = {mark: sum(bool(form.fullmatch(n)) for n in digits) for mark, form in _GROUPED.items()}
-    marks = ["," if fits[","] > fits["."] else "."]
-    commas = sum("," in number for number in digits)
-    # 1,234 has a decimal comma too, unless it is money or stands beside numbers with no comma.
-    if fits[","] == fits["."] and commas == len(digits) > 0 and not money:
-        marks.append(",")
-    # Beside 950 and 875, 1.050 has thousands; for certain, if no point of many has fewer digits.
-    points = sum("." in number for number in digits)
-    hundreds = sum(bool(re.fullmatch(r"-?\d{3}", number)) for number in digits)
-    if fits[","] == fits["."] and points and hundreds > 1 and not commas:
-        marks = [","] if points >= _MANY_POINTS else [".", ","]
-    return [{"affixes": affixes, "decimal": mark} for mark in marks]
+    return [{"affixes": affixes, "decimal": mark} for mark in _decimal_marks(digits, bool(prefix))]
+
+
+def _decimal_marks(numbers: list[str], is_money: bool) -> str:
+    """Return the decimal mark that fits most numbers; or both, if 1.234 or 1,234 leaves it open."""
+    by_point, by_comma = (sum(map(bool, map(_GROUPED[mark].fullmatch, numbers))) for mark in ".,")
+    if by_point != by_comma:
+        return "." if by_point > by_comma else ","
+    points, commas = (sum(mark in number for number in numbers) for mark in ".,")
+    if not points:  # beside numbers with no comma, and in money, a comma stands between thousands
+        return ".," if commas == len(numbers) > 0 and not is_money else "."
+    if sum(bool(re.fullmatch(r"-?\d{3}", number)) for number in numbers) < 2:
+        return ".,"
+    return "," if points >= _MANY_POINTS else ",."  # 1.050 beside 950 and 875

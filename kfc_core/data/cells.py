@@ -12,11 +12,11 @@ from kfc_core.arrays import Array, Rows
 
 #: Up to this many rows, reading each cell is quicker than finding the distinct ones first.
 FEW_ROWS = 16
-MISSING_WORDS = {"?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "unknown"}
-#: The words that pandas' readers turn into missing values, and that a category may well hold.
-ERASED_WORDS = ("None", "NA", "N/A", "n/a", "NULL", "null")
+MISSING_WORDS = {"", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "unknown"}
+#: A missing value, and the words that pandas' readers turn into one though they may be levels.
+ERASED_WORDS = ("", "None", "NA", "N/A", "n/a", "NULL", "null")
 TRUTH = {"true": "1", "false": "0"}
-PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e-\d\d?)?")
 
 
 def distinct(column: Rows) -> tuple[Array, list[Any]]:
@@ -25,32 +25,32 @@ def distinct(column: Rows) -> tuple[Array, list[Any]]:
     return np.arange(len(column)) if found is None else found, [*values.tolist(), None]
 
 
-def as_text(value: Any) -> str | None:
-    """Spell a cell, or return None if it is missing or blank. 3.0 is spelled as 3."""
+def as_text(value: Any) -> str:
+    """Spell a cell. A missing value is blank, and 3.0 is spelled as 3."""
     if type(value) is not str:
         if pd.isna(value) is True:
-            return None
+            return ""
         value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return value.strip() or None
+    return value.strip()
 
 
-def means_missing(word: str) -> bool:
-    return word.casefold() in MISSING_WORDS
+def tidy(word: str) -> str:
+    """Return a word in one Unicode form, with single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", word).split())
 
 
 def fold(word: str) -> str:
-    """Return a word in one letter case and Unicode form, with single spaces."""
-    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    return tidy(word).casefold()
 
 
 def normal_form(word: str) -> str:
     """Return what a word shares with its other spellings: in any case, and ``01`` with ``1``.
 
-    A reader that guesses types turns ``01`` into 1, or ``true`` into True, in some batches.
+    A reader that guesses types turns ``01`` into 1, ``true`` into True, or 0.1 into a float32.
     """
     word = fold(word).removesuffix(" 00:00:00")
     word = TRUTH.get(word, word)
     if not PLAIN_NUMBER.fullmatch(word):
         return word
-    digits = f"{Decimal(word):f}"
-    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    whole = Decimal(word).to_integral_value()
+    return f"{whole:f}" if whole == Decimal(word) else str(np.float32(word))

@@ -1,7 +1,8 @@
 """Read dates and durations as days. pandas parses them; only the day's place is settled here."""
 
 import re
-from itertools import islice
+import statistics
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from kfc_core.data.cells import FEW_ROWS
 #: Cycles that a date may follow, with their length in days.
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 #: A duration as pandas and Python write it, or a time of day.
-_DURATION = re.compile(r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
+CLOCK = r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d:[0-5]\d(\.\d+)?|([01]?\d|2[0-4]):[0-5]\d)?"
+#: Hours and minutes, or minutes and seconds. Only a longer time beside them would tell which.
+_TWO_PARTS = r"\d\d?:[0-5]\d"
 _YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](\d{4})(?!\d)")
 _YEAR = re.compile(r"(?<![\d:])\d{4}(?!\d)")
 _USUAL_YEAR = re.compile(r"(?<!\d)(1[6-9]|2[01])\d\d(?!\d)")
-#: The most characters of a date, and the most formats that are tried on a whole column.
-_LONGEST, _MOST_FORMATS = 60, 4
+_LONGEST = 60  # characters of a date
 _MICROSECONDS = 86_400e6  # in a day
 
 
@@ -29,44 +31,53 @@ def as_days(times: Rows) -> Array:
     return np.where(np.isnat(exact), np.nan, exact.view(np.int64) / _MICROSECONDS)
 
 
-def read_durations(words: list[str]) -> Array:
+def duration_styles(words: list[str]) -> list[dict[str, Any]]:
+    """Return the pattern of a column's durations, or none for a mix of 59:59 and 1:00:01."""
+    short = [word for word in words if re.fullmatch(_TWO_PARTS, word)]
+    if short and any(word.count(":") == 2 for word in words):
+        return []
+    return [{"pattern": CLOCK if all(map(re.compile(CLOCK).fullmatch, short)) else _TWO_PARTS}]
+
+
+def read_durations(words: list[str], pattern: str) -> Array:
     """Return each word's duration or time of day in days, or NaN."""
-    full = [f"{word}:00" if word.count(":") == 1 else word for word in words]
-    return as_days(pd.to_timedelta([word if _DURATION.fullmatch(word) else None for word in full]))
+    fitting = [word if re.fullmatch(pattern, word) else "" for word in words]
+    return as_days(pd.to_timedelta([word + ":00" * (word.count(":") == 1) for word in fitting]))
 
 
-def day_orders(words: list[str]) -> list[bool | None]:
+def date_styles(words: list[str]) -> list[dict[str, Any]]:
     """Return whether the day comes first in dates like 01/02/2024: both if unclear, or None."""
     if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
         return []  # codes, such as 4521-01
     if not (found := _YEAR_LAST.findall("\n".join(w for w in words if not w[:4].isdigit()))):
-        return [None]
+        return [{"day_first": None}]
     firsts, seconds = (max(int(parts[side]) for parts in found) for side in (0, 1))
-    return [bool(firsts > 12)] if (firsts > 12) != (seconds > 12) else [True, False]
+    orders = [firsts > 12] if (firsts > 12) != (seconds > 12) else [True, False]
+    return [{"day_first": order} for order in orders]
 
 
 def read_dates(words: list[str], day_first: bool | None) -> Array:
     """Return each word's days since 1970, or NaN."""
     days = np.full(len(words), np.nan)
-    if len(words) > FEW_ROWS:  # most of a column shares a format, which pandas reads at once
+    if step := len(words) // (FEW_ROWS + 1):  # most words share a format, which is read at once
         texts = words if day_first is None else [_year_first(word, day_first) for word in words]
-        probe = np.arange(0, len(words), len(words) // FEW_ROWS)
-        expected = np.array([_days(words[index], day_first) for index in probe])
-        unread = (index for index in probe[~np.isnan(expected)] if np.isnan(days[index]))
-        for form in (_format(texts[index]) for index in islice(unread, _MOST_FORMATS)):
-            found = as_days(pd.to_datetime(texts, format=form, utc=True, errors="coerce").array)
-            if not (np.abs(found[probe] - expected) > 0).any():  # a guess can be wrong
-                np.fmax(days, found, out=days)
+        form = statistics.mode(map(_format, texts[:: step * 4]))
+        found = as_days(pd.to_datetime(texts, format=form, utc=True, errors="coerce").array)
+        expected = [_days(word, day_first) for word in words[::step]]
+        if not (abs(found[::step] - expected) > 0).any():  # a guess can be wrong
+            days = found
     for index in np.flatnonzero(np.isnan(days)):
         days[index] = _days(words[index], day_first)
     return days
 
 
-def has_zone(value: Any, day_first: bool | None) -> bool | None:
-    """Whether a date has an offset from UTC; None if that is zero, which suits both kinds."""
-    moment: Any = _timestamp(value, day_first) if isinstance(value, str) else value
-    offset = moment.utcoffset() if hasattr(moment, "utcoffset") else None
-    return False if offset is None else bool(offset) or None
+def zones(raw: Rows, known: Array, day_first: bool | None) -> set[bool]:
+    """Return whether some ``known`` rows have a time zone. UTC suits both kinds: it is left out."""
+    values = [raw[row] for row in np.flatnonzero(known)[:: known.sum() // FEW_ROWS + 1]]
+    moments = [_timestamp(one, day_first) if isinstance(one, str) else one for one in values]
+    found = [getattr(moment, "tzinfo", None) for moment in moments]
+    # Only a zone that never changes its clocks has an offset without a date.
+    return {zone is not None for zone in found if not zone or zone.utcoffset(None) != timedelta(0)}
 
 
 def _year_first(word: str, day_first: bool | None) -> str:

@@ -1,5 +1,6 @@
 """The boundary of data frames: past it, a column is a numpy array or a pandas array."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from sklearn.utils import check_array
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.data.distinct import group
-from kfc_core.numerics.blocks import row_blocks
 
 
 def _is_polars(data: Any, name: str) -> bool:
@@ -20,13 +20,19 @@ def is_frame(data: Any) -> bool:
     return isinstance(data, pd.DataFrame) or _is_polars(data, "DataFrame")
 
 
+def refuse_other_tables(X: Rows) -> None:
+    """Refuse records, and frames of other libraries, with the way to convert them."""
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    if isinstance(first, Mapping) or (hasattr(type(X), "columns") and not is_frame(X)):
+        raise TypeError(
+            f"Expected a pandas or polars DataFrame, or an array, got {type(X).__name__}. Pass "
+            "pd.DataFrame([row]), pd.DataFrame(records), table.to_pandas() or frame.collect()."
+        )
+
+
 def as_table(X: Rows) -> Rows:
     """Return a frame, a 2-D array or a sparse matrix, with at least one cell."""
-    if hasattr(type(X), "columns") and not is_frame(X):
-        raise TypeError(
-            f"Expected a pandas or polars DataFrame, got {type(X).__name__}. Convert it first, for "
-            "instance with collect() or to_pandas()."
-        )
+    refuse_other_tables(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # keep numbers and missing values beside text as they are
     if isinstance(X, np.ma.MaskedArray):
@@ -49,16 +55,14 @@ def plain_dtypes(frame: Rows) -> set[Any] | None:
     return set(dtypes) if plain else None
 
 
-def finite_array(X: Rows) -> Array | None:
-    """Return a dense table as one array if it holds only finite numbers, or else None."""
-    if is_frame(X):
-        if (dtypes := plain_dtypes(X)) is None:
-            return None
-        widen = isinstance(X, pd.DataFrame) and dtypes != {np.dtype(np.float32)}
-        X = X.to_numpy(np.float64) if widen else X.to_numpy()
-    if X.dtype.kind != "f":
-        return X if X.dtype.kind in "iub" else None
-    return X if all(np.isfinite(X[rows]).all() for rows in row_blocks(*X.shape)) else None
+def numeric_array(X: Rows) -> Array | None:
+    """Return a dense table as one array if it holds only numbers, or else None."""
+    if not is_frame(X):
+        return X if X.dtype.kind in "iufb" else None
+    if (dtypes := plain_dtypes(X)) is None:
+        return None
+    widen = isinstance(X, pd.DataFrame) and dtypes != {np.dtype(np.float32)}
+    return X.to_numpy(np.float64) if widen else X.to_numpy()
 
 
 def cells_of(frame: Rows) -> Array:
@@ -84,6 +88,8 @@ def values_of(column: Rows, coded: bool = False) -> Rows:
         column = _from_polars(column, coded)
     if not isinstance(column, pd.Series | pd.Index):
         return column
+    if hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):  # Arrow's categories
+        column = column.array.__arrow_array__().to_pandas()
     native = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
     return column.to_numpy() if native else column.array
 
@@ -93,7 +99,10 @@ def _from_polars(column: Any, coded: bool) -> Rows:
     dtype, kind = column.dtype, type(column.dtype).__name__
     if dtype.is_nested():
         raise TypeError(f"Column {column.name!r} holds {dtype}: give each cell one value.")
-    if len(column) and (kind in ("Categorical", "Enum") or (coded and kind == "String")):
+    if kind == "Enum":
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, dtype.categories.to_list(), ordered=True)
+    if len(column) and (kind == "Categorical" or (coded and kind == "String")):
         found, examples = group(column.hash().to_numpy())
         codes, levels = pd.factorize(column.gather(examples).to_numpy())
         return pd.Categorical.from_codes(codes[found], pd.Index(levels, object), validate=False)

@@ -1,9 +1,12 @@
 """The one transformer that turns a raw table into numbers."""
 
-from itertools import chain
-from typing import Self
+import warnings
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
@@ -14,17 +17,23 @@ from kfc_core.base import Estimator, atomic_fit
 from kfc_core.data.cells import FEW_ROWS
 from kfc_core.data.checks import as_counts, check_columns, check_sample_weight
 from kfc_core.data.columns import (
+    BATCH,
     MEDIAN_ROWS,
     NUMBER,
     Column,
     encode_column,
     learn_column,
-    suffixes,
+    outputs_of,
 )
-from kfc_core.data.frames import as_table, cells_of, columns_of, finite_array, is_frame
+from kfc_core.data.frames import as_table, cells_of, columns_of, is_frame, numeric_array
+from kfc_core.numerics.blocks import dense
 
 #: With more indicator columns than this, the output is sparse.
 _MOST_DENSE_INDICATORS = 256
+_REMEDY = (
+    "Convert it to state its kind by dtype: with pd.to_numeric, pd.to_datetime or pd.to_timedelta, "
+    "or with astype('category') for names and codes."
+)
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -46,9 +55,10 @@ class TableEncoder(TransformerMixin, Estimator):
     sources_, n_levels_ : array of shape (output columns,)
         The input column that each output comes from; and its number of codes, or 0 if it has none.
     columns_ : list of dict, or None after a sparse table
-        For each input column its ``kind``. A "category" has ``levels``, which maps text (None if
-        missing) to codes. A "number", "duration", "date" or "empty" column gives, in this order:
-        the value, or else the ``median``; a flag if ``flagged``; an indicator for each of its
+        For each input column its ``kind``. A "category" gives, in this order: its rank, if it has
+        ``ranks``; its ``levels``, which map text ("" if missing) to codes; and its ``cases``, the
+        spellings that differ from their level's usual one. A "number", "duration", "date" or
+        "empty" column gives: the value, or else the ``median``; a flag if ``flagged``; its
         ``words``, such as "<20"; a sine and a cosine for each of its ``cycles``.
     n_features_in_, feature_names_in_
         The number of input columns, and their names if they are all text.
@@ -71,7 +81,7 @@ class TableEncoder(TransformerMixin, Estimator):
         self.set_output(transform="default")
 
     @atomic_fit
-    def fit(self, X: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
+    def fit(self, X: Rows, y: Rows = None, sample_weight: Rows = None, warn: bool = True) -> Self:
         """Learn how to encode each column. Whole-number weights count as rows of a level."""
         X = as_table(X)
         check_columns(self, X, reset=True)
@@ -80,56 +90,92 @@ class TableEncoder(TransformerMixin, Estimator):
         if (counts := check_sample_weight(sample_weight, X.shape[0])) is not None:
             counts = as_counts(counts)
             counts = np.sign(counts) if (counts % 1).any() else counts
-        self.columns_: list[Column] | None = None
-        if not sparse.issparse(X) and (clean := finite_array(X)) is not None:
-            medians = np.median(clean[:: len(clean) // MEDIAN_ROWS + 1], axis=0).tolist()
+        if sparse.issparse(X):
+            self.columns_: Any = None
+        elif (numbers := numeric_array(X)) is not None and np.isfinite(numbers).all():
+            medians = np.median(numbers[:: len(numbers) // MEDIAN_ROWS + 1], axis=0).tolist()
             self.columns_ = [NUMBER | {"median": median, "known": 1.0} for median in medians]
-        elif not sparse.issparse(X):
-            named = zip(self.input_names(), columns_of(X), strict=True)
-            self.columns_ = [learn_column(name, raw, counts) for name, raw in named]
+        else:
+            jobs = zip(self.input_names(), columns_of(X), repeat(counts))
+            self.columns_ = self._by_column(learn_column, jobs, warn)
         self._lay_out()
         return self
 
+    def _by_column(self, step: Callable[..., Any], jobs: Any, warn: bool) -> list[Any]:
+        """Call a step for each column, and put the column's name to what it has to say."""
+        results, notes = [], list[str]()
+        for name, arguments in zip(self.input_names(), jobs, strict=True):
+            try:
+                results.append(step(*arguments, notes))
+            except ValueError as error:
+                raise ValueError(f"Column {name!r} {error}. {_REMEDY}") from None
+            except TypeError as error:
+                cause = "argument must be a string or a number"
+                raise TypeError(f"Column {name!r}: {cause}. {_REMEDY}") from error
+            while warn and notes:
+                warnings.warn(f"Column {name!r} {notes.pop()}. {_REMEDY}", stacklevel=2)
+        return results
+
     def _lay_out(self) -> None:
         """Work out from ``columns_`` which output comes from where."""
-        columns, n_columns = self.columns_ or [NUMBER], self.n_features_in_
-        sizes = [(len(self._suffixes(one)), len(one.get("levels", ()))) for one in columns]
-        widths, levels = np.broadcast_to(sizes, (n_columns, 2)).T
-        self.sources_ = np.repeat(np.arange(n_columns), widths)
-        self.n_levels_ = levels[self.sources_] * (self.categories == "codes")
+        columns = self.columns_ or [NUMBER] * self.n_features_in_
+        layout = [(j, len(own)) for j, one in enumerate(columns) for _, own in outputs_of(one)]
+        sources, levels = np.array(layout, dtype=int).reshape(-1, 2).T
+        # For each output under "codes", the number of indicators that it is spread over.
+        self._spread_ = levels * (self.categories == "indicators")
+        self.sources_ = np.repeat(sources, np.maximum(self._spread_, 1))
+        self.n_levels_ = np.repeat(levels - self._spread_, np.maximum(self._spread_, 1))
         bare = all(one["kind"] == "number" and one["affixes"][1] != "%" for one in columns)
-        self.plain_ = bare and int(widths.max()) == 1
-        # The same as n_levels_ under "codes", from which the indicators are made.
-        self._levels_ = np.repeat(levels, np.where(levels, 1, widths))
+        plain = bare and not any(one["words"] for one in columns)
+        self._medians_ = np.array([one["median"] for one in columns]) if plain else None
+        self._flags_ = np.flatnonzero(sources[1:] == sources[:-1]) + 1
 
-    def transform(self, X: Rows) -> Rows:
-        """Return the numeric table: an array, or a sparse matrix if it is mostly indicators."""
+    def transform(self, X: Rows, warn: bool = True) -> Rows:
+        """Return the numeric table. With ``warn=False``, no column's messages are given."""
         if "sources_" not in vars(self):
             check_is_fitted(self, "sources_")
         X = as_table(X)
         check_columns(self, X, reset=False)
-        if self.plain_ and sparse.issparse(X):
+        if self._medians_ is not None and (table := self._from_numbers(X)) is not None:
+            return table
+        raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else dense(X))
+        jobs = zip(self.columns_ or [NUMBER] * len(raws), raws, strict=True)
+        outputs = [one for own in self._by_column(encode_column, jobs, warn) for one in own]
+        table = np.array(outputs, dtype=np.float64).reshape(-1, X.shape[0]).T
+        if not self._spread_.any():
+            return table
+        as_frame = vars(self)["_sklearn_output_config"]["transform"] != "default"
+        return _indicators(table, self._spread_, as_frame)
+
+    def _from_numbers(self, X: Rows) -> Rows:
+        """Encode all columns at once if they were and are plain numbers, or else return None."""
+        if sparse.issparse(X) and len(self._flags_):
+            return None
+        if sparse.issparse(X):
             if X.format == "csr" and X.dtype == np.float64 and np.isfinite(X.data).all():
                 return X  # the usual case, without check_array's cost per call
             return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
-        if self.plain_ and (clean := finite_array(X)) is not None:
-            whole = self.categories == "codes" and clean.dtype.kind != "f"
-            return clean.astype(np.float64) if whole else clean
-        X = X.toarray() if sparse.issparse(X) else X
-        raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else X)
-        columns = self.columns_ or [NUMBER] * len(raws)
-        outputs = chain.from_iterable(map(encode_column, columns, self.input_names(), raws))
-        spread = self._levels_ * (self.categories == "indicators")
-        starts = np.append(0, np.maximum(spread, 1).cumsum())
-        if spread.sum() > _MOST_DENSE_INDICATORS:
-            return _sparse_indicators(np.column_stack(list(outputs)), spread > 0, starts)
-        table = np.zeros((starts[-1], X.shape[0]))
-        for start, coded, output in zip(starts.tolist(), spread.tolist(), outputs, strict=False):
-            if coded:
-                table[start + np.maximum(output, 0), np.arange(len(output))] = output >= 0
-            else:
-                table[start] = output
-        return table.T
+        if (X := numeric_array(X)) is None:
+            return None
+        if not len(self._flags_) and np.isfinite(X).all():
+            return X.astype(np.float64) if self.categories == "codes" and X.dtype.kind != "f" else X
+        absent = np.isnan(X)
+        if np.isinf(X).any() or (len(X) >= BATCH and absent.all(axis=0).any()):
+            return None  # some column needs a message
+        table = np.where(absent, self._medians_, X).take(self.sources_, axis=1)
+        table[:, self._flags_] = absent[:, self.sources_[self._flags_]]
+        return table
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row per column: its kind, its format, an example, and the share not read.
+
+        A value is not read if it is too rare to be a level, or fits no format among amounts.
+        """
+        check_is_fitted(self, "sources_")
+        columns = self.columns_ or [NUMBER] * self.n_features_in_
+        index = pd.Index(self.input_names(), name="column")
+        table = pd.DataFrame(columns, index, ["kind", "format", "example", "unread"])
+        return table.assign(format=[_format(column) for column in columns])
 
     def get_feature_names_out(self, input_features: Rows = None) -> Array:
         """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
@@ -139,17 +185,17 @@ class TableEncoder(TransformerMixin, Estimator):
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
         if hasattr(self, "feature_names_in_") and names != self.input_names():
             raise ValueError("input_features is not equal to feature_names_in_.")
-        if self.columns_ is not None:
-            pairs = zip(names, map(self._suffixes, self.columns_), strict=True)
-            names = [f"{name}{suffix}" for name, own in pairs for suffix in own]
-        return np.array(names, dtype=object)
+        found = []
+        for name, column in zip(names, self.columns_ or [NUMBER] * len(names), strict=True):
+            for suffix, levels in outputs_of(column):
+                ends = [f"={level}" if level else " is missing" for level in levels]
+                spread = ends if ends and self.categories == "indicators" else [""]
+                found += [f"{name}{suffix}{end}" for end in spread]
+        return np.array(found, dtype=object)
 
     def input_names(self) -> list[str]:
         """Return the names of the user's columns: a frame's own, or else x0, x1, ..."""
         return self._columns_ or [f"x{index}" for index in range(self.n_features_in_)]
-
-    def _suffixes(self, column: Column) -> list[str]:
-        return [""] if self.categories == "codes" and column.get("levels") else suffixes(column)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -167,12 +213,26 @@ def timing_of(encoder: TableEncoder) -> Array:
     return timing
 
 
-def _sparse_indicators(table: Array, coded: Array, starts: Array) -> Rows:
-    """Spread each ``coded`` column of the table over one column per level, from its start."""
-    places = starts[:-1] + np.where(coded, np.maximum(table, 0), 0).astype(int)
-    cells = np.where(coded, table >= 0, table).astype(np.float64).ravel()
+def _format(column: Column) -> str:
+    if column["kind"] == "category":
+        return f"{len(column['levels'])} {'ordered levels' if column['ranks'] else 'levels'}"
+    if column["kind"] == "number":
+        return f"1234{column['decimal']}5".join(column["affixes"])
+    if column["kind"] == "date":
+        return {True: "day first", False: "month first", None: "any"}[column["day_first"]]
+    return "hours:minutes[:seconds]" if column["kind"] == "duration" else ""
+
+
+def _indicators(table: Array, spread: Array, as_frame: bool) -> Rows:
+    """Spread each column of codes over so many columns as ``spread`` says."""
+    coded, widths = spread > 0, np.maximum(spread, 1)
+    places = widths.cumsum() - widths + np.where(coded, np.maximum(table, 0), 0).astype(int)
+    entries, shape = np.where(coded, table >= 0, table), (len(table), widths.sum())
+    if as_frame or spread.sum() <= _MOST_DENSE_INDICATORS:
+        np.put_along_axis(result := np.zeros(shape), places, entries, axis=1)
+        return result
     ends = np.arange(0, table.size + 1, table.shape[1])
     # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and lasso need.
-    matrix = sparse.csr_matrix((cells, places.ravel(), ends), shape=(len(table), starts[-1]))
+    matrix = sparse.csr_matrix((entries.ravel(), places.ravel(), ends), shape=shape)
     matrix.eliminate_zeros()
     return sparse.csr_array(matrix)

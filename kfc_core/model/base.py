@@ -133,7 +133,7 @@ class BaseKFC(CombinedEstimator):
             data,
             classes,
             loss,
-            self.encoder_.n_levels_,
+            np.where(signs, 0, self.encoder_.n_levels_),
             signs,
             timing_of(self.encoder_),
             self.max_rungs,

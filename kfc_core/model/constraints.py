@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array
+from kfc_core.data.columns import NUMBER
 from kfc_core.data.labels import encode_votes
 from kfc_core.data.table import TableEncoder
 from kfc_core.model import settings
@@ -51,7 +52,12 @@ def class_weights(given: Any, y: Array, classes: Array, sample_weight: Array) ->
 
 
 def monotonic_signs(given: Any, encoder: TableEncoder) -> Array:
-    """Return 1, -1 or 0 for each encoded column, from the user's ``monotonic_cst``."""
+    """Return 1, -1 or 0 for each encoded column, from the user's ``monotonic_cst``.
+
+    An ordered category gets its sign on its rank and on its codes, which follow the same order.
+    Free effects of its levels would break the constraint, so the model must take codes that have
+    a sign as numbers: ``np.where(signs, 0, encoder.n_levels_)``.
+    """
     names, signs = encoder.input_names(), np.zeros(len(encoder.sources_), dtype=int)
     if given is None:
         return signs
@@ -74,15 +80,17 @@ def monotonic_signs(given: Any, encoder: TableEncoder) -> Array:
             raise ValueError(f"monotonic_cst for {name!r} must be 1, -1 or 0, got {sign!r}.")
         if not sign:
             continue
-        column = (
-            {"kind": "number"} if encoder.columns_ is None else encoder.columns_[names.index(name)]
-        )
-        if "levels" in column or column.get("cycles"):
-            reason = "text or categories" if "levels" in column else "dates, with their seasons"
+        place = names.index(name)
+        column = NUMBER if encoder.columns_ is None else encoder.columns_[place]
+        outputs = np.flatnonzero(encoder.sources_ == place)
+        if column.get("ranks") and encoder.categories == "codes":
+            signs[outputs] = sign
+        elif column["kind"] == "category" or column["cycles"]:
+            reason = "dates, with their seasons" if column["cycles"] else "text or categories"
             raise ValueError(
-                f"monotonic_cst constrains {name!r}, which holds {reason}. Give it as numbers "
-                "in the order that you mean."
+                f"monotonic_cst constrains {name!r}, which holds {reason}. Give it as numbers, or "
+                "as an ordered Categorical, in the order that you mean."
             )
-        # A column's first output is its value; the others flag what is no number.
-        signs[np.flatnonzero(encoder.sources_ == names.index(name))[:1]] = sign
+        else:  # the first output is the value; the others mark what is no number
+            signs[outputs[:1]] = sign
     return signs

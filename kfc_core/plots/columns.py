@@ -34,13 +34,16 @@ class ColumnValues:
         column: Column = NUMBER if encoder.columns_ is None else encoder.columns_[place]
         own = dense(table[:, np.flatnonzero(encoder.sources_ == place)]).astype(np.float64)
         if column["kind"] == "category":
-            words = [_MISSING if level is None else level for level in column["levels"]]
-            first, marks = np.full(len(own), np.nan), own
-            if encoder.n_levels_[encoder.sources_ == place].any():
-                marks = own == np.arange(len(words))
+            words = [level or _MISSING for level in column["levels"]]
+            first, marks = np.full(len(own), np.nan), own[:, bool(column["ranks"]) :]
+            coded = encoder.n_levels_[encoder.sources_ == place].any()
+            marks = marks[:, :1] == np.arange(len(words)) if coded else marks[:, : len(words)]
         else:
             words = [*[_MISSING] * column["flagged"], *column["words"]]
             marks = own[:, 1 : 1 + len(words)]
+            if encoder.n_levels_[encoder.sources_ == place].any():  # many words come as codes
+                codes = own[:, [1 + column["flagged"]]] == np.arange(len(column["words"]))
+                marks = np.column_stack([marks[:, : column["flagged"]], codes])
             first = np.where(marks.any(axis=1), np.nan, own[:, 0])
         found = np.column_stack([marks, np.ones(len(own))]).argmax(axis=1)
         labels = np.array([*words, _UNSEEN], dtype=object)[found]

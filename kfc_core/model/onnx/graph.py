@@ -120,9 +120,25 @@ class Graph:
         return onnx.helper.make_graph(self._nodes, "kfc", given, returned, self._constants)
 
     def model(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> onnx.ModelProto:
-        """Return the finished graph as a model."""
+        """Return the finished graph as a model, which answers zero rows without running it."""
+        whole, nothing = self.inner(), self.inner()
+        # A branch may not use the names of the model's outputs.
+        renamed = {name: self.name() for name, _, _ in outputs}
+        for node in self._nodes:
+            for names in (node.input, node.output):
+                names[:] = [renamed.get(name, name) for name in names]
+        answers, blanks = [], []
+        for name, dtype, shape in outputs:
+            blank = np.empty([size if isinstance(size, int) else 0 for size in shape or ()], dtype)
+            blanks.append((nothing("Identity", blank), dtype, None))
+            answers.append((renamed[name], dtype, None))
+        branches = {
+            "then_branch": self.proto([], answers),
+            "else_branch": nothing.proto([], blanks),
+        }
+        whole.node("If", [whole.cast(whole("Size", inputs[0][0]), bool)], [*renamed], **branches)
         return onnx.helper.make_model(
-            self.proto(inputs, outputs),
+            whole.proto(inputs, outputs),
             opset_imports=[onnx.helper.make_opsetid(*one) for one in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="kfc-core",
