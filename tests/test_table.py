@@ -251,9 +251,7 @@ def test_whole_weights_count_as_rows(weights, kept):
 def test_a_pickle_names_no_private_class_and_nothing_of_pandas():
     encoder = TableEncoder().fit(pd.DataFrame(COLUMNS).assign(t=MOMENTS[:6], s=SPANS[:6]))
     modules = set(re.findall(rb"c([a-z_.]+)\n\w+\n", pickle.dumps(encoder, protocol=2)))
-    assert {name for name in modules if name.startswith((b"kfc", b"pandas"))} == {
-        b"kfc_core.data.table"
-    }
+    assert {name for name in modules if name.startswith((b"kfc", b"pandas"))} == {b"kfc_core"}
 
 
 @pytest.mark.parametrize("types", [(np.float64, np.float32), (np.float32, np.float64)])

@@ -8,7 +8,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.data.frames import values_of
+from kfc_core.data.frames import refuse_other_tables, values_of
 from kfc_core.data.labels import as_labels, labels_and_classes
 
 #: A weight this many times below the typical one switches its row off. It is no unit of counts.
@@ -17,6 +17,8 @@ _MOST_REPEATS = 100
 
 def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
     """Record the columns at fit (``reset``); later refuse others, or another order, by name."""
+    if hasattr(type(X), "column_names"):  # Arrow's ``columns`` are the data, and not their names
+        refuse_other_tables(X)
     names = None
     if (columns := getattr(X, "columns", None)) is not None:
         names = columns.tolist() if isinstance(columns, pd.Index) else list(columns)
@@ -40,6 +42,8 @@ def check_columns(estimator: Any, X: Rows, *, reset: bool) -> None:
                 "Feature names must be in the same order as they were in fit.\n"
                 f"Out of place: {moved[:20]}. The order at fit: {known[:20]}."
             )
+    if not reset and hasattr(estimator, "n_features_in_"):  # else members may take records
+        refuse_other_tables(X)
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     if names and known and names != known:  # scikit-learn compares only names that are text
         raise ValueError(f"The columns are {names[:20]}, but at fit they were {known[:20]}.")

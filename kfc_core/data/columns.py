@@ -35,10 +35,8 @@ FEW_LEVELS = 10
 _PROBE, MEDIAN_ROWS = 50, 20_000
 #: Amounts and dates use no more words than this, such as units and months. Addresses do.
 _MOST_UNITS = 24
-#: A name and a serial number, as "shop 12", "C0017" and "v1.2" are, and "CZK 15" is not.
-_SERIAL = (
-    r"(?!(jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)[\W\d])([^\W\d]\D{4,}|\D*[a-z#_]-?)[\d.]+"
-)
+#: A name that is no month, and a serial number: "shop 12", "C17x" and "v1.2", but not "CZK 15".
+_SERIAL = r"(?!(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\W)([a-z]\D{4,}|\D*[a-z#_]-?)\d[\w.]*"
 #: A column is reported as lost in a batch of so many rows, if chance is less likely than this.
 BATCH, _CHANCE = 50, 1e-6
 
@@ -110,19 +108,20 @@ def _readings(words: list[str], rows: Counter[str]) -> list[tuple[Column, Array]
 def _doubts(name: Any, words: list[str], known: float) -> list[str]:
     """Return a note if text that became categories is mostly amounts, dates or sentences."""
     probe = [cells.fold(word) for word in words[:: len(words) // _PROBE + 1]]
+    n_words = len(re.findall(r"(?<!\S)[^\W\d]|[\u3040-\u9fff]", " ".join(probe)))  # or ideographs
+    if len(words) >= FEW_LEVELS and known < 1 / 2 and n_words >= 3 * len(probe):
+        return [
+            f"holds free text, as {words[0][:50]!r}, which is not read. To learn from it, use "
+            f"make_pipeline(make_column_transformer((TfidfVectorizer(), {name!r}), "
+            "remainder=TableEncoder()), model)"
+        ]
     # Bare digits that recur are codes, such as 02134 and 4500-01.
     code = rf"{_SERIAL}|\d+|\d{{4,}}-\d+" if known > 1 / 2 else _SERIAL
     amounts = [word for word in probe if re.search(r"\d", word) and not re.fullmatch(code, word)]
     units = set(re.findall(r"[^\W\d]+", " ".join(amounts)))
     if len(amounts) >= max(len(probe) / 2, FEW_LEVELS) and len(units) <= _MOST_UNITS:
         return [f"seems to hold amounts or dates, as {words[0]!r}, but is read as categories"]
-    if len(words) < FEW_LEVELS or known > 1 / 2 or "".join(probe).count(" ") < 2 * len(probe):
-        return []
-    return [
-        f"holds free text, as {words[0][:50]!r}, which is not read. To learn from it, use "
-        f"make_pipeline(make_column_transformer((TfidfVectorizer(), {name!r}), "
-        "remainder=TableEncoder()), model)"
-    ]
+    return []
 
 
 def _category(rows: Counter[str], ordered: list[str]) -> Column:

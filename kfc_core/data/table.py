@@ -217,7 +217,7 @@ def _format(column: Column) -> str:
     if column["kind"] == "category":
         return f"{len(column['levels'])} {'ordered levels' if column['ranks'] else 'levels'}"
     if column["kind"] == "number":
-        return f"1234{column['decimal']}5".join(column["affixes"])
+        return f" 1234{column['decimal']}5 ".join(column["affixes"]).strip()
     if column["kind"] == "date":
         return {True: "day first", False: "month first", None: "any"}[column["day_first"]]
     return "hours:minutes[:seconds]" if column["kind"] == "duration" else ""
