@@ -94,7 +94,7 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
 def _readings(words: list[str], rows: Counter[str]) -> list[tuple[Column, Array]]:
     """Return each way to read most of the words or rows, with the words' values."""
     probe = words[:_PROBE] + words[_PROBE :: len(words) // _PROBE + 1]
-    readings = []
+    readings: list[tuple[Column, Array]] = []
     for base, styles in _STYLES if re.search(r"(?i)\d|true|false", "".join(probe)) else ():
         worth = any(np.isnan(_parse(base | one, probe)).mean() < 3 / 4 for one in styles(probe))
         for style in styles(words) if worth and not readings else ():
@@ -174,7 +174,7 @@ def _with_statistics(column: Column, raw: Rows) -> Column:
     return column | {"example": cells.as_text(raw[known.argmax()])}
 
 
-def outputs_of(column: Column) -> list[tuple[str, dict[str, int]]]:
+def outputs_of(column: Column) -> list[tuple[str, Any]]:
     """Return what each output adds to the column's name, and its levels if it holds codes."""
     if column["kind"] == "category":
         coded = [("", column["levels"]), (" as typed", column["cases"])]

@@ -127,7 +127,7 @@ class TableEncoder(TransformerMixin, Estimator):
         self.n_levels_ = np.repeat(levels - self._spread_, np.maximum(self._spread_, 1))
         bare = all(one["kind"] == "number" and one["affixes"][1] != "%" for one in columns)
         plain = bare and not any(one["words"] for one in columns)
-        self._medians_ = np.array([one["median"] for one in columns]) if plain else None
+        self._medians_: Any = np.array([one["median"] for one in columns]) if plain else None
         self._flags_ = np.flatnonzero(sources[1:] == sources[:-1]) + 1
 
     def transform(self, X: Rows, warn: bool = True) -> Rows:

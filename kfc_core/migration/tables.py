@@ -48,7 +48,8 @@ def text_keys(cls: type, state: State) -> None:
 
 def _with_text_keys(column: Column) -> Column:
     """Spell a missing value as "" for None. What share was not read is not known."""
-    column = _DEFAULTS[column["kind"]] | column | {"unread": float("nan")}
+    column = _DEFAULTS[column["kind"]] | column
+    column["unread"] = float("nan")
     column["words"] = {word: code for code, word in enumerate(column["words"])}
     column["lenient"] = bool(column.pop("missing", ()))
     if column["kind"] == "category":
