@@ -23,7 +23,8 @@ def is_frame(data: Any) -> bool:
 def refuse_other_tables(X: Rows) -> None:
     """Refuse records, and frames of other libraries, with the way to convert them."""
     first = X[0] if isinstance(X, list | tuple) and X else X
-    if isinstance(first, Mapping) or (hasattr(type(X), "columns") and not is_frame(X)):
+    is_record = isinstance(first, Mapping) and not sparse.issparse(first)
+    if is_record or (hasattr(type(X), "columns") and not is_frame(X)):
         raise TypeError(
             f"Expected a pandas or polars DataFrame, or an array, got {type(X).__name__}. Pass "
             "pd.DataFrame([row]), pd.DataFrame(records), table.to_pandas() or frame.collect()."
