@@ -324,7 +324,7 @@ def test_the_summary_tells_how_each_column_was_read():
     assert summary.T.to_dict("list") == {
         "price": ["number", "1234,5 €", "0,5 €", 0.1],
         "day": ["date", "day first", "11/01/2020", 0],
-        "city": ["category", "3 levels", "Oslo", 0.05],
+        "city": ["category", "2 levels", "Oslo", 0.05],
     }
 
 

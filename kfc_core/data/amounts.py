@@ -28,8 +28,9 @@ def split_number(word: str) -> tuple[tuple[str, str], str] | None:
     return match and ((match[2].strip(), match[4].strip()), match[1] + match[3])
 
 
-def read_numbers(words: list[str], affixes: tuple[str, str], decimal: str) -> Array:
+def read_numbers(words: list[str], style: dict[str, Any]) -> Array:
     """Return each word's number, or NaN. It has the column's prefix and suffix, or neither."""
+    affixes, decimal = style["affixes"], style["decimal"]
 
     def read(word: str) -> float:
         if decimal == "." and PLAIN_NUMBER.fullmatch(word):
@@ -43,7 +44,7 @@ def read_numbers(words: list[str], affixes: tuple[str, str], decimal: str) -> Ar
 
 
 def number_styles(words: list[str]) -> list[dict[str, Any]]:
-    """Return the arguments of `read_numbers` that suit the words. Of two, the first is likelier."""
+    """Return the styles for `read_numbers` that suit the words. Of two, the first is likelier."""
     split = [parts for word in words if (parts := split_number(word))]
     affixes = Counter(own for own, _ in split).most_common(1)[0][0] if split else ("", "")
     digits, (prefix, suffix) = [number for own, number in split if own == affixes], affixes
@@ -55,7 +56,10 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
         return []  # a code, such as a ZIP code
     if suffix and any(own == ("", "") and number != "0" for own, number in split):
         return []  # the units differ, as in 1.2k and 500
-    return [{"affixes": affixes, "decimal": mark} for mark in _decimal_marks(digits, bool(prefix))]
+    return [
+        {"affixes": affixes, "decimal": mark, "format": f"{prefix}1234{mark}5 {suffix}".strip()}
+        for mark in _decimal_marks(digits, is_money=bool(prefix))
+    ]
 
 
 def _decimal_marks(numbers: list[str], is_money: bool) -> str:

@@ -20,14 +20,15 @@ from kfc_core.data.amounts import number_styles, read_numbers
 #: The keys are described under ``columns_`` in `TableEncoder`.
 Column = dict[str, Any]
 
-EMPTY: Column = {"kind": "empty", "example": None, "known": 0.0, "unread": 0.0, "median": 0.0}
-EMPTY |= {"flagged": False, "words": {}, "lenient": False, "cycles": (), "zoned": None}
+EMPTY: Column = {"kind": "empty", "format": "", "example": None, "unread": 0.0, "known": 1.0}
+EMPTY |= {"median": 0.0, "flagged": False, "words": {}, "lenient": False, "cycles": ()}
 NUMBER = EMPTY | {"kind": "number", "affixes": ("", ""), "decimal": "."}
-DATE = EMPTY | {"kind": "date", "day_first": None}
+DATE = EMPTY | {"kind": "date", "day_first": None, "zoned": None}
 DURATION = EMPTY | {"kind": "duration", "pattern": dates.CLOCK}
 CATEGORY = EMPTY | {"kind": "category", "ranks": 0, "cases": {}, "erasable": {}}
 
 _STYLES = (DURATION, dates.duration_styles), (NUMBER, number_styles), (DATE, dates.date_styles)
+_READERS = {"duration": dates.read_durations, "number": read_numbers, "date": dates.read_dates}
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 #: With fewer distinct values, a column loses nothing as categories, whatever its text means.
 FEW_LEVELS = 10
@@ -94,15 +95,17 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
 def _readings(words: list[str], rows: Counter[str]) -> list[tuple[Column, Array]]:
     """Return each way to read most of the words or rows, with the words' values."""
     probe = words[:_PROBE] + words[_PROBE :: len(words) // _PROBE + 1]
-    readings: list[tuple[Column, Array]] = []
     for base, styles in _STYLES if re.search(r"(?i)\d|true|false", "".join(probe)) else ():
-        worth = any(np.isnan(_parse(base | one, probe)).mean() < 3 / 4 for one in styles(probe))
-        for style in styles(words) if worth and not readings else ():
-            read = ~np.isnan(values := _parse(base | style, words))
+        parse, readings = _READERS[base["kind"]], []
+        worth = any(np.isnan(parse(probe, style)).mean() < 3 / 4 for style in styles(probe))
+        for style in styles(words) if worth else ():
+            read = ~np.isnan(values := parse(words, style))
             share = max(read.mean(), np.average(read, weights=[rows[word] for word in words]))
             if read.all() or (share > 1 / 2 and read.sum() >= FEW_LEVELS):
                 readings.append((base | style, values))
-    return readings
+        if readings:
+            return readings
+    return []
 
 
 def _doubts(name: Any, words: list[str], known: float) -> list[str]:
@@ -142,6 +145,7 @@ def _category(rows: Counter[str], ordered: list[str]) -> Column:
     erased = [word for word in cells.ERASED_WORDS if word in codes]
     stand_ins = {word.casefold(): codes[erased[0]] for word in cells.ERASED_WORDS if erased}
     return CATEGORY | {
+        "format": f"{len(levels)} {'ordered levels' if ordered else 'levels'}",
         "levels": codes,
         "spellings": stand_ins | spellings,
         "ranks": len(levels) if ordered else 0,
@@ -198,13 +202,12 @@ def encode_column(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
     outputs = [np.where(absent, column["median"], values)]
     outputs += [absent & (codes < 0)] if column["flagged"] else []
     outputs += [codes] if n_words > FEW_LEVELS else [codes == code for code in range(n_words)]
-    zoned = column["zoned"]
+    zoned = column.get("zoned")
     if zoned is not None and dates.zones(raw, ~absent, column["day_first"]) - {zoned}:
         raise ValueError(f"had {'a' if zoned else 'no'} time zone at fit. Use tz_localize to agree")
-    for cycle in column["cycles"]:
-        turns = values / dates.CYCLES[cycle]
-        angles = 2 * np.pi * (turns - np.floor(turns))
-        outputs += [np.where(absent, 0, wave(angles)) for wave in (np.sin, np.cos)]
+    for turns in (values / dates.CYCLES[cycle] for cycle in column["cycles"]):
+        wave = np.where(absent, 0, np.exp(2j * np.pi * (turns - np.floor(turns))))
+        outputs += [wave.imag, wave.real]
     return outputs
 
 
@@ -231,14 +234,6 @@ def _note_if_lost(column: Column, raw: Rows, notes: list[str]) -> None:
         notes.append(f"is missing or unseen in all {len(raw)} rows, as {raw[0]!r}, unlike at fit")
 
 
-def _parse(column: Column, words: list[str]) -> Array:
-    if column["kind"] == "number":
-        return read_numbers(words, column["affixes"], column["decimal"])
-    if column["kind"] == "date":
-        return dates.read_dates(words, column["day_first"])
-    return dates.read_durations(words, column["pattern"])
-
-
 def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
     """Return a column as floats, NaN where it has none; and the codes of its ``words``, or -1."""
     kind, known, codes = column["kind"], column["words"], np.full(len(raw), -1)
@@ -254,7 +249,7 @@ def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
     else:
         found, seen = cells.distinct(raw)
         words = [cells.as_text(getattr(cell, "start_time", cell)) for cell in seen]  # periods
-        values = _parse(column, words)
+        values = _READERS[kind](words, column)
         for word in compress(words, np.isnan(values)):
             # Training shows what to expect: stray values, or other amounts beside its own words.
             expected = column["lenient"] or word in known or (known and re.search("[0-9]", word))

@@ -36,12 +36,13 @@ def duration_styles(words: list[str]) -> list[dict[str, Any]]:
     short = [word for word in words if re.fullmatch(_TWO_PARTS, word)]
     if short and any(word.count(":") == 2 for word in words):
         return []
-    return [{"pattern": CLOCK if all(map(re.compile(CLOCK).fullmatch, short)) else _TWO_PARTS}]
+    pattern = CLOCK if all(re.fullmatch(CLOCK, word) for word in short) else _TWO_PARTS
+    return [{"pattern": pattern, "format": "hours first"}]
 
 
-def read_durations(words: list[str], pattern: str) -> Array:
+def read_durations(words: list[str], style: dict[str, Any]) -> Array:
     """Return each word's duration or time of day in days, or NaN."""
-    fitting = [word if re.fullmatch(pattern, word) else "" for word in words]
+    fitting = [word if re.fullmatch(style["pattern"], word) else "" for word in words]
     return as_days(pd.to_timedelta([word + ":00" * (word.count(":") == 1) for word in fitting]))
 
 
@@ -50,15 +51,15 @@ def date_styles(words: list[str]) -> list[dict[str, Any]]:
     if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
         return []  # codes, such as 4521-01
     if not (found := _YEAR_LAST.findall("\n".join(w for w in words if not w[:4].isdigit()))):
-        return [{"day_first": None}]
+        return [{"day_first": None, "format": "year first, or a named month"}]
     firsts, seconds = (max(int(parts[side]) for parts in found) for side in (0, 1))
     orders = [firsts > 12] if (firsts > 12) != (seconds > 12) else [True, False]
-    return [{"day_first": order} for order in orders]
+    return [{"day_first": one, "format": "day first" if one else "month first"} for one in orders]
 
 
-def read_dates(words: list[str], day_first: bool | None) -> Array:
+def read_dates(words: list[str], style: dict[str, Any]) -> Array:
     """Return each word's days since 1970, or NaN."""
-    days = np.full(len(words), np.nan)
+    days, day_first = np.full(len(words), np.nan), style["day_first"]
     if step := len(words) // (FEW_ROWS + 1):  # most words share a format, which is read at once
         texts = words if day_first is None else [_year_first(word, day_first) for word in words]
         form = statistics.mode(map(_format, texts[:: step * 4]))

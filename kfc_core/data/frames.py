@@ -59,7 +59,7 @@ def plain_dtypes(frame: Rows) -> set[Any] | None:
 def numeric_array(X: Rows) -> Array | None:
     """Return a dense table as one array if it holds only numbers, or else None."""
     if not is_frame(X):
-        return X if X.dtype.kind in "iufb" else None
+        return X if X.dtype.kind in "iufb" and not sparse.issparse(X) else None
     if (dtypes := plain_dtypes(X)) is None:
         return None
     widen = isinstance(X, pd.DataFrame) and dtypes != {np.dtype(np.float32)}

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +20,6 @@ from kfc_core.data.columns import (
     BATCH,
     MEDIAN_ROWS,
     NUMBER,
-    Column,
     encode_column,
     learn_column,
     outputs_of,
@@ -90,12 +89,11 @@ class TableEncoder(TransformerMixin, Estimator):
         if (counts := check_sample_weight(sample_weight, X.shape[0])) is not None:
             counts = as_counts(counts)
             counts = np.sign(counts) if (counts % 1).any() else counts
-        if sparse.issparse(X):
-            self.columns_: Any = None
-        elif (numbers := numeric_array(X)) is not None and np.isfinite(numbers).all():
+        self.columns_: Any = None
+        if (numbers := numeric_array(X)) is not None and np.isfinite(numbers).all():
             medians = np.median(numbers[:: len(numbers) // MEDIAN_ROWS + 1], axis=0).tolist()
-            self.columns_ = [NUMBER | {"median": median, "known": 1.0} for median in medians]
-        else:
+            self.columns_ = [NUMBER | {"median": one, "example": f"{one:g}"} for one in medians]
+        elif not sparse.issparse(X):
             jobs = zip(self.input_names(), columns_of(X), repeat(counts))
             self.columns_ = self._by_column(learn_column, jobs, warn)
         self._lay_out()
@@ -139,7 +137,7 @@ class TableEncoder(TransformerMixin, Estimator):
         if self._medians_ is not None and (table := self._from_numbers(X)) is not None:
             return table
         raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else dense(X))
-        jobs = zip(self.columns_ or [NUMBER] * len(raws), raws, strict=True)
+        jobs = zip(self.columns_ or repeat(NUMBER), raws, strict=False)
         outputs = [one for own in self._by_column(encode_column, jobs, warn) for one in own]
         table = np.array(outputs, dtype=np.float64).reshape(-1, X.shape[0]).T
         if not self._spread_.any():
@@ -149,11 +147,7 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def _from_numbers(self, X: Rows) -> Rows:
         """Encode all columns at once if they were and are plain numbers, or else return None."""
-        if sparse.issparse(X) and len(self._flags_):
-            return None
-        if sparse.issparse(X):
-            if X.format == "csr" and X.dtype == np.float64 and np.isfinite(X.data).all():
-                return X  # the usual case, without check_array's cost per call
+        if sparse.issparse(X) and not len(self._flags_):
             return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
         if (X := numeric_array(X)) is None:
             return None
@@ -167,26 +161,16 @@ class TableEncoder(TransformerMixin, Estimator):
         return table
 
     def summary(self) -> pd.DataFrame:
-        """Return a row per column: its kind, its format, an example, and the share not read.
-
-        A value is not read if it is too rare to be a level, or fits no format among amounts.
-        """
+        """Return a row per column: its kind, its format, an example, and the share not read."""
         check_is_fitted(self, "sources_")
         columns = self.columns_ or [NUMBER] * self.n_features_in_
-        index = pd.Index(self.input_names(), name="column")
-        table = pd.DataFrame(columns, index, ["kind", "format", "example", "unread"])
-        return table.assign(format=[_format(column) for column in columns])
+        return pd.DataFrame(columns, self.input_names(), ["kind", "format", "example", "unread"])
 
     def get_feature_names_out(self, input_features: Rows = None) -> Array:
         """Return the output columns' names, such as ``age`` and ``city=Oslo``."""
-        check_is_fitted(self, "sources_")
-        names = self.input_names() if input_features is None else list(input_features)
-        if len(names) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        if hasattr(self, "feature_names_in_") and names != self.input_names():
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        found = []
-        for name, column in zip(names, self.columns_ or [NUMBER] * len(names), strict=True):
+        checked = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names, found = self.input_names() if input_features is None else checked, []
+        for name, column in zip(names, self.columns_ or repeat(NUMBER), strict=False):
             for suffix, levels in outputs_of(column):
                 ends = [f"={level}" if level else " is missing" for level in levels]
                 spread = ends if ends and self.categories == "indicators" else [""]
@@ -211,16 +195,6 @@ def timing_of(encoder: TableEncoder) -> Array:
             own = np.flatnonzero(encoder.sources_ == index)
             timing[own[0]], timing[own[-2 * len(cycles) :]] = 1, -1
     return timing
-
-
-def _format(column: Column) -> str:
-    if column["kind"] == "category":
-        return f"{len(column['levels'])} {'ordered levels' if column['ranks'] else 'levels'}"
-    if column["kind"] == "number":
-        return f" 1234{column['decimal']}5 ".join(column["affixes"]).strip()
-    if column["kind"] == "date":
-        return {True: "day first", False: "month first", None: "any"}[column["day_first"]]
-    return "hours:minutes[:seconds]" if column["kind"] == "duration" else ""
 
 
 def _indicators(table: Array, spread: Array, as_frame: bool) -> Rows:

@@ -10,7 +10,10 @@ from kfc_core.migration.formats import State, converts
 #: Format 2 read any two parts, up to 99:59, as hours and minutes.
 _ANY_CLOCK = r"(-?\d+ days?,? ?\+?)?(\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?)?"
 _DEFAULTS: dict[str, Column] = {
-    column["kind"]: column for column in (EMPTY, NUMBER, DATE, CATEGORY)
+    "empty": EMPTY,
+    "number": NUMBER,
+    "date": DATE,
+    "category": CATEGORY,
 }
 _DEFAULTS["duration"] = DURATION | {"pattern": _ANY_CLOCK}
 
