@@ -124,6 +124,7 @@ def test_a_date_at_the_end_of_time(spell):
         [*MOMENTS.strftime("%m/%d/%y")] * 5,
         [*MOMENTS.strftime("%b-%y")] * 5,
         [f"${k}{'K' if k % 2 else '.5M'}" for k in range(20)] * 5,
+        [*MOMENTS.strftime("%B %y")] * 5,
         [f"CZK {k}" for k in range(100, 160)],
         [f"–{k}.9" if k % 5 else f"{k}.5" for k in range(1, 60)] * 2,
         [f"({k}.25)" if k % 5 else f"{k}.25" for k in range(1, 60)],

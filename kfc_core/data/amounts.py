@@ -50,7 +50,7 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
     digits, (prefix, suffix) = [number for own, number in split if own == affixes], affixes
     # Any other prefix may be a name or a sign, as in "shop 12", "(5)" or "–5"; and so may "5-".
     symbols = {unicodedata.category(char) for char in prefix if not char.isalpha()}
-    if (prefix and symbols != {"Sc"} and not _CURRENCY.fullmatch(prefix)) or suffix[-1:] == "-":
+    if (prefix and symbols != {"Sc"} and not _CURRENCY.fullmatch(prefix)) or suffix in ("-", "–"):
         return []
     if affixes == ("", "") and any(re.fullmatch(r"0\d+", number) for number in digits):
         return []  # a code, such as a ZIP code

@@ -20,8 +20,15 @@ from kfc_core.data.amounts import number_styles, read_numbers
 #: The keys are described under ``columns_`` in `TableEncoder`.
 Column = dict[str, Any]
 
-EMPTY: Column = {"kind": "empty", "format": "", "example": None, "unread": 0.0, "known": 1.0}
-EMPTY |= {"median": 0.0, "flagged": False, "words": {}, "lenient": False, "cycles": ()}
+EMPTY: Column = {"kind": "empty", "format": "as given", "example": None, "unread": 0.0}
+EMPTY |= {
+    "known": 1.0,
+    "median": 0.0,
+    "flagged": False,
+    "words": {},
+    "lenient": False,
+    "cycles": (),
+}
 NUMBER = EMPTY | {"kind": "number", "affixes": ("", ""), "decimal": "."}
 DATE = EMPTY | {"kind": "date", "day_first": None, "zoned": None}
 DURATION = EMPTY | {"kind": "duration", "pattern": dates.CLOCK}
@@ -37,7 +44,8 @@ _PROBE, MEDIAN_ROWS = 50, 20_000
 #: Amounts and dates use no more words than this, such as units and months. Addresses do.
 _MOST_UNITS = 24
 #: A name that is no month, and a serial number: "shop 12", "C17x" and "v1.2", but not "CZK 15".
-_SERIAL = r"(?!(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\W)([a-z]\D{4,}|\D*[a-z#_]-?)\d[\w.]*"
+_MONTH = "(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
+_SERIAL = rf"(?!{_MONTH}[\W\d])([a-z]\D{{4,}}|\D*[a-z#_]-?)\d\w*(\.\d\d?)*"
 #: A column is reported as lost in a batch of so many rows, if chance is less likely than this.
 BATCH, _CHANCE = 50, 1e-6
 
@@ -77,10 +85,11 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
     if not (readings := _readings(words, rows)):
         return None
     column, values = readings[0]
-    for index in np.flatnonzero(abs(values - readings[-1][1]) > 0)[:1]:
-        taken = f"{values[index]:g}" if column["kind"] == "number" else "a category"
-        notes.append(f"holds {words[index]!r}, which can be read in two ways: here as {taken}")
-        if column["kind"] != "number":
+    if (differ := abs(values - readings[-1][1]) > 0).any():
+        word, value = words[differ.argmax()], values[differ.argmax()]
+        taken = f"{value:g}" if column["kind"] == "number" else "a category"
+        notes.append(f"holds {word!r}, which can be read in two ways, and is taken as {taken}")
+        if column["kind"] != "number":  # a wrong guess would shuffle dates, not just rescale
             return None
     unread = sorted(compress(words, np.isnan(values)))
     repeated = _coded({word: rows[word] for word in unread})
@@ -95,10 +104,13 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
 def _readings(words: list[str], rows: Counter[str]) -> list[tuple[Column, Array]]:
     """Return each way to read most of the words or rows, with the words' values."""
     probe = words[:_PROBE] + words[_PROBE :: len(words) // _PROBE + 1]
-    for base, styles in _STYLES if re.search(r"(?i)\d|true|false", "".join(probe)) else ():
+    if not re.search(r"(?i)\d|true|false", "".join(probe)):
+        return []
+    for base, styles in _STYLES:
         parse, readings = _READERS[base["kind"]], []
-        worth = any(np.isnan(parse(probe, style)).mean() < 3 / 4 for style in styles(probe))
-        for style in styles(words) if worth else ():
+        if all(np.isnan(parse(probe, style)).mean() > 3 / 4 for style in styles(probe)):
+            continue  # not worth parsing in full
+        for style in styles(words):
             read = ~np.isnan(values := parse(words, style))
             share = max(read.mean(), np.average(read, weights=[rows[word] for word in words]))
             if read.all() or (share > 1 / 2 and read.sum() >= FEW_LEVELS):
@@ -119,7 +131,7 @@ def _doubts(name: Any, words: list[str], known: float) -> list[str]:
             "remainder=TableEncoder()), model)"
         ]
     # Bare digits that recur are codes, such as 02134 and 4500-01.
-    code = rf"{_SERIAL}|\d+|\d{{4,}}-\d+" if known > 1 / 2 else _SERIAL
+    code = rf"{_SERIAL}|\d+|\d{{4,}}-\d\d?" if known > 1 / 2 else _SERIAL
     amounts = [word for word in probe if re.search(r"\d", word) and not re.fullmatch(code, word)]
     units = set(re.findall(r"[^\W\d]+", " ".join(amounts)))
     if len(amounts) >= max(len(probe) / 2, FEW_LEVELS) and len(units) <= _MOST_UNITS:
@@ -173,8 +185,8 @@ def _with_statistics(column: Column, raw: Rows) -> Column:
     if column["kind"] == "date":
         spanned = {cycle: days for cycle, days in dates.CYCLES.items() if np.ptp(seen) > days}
         cycles = tuple(cycle for cycle, days in spanned.items() if np.ptp(seen % days) > 1e-6)
-        zones = dates.zones(raw, known, column["day_first"])
-        column |= {"cycles": cycles, "zoned": zones.pop() if len(zones) == 1 else None}
+        zoned = max(dates.zones(raw, known, column["day_first"]), default=None)
+        column |= {"cycles": cycles, "zoned": zoned}
     return column | {"example": cells.as_text(raw[known.argmax()])}
 
 
@@ -204,7 +216,8 @@ def encode_column(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
     outputs += [codes] if n_words > FEW_LEVELS else [codes == code for code in range(n_words)]
     zoned = column.get("zoned")
     if zoned is not None and dates.zones(raw, ~absent, column["day_first"]) - {zoned}:
-        raise ValueError(f"had {'a' if zoned else 'no'} time zone at fit. Use tz_localize to agree")
+        had = "a time zone" if zoned else "no time zone"
+        raise ValueError(f"had {had} at fit, unlike these rows. Use tz_localize to make them agree")
     for turns in (values / dates.CYCLES[cycle] for cycle in column["cycles"]):
         wave = np.where(absent, 0, np.exp(2j * np.pi * (turns - np.floor(turns))))
         outputs += [wave.imag, wave.real]

@@ -34,8 +34,8 @@ def refuse_other_tables(X: Rows) -> None:
 def as_table(X: Rows) -> Rows:
     """Return a frame, a 2-D array or a sparse matrix, with at least one cell."""
     refuse_other_tables(X)
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-        X = np.array(X, dtype=object)  # keep numbers and missing values beside text as they are
+    if isinstance(X, list | tuple):  # numbers and missing values beside text stay as they are
+        X = np.array(X, dtype=object) if (array := np.asarray(X)).dtype.kind in "US" else array
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "iufb" else object), np.nan)
     usable = is_frame(X) or type(X) is np.ndarray or sparse.issparse(X)

@@ -52,9 +52,9 @@ def text_keys(cls: type, state: State) -> None:
 
 
 def _with_text_keys(column: Column) -> Column:
-    """Spell a missing value as "" for None. What share was not read is not known."""
+    """Spell a missing level as "". The format and the share not read were not recorded."""
     column = _DEFAULTS[column["kind"]] | column
-    column["unread"] = float("nan")
+    column |= {"format": None, "unread": float("nan")}
     column["words"] = {word: code for code, word in enumerate(column["words"])}
     column["lenient"] = bool(column.pop("missing", ()))
     if column["kind"] == "category":
