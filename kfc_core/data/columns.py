@@ -34,7 +34,7 @@ DATE = EMPTY | {"kind": "date", "day_first": None, "zoned": None}
 DURATION = EMPTY | {"kind": "duration", "pattern": dates.CLOCK}
 CATEGORY = EMPTY | {"kind": "category", "ranks": 0, "cases": {}, "erasable": {}}
 
-_STYLES = (DURATION, dates.duration_styles), (NUMBER, number_styles), (DATE, dates.date_styles)
+_STYLES: Any = (DURATION, dates.duration_styles), (NUMBER, number_styles), (DATE, dates.date_styles)
 _READERS = {"duration": dates.read_durations, "number": read_numbers, "date": dates.read_dates}
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 #: With fewer distinct values, a column loses nothing as categories, whatever its text means.
