@@ -41,7 +41,14 @@ def main() -> None:
     )
     ours = TableEncoder("codes")
     results = []
-    for call, rows in [("fit", ROWS), ("transform", 1), ("transform", 1000), ("transform", ROWS)]:
+    calls = [
+        ("fit", 300),
+        ("fit", ROWS),
+        ("transform", 1),
+        ("transform", 1000),
+        ("transform", ROWS),
+    ]
+    for call, rows in calls:
         own, other = (timed(partial(getattr(one, call), X[:rows]))[0] for one in (ours, peer))
         results.append(
             {"call": call, "rows": f"{rows:,}", "ms": 1000 * own, "times faster": other / own}

@@ -206,6 +206,11 @@ def test_a_change_of_clock_or_unit_is_refused(fitted, later, message):
         TableEncoder().fit(frame_of(fitted)).transform(frame_of(later))
 
 
+def test_times_with_and_without_a_zone_are_named():
+    with pytest.warns(UserWarning, match="'c' mixes times"):
+        encode(frame_of(["2020-01-01 10:00", "2020-01-02 10:00+05:00"]))
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [(pl.LazyFrame({"c": [1]}), "collect"), (pl.DataFrame({"c": [{"a": 1, "b": 2}]}), "'c' holds")],

@@ -38,7 +38,7 @@ def exported(values):
         (pd.Categorical(np.float32([0.1, 1 / 3] * 2)), ["0.1", str(1 / 3)]),
         ([f"{k:,}" for k in AMOUNTS] + ["<5"] * 2, ["1 200", "−3", ".5", "5.", "1E3", "<6", "N/A"]),
         ([f"{k} kg" for k in AMOUNTS] + ["none"] * 2, ["3KG", "3", "1,200.5 Kg", "3 lb", "true"]),
-        ([f"${k:,}" for k in AMOUNTS] + ["free"] * 2 + ["ask"], ["-$5", "$ 7", "soon"]),
+        ([f"${k:,}" for k in AMOUNTS] + ["free"] * 2 + ["ask"], ["-$5", "$ 7", "soon", "5 €"]),
         ([f"{k:,} €".translate(EUROPEAN) for k in AMOUNTS] + ["gratis"] * 2, ["1.200", "0,5 €"]),
         ([*map(str, AMOUNTS), *[f"{k} - 99" for k in range(12)] * 2], ["50 - 60", ""]),
     ],

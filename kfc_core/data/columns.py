@@ -214,10 +214,11 @@ def encode_column(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
     outputs = [np.where(absent, column["median"], values)]
     outputs += [absent & (codes < 0)] if column["flagged"] else []
     outputs += [codes] if n_words > FEW_LEVELS else [codes == code for code in range(n_words)]
-    zoned = column.get("zoned")
-    if zoned is not None and dates.zones(raw, ~absent, column["day_first"]) - {zoned}:
-        had = "a time zone" if zoned else "no time zone"
-        raise ValueError(f"had {had} at fit, unlike these rows. Use tz_localize to make them agree")
+    if (zoned := column.get("zoned")) is not None:
+        if (zones := dates.zones(raw, ~absent, column["day_first"])) == {not zoned}:
+            raise ValueError(f"had {'a' if zoned else 'no'} time zone at fit: use tz_localize")
+        if len(zones) > 1:
+            notes.append("mixes times that have a time zone with others, which are taken as UTC")
     for turns in (values / dates.CYCLES[cycle] for cycle in column["cycles"]):
         wave = np.where(absent, 0, np.exp(2j * np.pi * (turns - np.floor(turns))))
         outputs += [wave.imag, wave.real]

@@ -80,9 +80,11 @@ def numbers_among_words(g: Graph, name: str, column: Column) -> tuple[str, str]:
     codes = g.look_up(cells, words, -1)
     is_number = g("RegexFullMatch", lower, pattern=pattern)
 
-    # The text that may be no number. Beyond ASCII, it could be a number that only Python reads.
+    # The text that may be no number. With other characters, such as full-width digits, it could be
+    # a number that only Python reads.
     absent = "|".join(re.escape(word.lower()) for word in sorted({*MISSING, *MISSING_WORDS}))
-    stray = "[ -~]*" if column["lenient"] else "[ -~]*[0-9][ -~]*"
+    harmless = r"[ -~°\p{Sc}\p{Pd}\p{Sm}\p{Ll}\p{Lo}]*"
+    stray = harmless if column["lenient"] else f"{harmless}[0-9]{harmless}"
     expected = g("RegexFullMatch", lower, pattern=f"{absent}|{stray}")
     unknown = g("Not", g("Or", g("Or", is_number, expected), g("GreaterOrEqual", codes, 0)))
 
