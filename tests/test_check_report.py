@@ -71,7 +71,7 @@ def test_pytest_reports_the_cause_once_too(change, environment):
     environment.run("pip install ./kfc-slip")
     command = [environment.python, "-m", "pytest", "kfc-slip", "-k", "conformance"]
     report = subprocess.run(command, capture_output=True, text=True).stdout
-    assert " 1 failed, 4 passed, " in report.splitlines()[-1]
+    assert " 1 failed, 3 passed, " in report.splitlines()[-1]
     assert len(report.splitlines()) < 30
 
 

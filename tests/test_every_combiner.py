@@ -1,8 +1,9 @@
-"""Properties that every registered combiner has, on seeded samples."""
+"""What every installed combiner does beyond ``kfc check``, which allows authors more room."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,9 +14,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
-from kfc_core import CombinerFactory, CombinerSpec, CStep, EnsembleClassifier, call_with
+from kfc_core import CombinerFactory, CombinerSpec, EnsembleClassifier, call_with
 from kfc_core.registry import catalog
 from kfc_core.testing.samples import draw
 
@@ -92,18 +93,6 @@ def test_renaming_classes_only_renames_the_answers(combiner, task, seed):
 @both
 @few
 @seeds
-def test_splitting_the_batch_changes_nothing(combiner, task, seed):
-    train, test = samples(task, seed)
-    fitted, cut = fit(combiner, train), 2 + seed % 37
-    parts = [test[:1], test[1:cut], test[cut:]]
-    for ask in (labels, numbers):
-        pieces = np.concatenate([ask(fitted, part) for part in parts])
-        assert_allclose(pieces, ask(fitted, test), rtol=1e-9, atol=1e-12)
-
-
-@both
-@few
-@seeds
 def test_copies_of_one_member_stay_close_to_it(combiner, task, seed):
     train, test = (sample.members([0, 0, 0]) for sample in samples(task, seed))
     answer, own = labels(fit(combiner, train), test), test.P[:, 0]
@@ -133,22 +122,39 @@ def test_doubling_every_member_changes_little(combiner, task, seed):
 @without_folds
 @few
 @seeds
-def test_the_order_of_the_rows_does_not_matter(combiner, task, seed):
+def test_whole_weights_equal_repeated_rows_in_any_order(combiner, task, seed):
     train, test = samples(task, seed)
-    shuffled = train[np.random.default_rng(seed).permutation(90)]
-    got, expected = (numbers(fit(combiner, rows), test) for rows in (shuffled, train))
-    assert_allclose(got, expected, atol=1e-6)
-
-
-@without_folds
-@few
-@seeds
-def test_integer_weights_equal_repeated_rows(combiner, task, seed):
-    train, test = samples(task, seed)
-    counts = np.random.default_rng(seed).integers(4, size=90)
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(4, size=90)
     weighted = fit(combiner, train, sample_weight=counts)
-    repeated = fit(combiner, train[np.repeat(np.arange(90), counts)])
+    repeated = fit(combiner, train[rng.permutation(np.repeat(np.arange(90), counts))])
     assert_allclose(numbers(weighted, test), numbers(repeated, test), atol=1e-6)
+
+
+@both
+def test_absent_members_cost_little_and_a_row_needs_one(combiner, task):
+    absent = np.random.default_rng(0).random((90, 4)) < [0.25, 0.25, 0.25, 0]
+    train, test = samples(task, 0)
+    fitted = fit(combiner, train.without(absent))
+    answer = labels(fitted, test.without(absent[:40]))
+    if task == "classification":
+        assert (answer == test.y).mean() >= 0.8
+    else:
+        assert np.median(np.abs(answer - test.y)) < 0.4
+    assert fitted.summary()["rows"].tolist() == (~absent).sum(axis=0).tolist()
+    with pytest.raises(ValueError, match="row 0: every member is absent"):
+        labels(fitted, test.without(np.ones((40, 4), dtype=bool)))
+
+
+@regressors
+def test_no_blend_is_negative_where_no_target_and_no_member_is(combiner, task):
+    if getattr(combiner, "constraint", "convex") != "convex":
+        return  # the user asked for a plain line
+    train, test = (
+        replace(one, y=np.maximum(one.y - 10, 0), P=np.maximum(one.P - 10, 0) * 0.7 + 0.3)
+        for one in samples(task, 0)
+    )
+    assert labels(fit(combiner, train), replace(test, P=test.P - 0.3)).min() >= 0
 
 
 @regressors
@@ -166,25 +172,10 @@ def test_values_follow_their_units(combiner, task, shift, scale):
 
 
 @classifiers
-@pytest.mark.parametrize(
-    "names", [["ash", "oak"], ["01", "02"], [False, True], [2**53, 2**53 + 1]], ids=str
-)
-def test_labels_keep_their_dtype(combiner, task, names):
-    sample = draw(60, 2, 0).renamed(np.array(names))
-    fitted = fit(combiner, sample)
-    answer = labels(fitted, sample)
-    assert answer.dtype == sample.y.dtype
-    assert accuracy_score(sample.y, answer) > 0.8
-    assert_array_equal(fitted.classes_[numbers(fitted, sample).argmax(axis=1)], answer)
-
-
-@classifiers
 def test_odd_votes(combiner, task):
     train, test = samples(task, 0)
     fitted = fit(combiner, train)
     if fitted.reads == "probabilities":
-        with pytest.raises(ValueError, match="NaN"):
-            fitted.predict(np.full((1, 4, 3), np.nan), inputs=test.X[:1])
         return
 
     def answer(*votes):
@@ -195,12 +186,6 @@ def test_odd_votes(combiner, task):
     assert answer(np.nan, np.nan, 1, 1).tolist() == [1]
     with pytest.raises(ValueError, match=r"0\.4"):
         answer(0.4, 1, 1, 1)
-    try:
-        silent = fitted.predict_proba([[np.nan] * 4], inputs=test.X[:1])
-    except ValueError as error:
-        assert "row 0" in str(error)
-    else:  # the prior, unless the inputs say more
-        assert fitted.needs_inputs or np.allclose(silent, 1 / 3, atol=0.1)
 
 
 @both
@@ -280,17 +265,6 @@ def test_every_layout_of_probabilities_gives_one_answer(combiner, task, names):
         assert fitted.feature_names_in_.tolist() == list("abcd")
         assert_allclose(fitted.predict_proba(frame[list("dbca")], **rows), expected, atol=1e-6)
         assert fitted.predict(frame[:1], inputs=sample.X[:1]) == names[expected[0].argmax()]
-
-
-@both
-def test_members_are_matched_by_name(combiner, task):
-    sample, _ = samples(task, 0)
-    named, rows = dict(zip("abcd", sample.P.T, strict=True)), {"inputs": sample.X}
-    step = CStep(combiner, task=task).fit(named, sample.y, **rows)
-    expected = step.predict(named, **rows)
-    assert_array_equal(step.predict(dict(reversed(named.items())), **rows), expected)
-    assert_array_equal(step.predict(pl.DataFrame(named).select(list("cadb")), **rows), expected)
-    assert np.corrcoef(expected, sample.y)[0, 1] > 0.5
 
 
 @both

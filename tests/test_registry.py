@@ -2,6 +2,8 @@
 
 import dataclasses
 import pickle
+import tomllib
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -22,6 +24,8 @@ from kfc_core import (
 )
 from kfc_core.registry import catalog
 from kfc_core.registry.specs import KINDS
+
+PUBLISHED = tomllib.loads((files("kfc_core.registry") / "published.toml").read_text())
 
 
 class Tuned(BaseCombiner):
@@ -221,3 +225,19 @@ def test_predicting_never_consults_the_registry(tuned, monkeypatch):
     stored = pickle.dumps(CStep("tuned").fit([[1.5, 2]], [1]))
     monkeypatch.setattr(catalog, "specs", None)
     assert pickle.loads(stored).predict([[3, 4]]) == [3]
+
+
+def test_an_unknown_name_is_traced_to_its_published_plugin():
+    for plugin in [one for one in catalog.plugins() if one.distribution in PUBLISHED]:
+        names = {spec.name for spec in plugin.specs if spec.kind != "check"}
+        assert names == set(PUBLISHED[plugin.distribution])
+    with catalog.replaced(catalog.plugins()[:1]), pytest.raises(PluginError) as caught:
+        CombinerFactory.create("hedged_stacking")
+    assert "It is in the plugin kfc-stacking" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_class_in_place_of_an_instance_is_told_so():
+    for model in CStep(MeanCombiner), EnsembleRegressor([MeanCombiner()], MeanCombiner):
+        with pytest.raises(TypeError, match=r"got the class MeanCombiner: use MeanCombiner\(\)"):
+            model.fit([[1], [2], [3]], [1, 2, 3])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kfc_core import __version__
-from kfc_core.registry.specs import TASKS, PluginError
+from kfc_core.registry.specs import CATEGORIES, TASKS, PluginError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,7 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     kinds = ("combiner", "tie-rule", "divergence", "local-model")
     new.add_argument("--kind", choices=kinds, default=kinds[0], help="default: %(default)s")
     new.add_argument(
-        "--category", choices=TASKS, help=f"of a combiner or a local model; default: {TASKS[0]}"
+        "--category",
+        choices=CATEGORIES,
+        help=f"of a combiner or a local model; default: {TASKS[0]}",
     )
     check = command("check", "Run the conformance suite on a plugin.")
     check.add_argument("plugin", metavar="PLUGIN", help="an installed distribution, or ./FOLDER")

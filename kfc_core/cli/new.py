@@ -33,6 +33,10 @@ def run(name: str, kind: str, category: str | None) -> int:
     ):
         serves = TASKS[0] if kind == "tie rule" else "both tasks"
         raise PluginError(f"A {kind} serves {serves}. Leave out --category.")
+    if category == "quantiles" and kind != "combiner":
+        raise PluginError(
+            f"Only a combiner serves quantiles. A {kind} serves {' or '.join(TASKS)}."
+        )
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", name):
         raise PluginError(
             f"{name!r} is not a valid distribution name. Use ASCII letters and digits, with '-', "
@@ -78,6 +82,8 @@ def _words(distribution: str, kind: str, category: str) -> dict[str, str]:
     specs = catalog.specs(next(one for one in KINDS if one.kind == kind))
     taken = {spec.name for spec in specs if spec.distribution != normalise(distribution)}
     suffix, use = _KINDS[kind]
+    if category == "quantiles":
+        use = 'CStep("{name}")  # fit(P, y, quantiles=levels), with P as (rows, members, levels)'
     while name in taken or name[0].isdigit() or hasattr(kfc_core, _class_name(name, suffix)):
         name = f"my_{name}"
     role = "Classifier" if category == "classification" else "Regressor"
@@ -90,6 +96,7 @@ def _words(distribution: str, kind: str, category: str) -> dict[str, str]:
         "kind": kind,
         "category": category,
         "role": role,
+        "entry": "CStep" if category == "quantiles" else f"KFC{role}",
         "use": use.format(estimator=f"KFC{role}", name=name),
         "api": str(API_VERSION),
         "guard": Template(_template("guard.py")).substitute(distribution=distribution).strip(),

@@ -20,12 +20,12 @@ from kfc_core.combining.kinds import (
     check_levels,
     checked_numbers,
     checked_proba,
-    fill_absent,
     kind_of,
 )
 from kfc_core.combining.predictions import match_members, side_by_side
 from kfc_core.combining.tasks import infer_task
 from kfc_core.data.labels import CodedVotes
+from kfc_core.numerics.simplex import fill_absent
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import check_declared
 from kfc_core.registry.specs import CombinerSpec
@@ -146,7 +146,7 @@ class BaseCombiner(Estimator, ABC):
 
     @property
     def requires_fit(self) -> bool:
-        return _learner(self) is not None or "fit" in overridden(type(self))
+        return learner_of(self) is not None
 
     @property
     def fixed_classes(self) -> Array | None:
@@ -213,7 +213,8 @@ class BaseCombiner(Estimator, ABC):
         check_declared(CombinerSpec, self)
         self.task_ = self._task or self._declared_task() or guess_task(self, P, y)
         keywords |= {"classes": classes, "groups": groups, "inputs": inputs, "quantiles": quantiles}
-        _learn(self, _learner(self), P, y, sample_weight, keywords, reset=True, whole=True)
+        method = learner_of(self, public=False)
+        _learn(self, method, P, y, sample_weight, keywords, reset=True, whole=True)
         return self
 
     @available_if(lambda self: hasattr(self, "_partial_fit"))
@@ -274,7 +275,8 @@ class BaseCombiner(Estimator, ABC):
         loss is the mean over the training rows on which the member was present, whose total weight
         is ``rows``. It is the squared error of values, the error rate of votes, the log loss of
         probabilities, or the pinball loss of quantiles. A combiner that fits another loss returns
-        it from ``_summary_losses(P, y)``, as (rows, members).
+        it from ``_summary_losses(P, y)``, as (rows, members). Beyond 20,000 rows, both columns are
+        estimated from that many.
         """
         check_is_fitted(self, "n_features_in_")
         n_members = self.n_features_in_
@@ -384,7 +386,10 @@ class ProbabilityCombiner(BaseCombiner):
         return self.classes_[winners] if "classes_" in vars(self) else winners
 
 
-def _learner(combiner: BaseCombiner) -> Callable[..., Any] | None:
+def learner_of(combiner: BaseCombiner, public: bool = True) -> Callable[..., Any] | None:
+    """Return the author's method that learns from all rows, which may be a ``public`` fit."""
+    if public and "fit" in overridden(type(combiner)):
+        return combiner.fit
     return getattr(combiner, "_fit", None) or getattr(combiner, "_partial_fit", None)
 
 
@@ -409,8 +414,7 @@ def checked_fit(
     combiner: BaseCombiner, P: Rows, y: Rows, sample_weight: Rows, keywords: dict[str, Any]
 ) -> None:
     """Fit a fresh combiner behind the checks, even if its author replaced ``fit``."""
-    method = combiner.fit if "fit" in overridden(type(combiner)) else _learner(combiner)
-    _learn(combiner, method, P, y, sample_weight, keywords, reset=True, whole=True)
+    _learn(combiner, learner_of(combiner), P, y, sample_weight, keywords, reset=True, whole=True)
 
 
 def checked_call(combiner: BaseCombiner, public: str, P: Rows, inputs: Rows, *args: Any) -> Array:

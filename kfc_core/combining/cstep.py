@@ -206,7 +206,7 @@ class CStep(Estimator):
             return checked_call(self.strategy_, public, P, inputs, *args)
         except PluginError as error:
             if self.name_ not in str(error):
-                error.args = (f"{error} It is the combiner {self.name_}.",)
+                error.args = (f"{self.name_}: {error}",)
             raise
 
     def _strategy(self) -> BaseCombiner:

@@ -27,7 +27,8 @@ from kfc_core.data.labels import (
     filled_votes,
     index_votes,
 )
-from kfc_core.numerics.blocks import row_blocks
+from kfc_core.numerics.blocks import row_blocks, spread_rows
+from kfc_core.numerics.simplex import fill_absent
 from kfc_core.numerics.votes import first_mode
 from kfc_core.registry.params import did_you_mean
 from kfc_core.registry.specs import PluginError
@@ -39,6 +40,8 @@ Checked = tuple[Any, Array | None]
 KINDS: dict[str, "PredictionKind"] = {}
 #: What the checks record of a fit.
 _LAYOUT = {"_columns_", "feature_names_in_", "trained_on_", "_classes_", "_loss_sums_"}
+#: The members' own losses come from a sample of so many rows, so that they slow no large fit.
+MOST_SUMMARY_ROWS = 20_000
 #: Probabilities in float32 sum to 1 about this closely.
 _SUM_TOLERANCE = 1e-5
 #: Saved probabilities are often rounded to two decimals: so far off for each class, and in all.
@@ -169,7 +172,7 @@ class PredictionKind:
 
     def prepare(self, P: Any, absent: Array | None, combiner: Any) -> Any:
         """Return checked predictions as the combiner's own methods get them."""
-        return P if absent is None or combiner.handles_absent else fill_absent(P, absent)
+        return P if absent is None or combiner.handles_absent else fill_absent(P)
 
     def losses(self, P: Any, y: Array, combiner: Any) -> Array:
         """Return each member's loss on each row, (rows, members)."""
@@ -186,17 +189,13 @@ class PredictionKind:
         self, combiner: Any, P: Any, y: Array, weights: Array | None, absent: Any, reset: bool
     ) -> None:
         """Add to each member's sum of losses and of rows, for ``summary``."""
-        sums = np.zeros((2, P.shape[1]))
+        rows = spread_rows(len(P), MOST_SUMMARY_ROWS)
         own = getattr(combiner, "_summary_losses", None)
-        for rows in row_blocks(len(P), P.shape[1], 2**15):
-            losses = own(P[rows], y[rows]) if own else self.losses(P[rows], y[rows], combiner)
-            row_weights = np.ones(len(losses)) if weights is None else weights[rows]
-            if absent is None:
-                sums[0] += row_weights @ losses
-                sums[1] += row_weights.sum()
-            else:
-                sums[0] += row_weights @ np.where(absent[rows], 0, losses)
-                sums[1] += row_weights @ ~absent[rows]
+        losses = own(P[rows], y[rows]) if own else self.losses(P[rows], y[rows], combiner)
+        shares = np.ones(len(losses)) if weights is None else weights[rows]
+        present = np.ones(losses.shape) if absent is None else ~absent[rows]
+        losses = losses if absent is None else np.where(present, losses, 0)
+        sums = np.array([shares @ losses, shares @ present]) * (len(P) / len(losses))
         combiner._loss_sums_ = sums if reset else sums + vars(combiner).get("_loss_sums_", 0)
 
 
@@ -420,14 +419,14 @@ def check_probabilities(P: Rows, classes: Array | None) -> Checked:
             "If y lacks some, pass them all to a combiner's fit as classes=."
         )
     tolerance = min(_ROUNDING * P.shape[2], _MOST_ROUNDING)
-    sums = class_sums(P)
-    if P.min() >= -1e-9 and 1 - tolerance <= sums.min() and sums.max() <= 1 + tolerance:
+    if are_probabilities(P, tolerance, least=-1e-9):
         return P, None
     if (P < -1e-9).any() or (P > 1 + 1e-6).any():
         raise ValueError(
             f"Probabilities lie in [0, 1], got values from {np.nanmin(P)} to {np.nanmax(P)}. "
             "If they are in percent, divide them by 100."
         )
+    sums = np.einsum("nmc->nm", P)
     absent = ~(sums > 0)
     if (wrong := ~absent & (np.abs(sums - 1) > tolerance)).any():
         row, member = np.argwhere(wrong)[0]
@@ -439,12 +438,19 @@ def check_probabilities(P: Rows, classes: Array | None) -> Checked:
     return np.where(absent[..., None], np.nan, P), _with_a_member(absent)
 
 
-def class_sums(P: Array) -> Array:
-    """Sum over the last axis. Along one as short as the classes, BLAS is quicker than numpy."""
-    if not P.flags.c_contiguous:
-        return np.einsum("...c->...", P)
-    with np.errstate(invalid="ignore"):
-        return np.dot(P.reshape(-1, P.shape[-1]), np.ones(P.shape[-1])).reshape(P.shape[:-1])
+def are_probabilities(P: Array, tolerance: float, least: float = 0.0) -> bool:
+    """Whether no entry is NaN or below ``least``, and the last axis sums to about 1."""
+    for rows in row_blocks(len(P), P.size // len(P), 2**16):  # each is read from memory once
+        block = P[rows]
+        if not np.minimum.reduce(block, axis=None) >= least:
+            return False
+        # Along a short last axis, one addition is much quicker than a reduction.
+        two = block.shape[-1] == 2
+        excess = block[..., 0] + block[..., 1] if two else np.einsum("...c->...", block)
+        excess = excess - 1
+        if np.maximum.reduce(np.abs(excess, out=excess), axis=None) > tolerance:
+            return False
+    return True
 
 
 def known_classes(combiner: Any) -> Any:
@@ -467,22 +473,12 @@ def sure_probabilities(votes: CodedVotes) -> Array:
     return P
 
 
-def fill_absent(P: Array, absent: Array | None = None) -> Array:
-    """Return ``P``, (rows, members, ...), with the mean of a row's other members for each NaN."""
-    absent = np.isnan(P) if absent is None else absent.reshape(absent.shape + (1,) * (P.ndim - 2))
-    if not absent.any():
-        return P
-    totals = np.einsum("nm...->n...", np.where(absent, 0, P))
-    means = totals / np.count_nonzero(~absent, axis=1)
-    return np.where(absent, means[:, None], P)
-
-
 def warn_if_reversed(P: Any, truth: Array, classes: Array, weights: Array | None) -> None:
     """Warn if every member's predictions clearly run against the truth's class codes."""
     # A thousand rows show that; fewer if there are very many members and classes.
     n_rows = min(1000, 2**20 // (P.shape[1] * len(classes)) + 1)
-    rows = np.arange(len(P)) if weights is None else np.flatnonzero(weights)
-    if not len(rows := rows[:: len(rows) // n_rows + 1]):
+    rows = np.arange(0, len(P), len(P) // n_rows + 1)
+    if weights is not None and not weights[rows].any():
         return
     proba = fill_absent(sure_probabilities(P[rows]) if isinstance(P, CodedVotes) else P[rows])
     target = (truth[rows, None] == np.arange(len(classes))).astype(np.float64)
@@ -521,7 +517,7 @@ def checked_proba(combiner: Any, answer: Any, P: Any) -> Array:
     # Before a fit, votes name no classes.
     width = (np.shape(P)[2:] or np.shape(answer)[1:2] or (1,)) if classes is None else classes.shape
     proba = checked_numbers(combiner, "predict_proba", answer, (len(P), *width))
-    if proba.min() < 0 or np.abs(class_sums(proba) - 1).max() > _SUM_TOLERANCE:
+    if not are_probabilities(proba, _SUM_TOLERANCE):
         raise _fault(combiner, "returned probabilities that are negative or do not sum to 1.")
     return proba
 

@@ -7,7 +7,9 @@ from .greedy import greedy_weights as greedy_weights
 from .kernel_sums import gaussian_exponents as gaussian_exponents
 from .kernel_sums import gaussian_sums as gaussian_sums
 from .patterns import distinct_patterns as distinct_patterns
+from .patterns import effective_rows as effective_rows
 from .simplex import average_present as average_present
+from .simplex import fill_absent as fill_absent
 from .simplex import simplex_least_squares as simplex_least_squares
 from .simplex import simplex_minimum as simplex_minimum
 from .votes import first_among as first_among

@@ -1,9 +1,32 @@
-"""Find the distinct rows of a table of class codes, in linear time."""
+"""Find the distinct rows of the members' predictions, in linear time."""
 
 import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array
+from kfc_core.numerics.blocks import spread_rows
+from kfc_core.numerics.equal_rows import distinct_rows
+
+#: If so many rows hold no copy, the copies are too few, or the rows too many, to matter.
+_SAMPLE = 2000
+
+
+def effective_rows(P: Array, y: Array, sample_weight: Array | None = None) -> float:
+    """Return how many independent rows these are worth, where a penalty or a test needs that.
+
+    Copies of a row, or a weight on it, are one row. Equal predictions whose outcomes differ are no
+    copies, but counts. Between the two, the share of such rows interpolates on the log scale.
+    """
+    if sample_weight is None:
+        if np.bincount(distinct_rows(P[spread_rows(len(P), _SAMPLE)])).max() == 1:
+            return len(P)
+        sample_weight = np.ones(len(P))
+    live = sample_weight > 0
+    cells, weights = distinct_rows(P)[live], sample_weight[live]
+    outcomes, seen = pd.factorize(y[live])
+    cases = pd.unique(cells * len(seen) + outcomes)
+    varied = np.bincount(cases // len(seen))[cells] > 1
+    return len(cases) * (weights.sum() / len(cases)) ** np.average(varied, weights=weights)
 
 
 def distinct_patterns(codes: Array) -> tuple[Array, Array]:

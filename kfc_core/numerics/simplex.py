@@ -6,6 +6,9 @@ from scipy.optimize import nnls
 from kfc_core.arrays import Array
 from kfc_core.numerics.blocks import row_blocks
 
+#: Weights that are fitted around absent members have settled once they move by less than this.
+_SETTLED, _MOST_ROUNDS = 1e-3, 20
+
 
 def average_present(P: Array, weights: Array) -> Array:
     """Average ``P``, (rows, members, ...), over the members that are not NaN.
@@ -15,7 +18,7 @@ def average_present(P: Array, weights: Array) -> Array:
     """
     # einsum sums each row in the same order, whatever the batch; BLAS does not.
     means = np.einsum("nm...,m->n..." if weights.ndim == 1 else "nm...,nm->n...", P, weights)
-    if not np.isnan(means).any():
+    if not np.isnan(means.min()):
         return means
     rows = np.flatnonzero(np.isnan(means.reshape(len(P), -1)[:, 0]))
     for block in row_blocks(len(rows), P[0].size):
@@ -28,6 +31,17 @@ def average_present(P: Array, weights: Array) -> Array:
         values[~present] = 0
         means[rows[block]] = np.einsum("nm...,nm->n...", values, shares)
     return means
+
+
+def fill_absent(P: Array, weights: Array | None = None) -> Array:
+    """Return ``P``, (rows, members, ...), with the row's `average_present` for each NaN.
+
+    The members count alike by default. Without a NaN, ``P`` itself comes back.
+    """
+    if not np.isnan(P.min()):
+        return P
+    weights = np.full(P.shape[1], 1 / P.shape[1]) if weights is None else weights
+    return np.where(np.isnan(P), average_present(P, weights)[:, None], P)
 
 
 def simplex_minimum(gram: Array) -> Array:
@@ -52,6 +66,7 @@ def simplex_least_squares(P: Array, Y: Array, sample_weight: Array | None = None
     """Return the convex weights of the members, (members,), with the least squared error.
 
     ``P`` is (rows, members) with ``Y`` (rows,), or (rows, members, outputs) with (rows, outputs).
+    A member may be NaN: the weights are then those for `average_present`.
     """
     n_members = P.shape[1]
     gram = np.zeros((n_members, n_members))
@@ -61,4 +76,24 @@ def simplex_least_squares(P: Array, Y: Array, sample_weight: Array | None = None
             errors *= np.sqrt(sample_weight[rows]).reshape(-1, *[1] * (Y.ndim - 1))
         flat = errors.reshape(n_members, -1)
         gram += flat @ flat.T
+    if np.isnan(gram).any() and np.isnan(P).any():
+        return _around_absent(P, Y, sample_weight)
     return simplex_minimum(gram)
+
+
+def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
+    """Let each absent member say what the others' blend does, and refit until the weights settle.
+
+    It then neither helps nor harms on those rows, and is judged where it is present.
+    """
+    present = ~np.isnan(P.reshape(*P.shape[:2], -1)[..., 0])
+    seen = present.any(axis=0) if sample_weight is None else sample_weight @ present > 0
+    weights = seen / seen.sum()
+    for _ in range(_MOST_ROUNDS):
+        before = weights.copy()
+        weights[seen] = simplex_least_squares(fill_absent(P, before)[:, seen], Y, sample_weight)
+        # Half steps keep every weight above 0, so that a row without the best has a second best.
+        weights = (weights + before) / 2
+        if np.abs(weights - before).max() < _SETTLED:
+            break
+    return weights

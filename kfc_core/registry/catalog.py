@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from kfc_core.registry.discovery import Plugin, discover, normalise
 from kfc_core.registry.params import did_you_mean
-from kfc_core.registry.specs import CombinerSpec, PluginError, Spec
+from kfc_core.registry.specs import PluginError, Spec
 
 S = TypeVar("S", bound=Spec)
 #: Stands for the distribution of a name from ``CombinerFactory.register``.
@@ -114,7 +114,7 @@ def find(kind: type[S], name: str, category: str | None = None) -> S:
     """Return the one declaration that a name means, or raise an error that says why not."""
     found = named(kind, name)
     if not found:
-        raise PluginError(_unknown(kind, name, category))
+        raise PluginError(explain_unknown(kind.kind, name, names(kind, category), category))
     suitable = in_category(found, category)
     suitable = [spec for spec in suitable if spec in _process.registered] or suitable
     if len(suitable) == 1:
@@ -158,26 +158,28 @@ def _declares(spec: Spec, cls: type) -> bool:
     return module == cls.__module__ or getattr(sys.modules.get(module), name, None) is cls
 
 
-def _unknown(kind: type[Spec], name: str, category: str | None) -> str:
+def explain_unknown(what: str, name: str, valid: list[str], category: str | None = None) -> str:
+    """Say that a name is unknown, which are valid, and what may have kept its plugin out."""
+    import multiprocessing  # here, so that listing plugins stays quick
+    import tomllib
+    from importlib.resources import files
+
+    published = tomllib.loads((files(__package__) / "published.toml").read_text(encoding="utf-8"))
+    owners = [owner for owner, listed in published.items() if name.rpartition(":")[2] in listed]
+    owners = [owner for owner in owners if owner not in [p.distribution for p in plugins()]]
+    hint = "" if name.startswith(f"{REGISTERED}:") else did_you_mean(name, valid)
+    if owners:
+        hint = f" It is in the plugin {' or '.join(owners)}: install that from KFC's checkout."
     lines = [
-        explain_unknown(kind.kind, name, names(kind, category), category),
-        "A plugin must be installed wherever the model is fitted, on workers too.",
+        f"Unknown {what} {name!r}.{hint} "
+        f"Available{f' for {category}' if category else ''}: {', '.join(valid) or 'none'}."
     ]
-    if kind is CombinerSpec:
+    in_worker = multiprocessing.current_process().name != "MainProcess"
+    if not owners and (in_worker or name.startswith(f"{REGISTERED}:")):
         lines.append(
             "A name from CombinerFactory.register exists only in the process that registered it: "
             "with n_jobs, pass the instance instead."
         )
-    return "\n".join(lines)
-
-
-def explain_unknown(what: str, name: str, valid: list[str], category: str | None = None) -> str:
-    """Say that a name is unknown, which are valid, and what may have kept its plugin out."""
-    near = "" if name.startswith(f"{REGISTERED}:") else did_you_mean(name, valid)
-    lines = [
-        f"Unknown {what} {name!r}.{near} "
-        f"Available{f' for {category}' if category else ''}: {', '.join(valid) or 'none'}."
-    ]
     lines += [f"The plugin {p.distribution} is broken: {p.error}" for p in plugins() if p.error]
     if "KFC_PLUGINS" in os.environ:
         lines.append(f"KFC_PLUGINS={os.environ['KFC_PLUGINS']!r} limits which plugins load.")

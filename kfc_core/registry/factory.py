@@ -83,7 +83,7 @@ class CombinerFactory:
         name : str
             What to write in ``combiner=``.
         categories : str or set of str
-            ``"classification"``, ``"regression"``, or a plugin's own.
+            ``"classification"``, ``"regression"``, ``"quantiles"``, or a plugin's own.
         """
 
         def decorate(cls: Class) -> Class:

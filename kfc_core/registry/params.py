@@ -50,17 +50,6 @@ class Param:
     ----------
     accepted : str
         The accepted values in words.
-
-    See Also
-    --------
-    CombinerSpec : Takes a `Param` for each parameter of the constructor.
-
-    Examples
-    --------
-    >>> from kfc_core import Param
-    >>> steps = Param("The number of steps.", int, low=1, choices=["auto"])
-    >>> steps.accepted, steps.accepts(0)
-    ("'auto' or int in [1, inf)", False)
     """
 
     description: str

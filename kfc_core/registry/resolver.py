@@ -47,8 +47,13 @@ def resolve(
         if missing := [key for key in needed if key not in settings]:
             raise PluginError(f"The {kind.kind} {spec} needs the parameters {missing}.")
         made = spec.load()(**{key: settings.pop(key) for key in list(settings) if key in takes})
-    elif inspect.isclass(given) or given is None:
-        raise TypeError(f"A {kind.kind} is a name or an instance, got {given!r}.")
+    elif inspect.isclass(given):
+        name = given.__name__
+        raise TypeError(
+            f"A {kind.kind} is a name or an instance, got the class {name}: use {name}()."
+        )
+    elif given is None:
+        raise TypeError(f"A {kind.kind} is a name or an instance, got None.")
     else:
         spec = _declaration(kind, given, category)
         made = fresh_copy(given)

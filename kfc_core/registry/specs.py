@@ -21,28 +21,12 @@ FORWARDED = ("random_state", "n_jobs", "task")
 
 
 class PluginError(ValueError):
-    """A name cannot be resolved, or a plugin breaks its declaration or its contract.
-
-    It is a ``ValueError``.
-
-    See Also
-    --------
-    CombinerFactory : Lists the names that can be resolved.
-
-    Examples
-    --------
-    >>> from kfc_core import CombinerFactory, PluginError
-    >>> try:
-    ...     CombinerFactory.create("maen")
-    ... except PluginError as error:
-    ...     print(str(error).partition(" Available")[0])
-    Unknown combiner 'maen'. Did you mean 'mean'?
-    """
+    """A name cannot be resolved, or a plugin breaks its declaration or its contract."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """The fields and the validation that all declarations share. Each kind describes them."""
+    """The fields and the validation that all declarations share. `CombinerSpec` describes them."""
 
     kind: ClassVar[str]
     hook: ClassVar[str]
@@ -105,7 +89,7 @@ class CombinerSpec(Spec):
     target : str
         ``"module:Class"``, imported only when used. It is a subclass of `BaseCombiner`.
     categories : set of str
-        ``"classification"``, ``"regression"``, or a plugin's own.
+        ``"classification"``, ``"regression"``, ``"quantiles"``, or a plugin's own.
     params : mapping of str to Param, optional
         The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
     api : int
@@ -117,23 +101,6 @@ class CombinerSpec(Spec):
         suit any number of members, and the classes 0, 1 and 2.
     distribution : str
         Filled in by discovery.
-
-    See Also
-    --------
-    Param : Declares one parameter.
-    CombinerFactory.register : Names a combiner without a package.
-
-    Examples
-    --------
-    >>> from kfc_core import CombinerSpec
-    >>> spec = CombinerSpec(
-    ...     name="average",
-    ...     target="kfc_core:MeanCombiner",
-    ...     categories={"regression"},
-    ...     api=1,
-    ... )
-    >>> spec.load()()
-    MeanCombiner()
     """
 
     kind = "combiner"
@@ -144,40 +111,8 @@ class CombinerSpec(Spec):
 class TieBreakerSpec(Spec):
     """Declares a tie rule. Yield it from the hook ``kfc_tie_breakers``.
 
-    Parameters
-    ----------
-    name : str
-        What users write in a vote's ``tie_break=``.
-    target : str
-        ``"module:Class"``, imported only when used. It is a subclass of `BaseTieBreaker`.
-    categories : set of str, default={"classification"}
-        Where it may be used.
-    params : mapping of str to Param, optional
-        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
-    api : int
-        The plugin interface that you wrote against, as a literal number.
-    summary : str, optional
-        One line for listings.
-    examples : list of dict, optional
-        The settings that ``kfc check`` tries. By default it tries only the defaults. They must
-        suit the classes 0, 1 and 2.
-    distribution : str
-        Filled in by discovery.
-
-    See Also
-    --------
-    BaseTieBreaker : The base class of tie rules.
-
-    Examples
-    --------
-    >>> from kfc_core import TieBreakerSpec
-    >>> spec = TieBreakerSpec(
-    ...     name="rarest",
-    ...     target="kfc_mine.tie_rule:Rarest",
-    ...     api=1,
-    ... )
-    >>> sorted(spec.categories)
-    ['classification']
+    The fields are those of `CombinerSpec`. Users write its ``name`` in a vote's ``tie_break=``, and
+    its ``target`` is a subclass of `BaseTieBreaker`. The category is classification by default.
     """
 
     kind = "tie rule"
@@ -189,39 +124,8 @@ class TieBreakerSpec(Spec):
 class DivergenceSpec(Spec):
     """Declares a Bregman divergence. Yield it from the hook ``kfc_divergences``.
 
-    Parameters
-    ----------
-    name : str
-        What users write in ``divergences=``.
-    target : str
-        ``"module:Class"``, imported only when used. It is a subclass of `BaseDivergence`.
-    categories : set of str, default={"classification", "regression"}
-        The tasks for which it may be used.
-    params : mapping of str to Param, optional
-        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
-    api : int
-        The plugin interface that you wrote against, as a literal number.
-    summary : str, optional
-        One line for listings.
-    examples : list of dict, optional
-        The settings that ``kfc check`` tries. By default it tries only the defaults.
-    distribution : str
-        Filled in by discovery.
-
-    See Also
-    --------
-    BaseDivergence : The base class of divergences.
-
-    Examples
-    --------
-    >>> from kfc_core import DivergenceSpec
-    >>> spec = DivergenceSpec(
-    ...     name="square",
-    ...     target="kfc_core:Euclidean",
-    ...     api=1,
-    ... )
-    >>> spec.load()()
-    Euclidean()
+    The fields are those of `CombinerSpec`. Users write its ``name`` in ``divergences=``, and its
+    ``target`` is a subclass of `BaseDivergence`. It serves both tasks by default.
     """
 
     kind = "divergence"
@@ -233,40 +137,8 @@ class DivergenceSpec(Spec):
 class LocalModelSpec(Spec):
     """Declares a model to fit in each cluster. Yield it from the hook ``kfc_local_models``.
 
-    Parameters
-    ----------
-    name : str
-        What users write in ``local_model=``. It is unique within a category.
-    target : str
-        ``"module:Class"``, imported only when used. It is a scikit-learn estimator.
-    categories : set of str
-        ``"classification"`` or ``"regression"``.
-    params : mapping of str to Param, optional
-        The constructor's parameters. ``random_state``, ``n_jobs`` and ``task`` need no entry.
-    api : int
-        The plugin interface that you wrote against, as a literal number.
-    summary : str, optional
-        One line for listings.
-    examples : list of dict, optional
-        The settings that ``kfc check`` tries. By default it tries only the defaults.
-    distribution : str
-        Filled in by discovery.
-
-    See Also
-    --------
-    FStep : Fits the local models.
-
-    Examples
-    --------
-    >>> from kfc_core import LocalModelSpec
-    >>> spec = LocalModelSpec(
-    ...     name="bayes",
-    ...     target="sklearn.naive_bayes:GaussianNB",
-    ...     categories={"classification"},
-    ...     api=1,
-    ... )
-    >>> spec.load()()
-    GaussianNB()
+    The fields are those of `CombinerSpec`. Users write its ``name`` in ``local_model=``, and its
+    ``target`` is a scikit-learn estimator.
     """
 
     kind = "local model"
@@ -277,41 +149,10 @@ class LocalModelSpec(Spec):
 class CheckSpec(Spec):
     """Declares a check for the combiners of a category. Yield it from the hook ``kfc_checks``.
 
-    Parameters
-    ----------
-    name : str
-        The check's name in the report.
-    target : str
-        ``"module:function"``, imported only when used. It takes one unfitted combiner, and raises
-        ``AssertionError`` with a message that says how to mend the fault.
-    categories : set of str
-        It runs for every combiner of these categories, whoever wrote it.
-    params : mapping of str to Param, optional
-        Not used by a check.
-    api : int
-        The plugin interface that you wrote against, as a literal number.
-    summary : str, optional
-        One line for listings.
-    examples : list of dict, optional
-        Not used by a check.
-    distribution : str
-        Filled in by discovery.
-
-    See Also
-    --------
-    kfc_core.testing.require : Fails a check with a message.
-
-    Examples
-    --------
-    >>> from kfc_core import CheckSpec
-    >>> spec = CheckSpec(
-    ...     name="best_first",
-    ...     target="kfc_mine.checks:best_first",
-    ...     categories={"ranking"},
-    ...     api=1,
-    ... )
-    >>> spec.hook
-    'kfc_checks'
+    The fields are those of `CombinerSpec`; ``params`` and ``examples`` are not used. The ``target``
+    is ``"module:function"``. That takes one unfitted combiner, and raises ``AssertionError`` with a
+    message that says how to mend the fault. It runs for every combiner of the ``categories``,
+    whoever wrote it.
     """
 
     kind = "check"

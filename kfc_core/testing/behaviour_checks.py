@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from kfc_core.arrays import Array
-from kfc_core.base import call_with, takes
+from kfc_core.base import call_with
 from kfc_core.combining.base import overridden
 from kfc_core.registry.specs import PluginError
 from kfc_core.testing.faults import Fault, line_of, require
-from kfc_core.testing.samples import Sample, joined, tied
+from kfc_core.testing.samples import LEVELS, Sample, joined, tied
 from kfc_core.testing.trials import Answers, CombinerTrial, Trial
 from kfc_core.testing.worker import in_worker
 
@@ -36,6 +36,8 @@ def _same(
 
 
 def _follows_truth(trial: Trial, answer: Array, sample: Sample) -> None:
+    if trial.category == "quantiles":
+        answer = answer[:, len(LEVELS) // 2]
     require(answer.shape == sample.y.shape, f"{len(sample.y)} rows gave shape {answer.shape}.")
     if trial.classifies:
         right = np.mean(answer == sample.y)
@@ -43,13 +45,6 @@ def _follows_truth(trial: Trial, answer: Array, sample: Sample) -> None:
     else:
         follows = np.ptp(answer) > 0 and np.corrcoef(answer.astype(float), sample.y)[0, 1] > 0.5
         require(follows, "Its answers do not follow an easy target.")
-
-
-def _through_step(trial: Trial, train: Sample, test: Sample, **offered: Any) -> Answers:
-    """Ask a combiner through the C-step, which refuses a wrong length, label or number."""
-    made = trial.step() if isinstance(trial, CombinerTrial) else trial.make()
-    trial.fit(made, train, **offered)
-    return trial.ask(made, test)
 
 
 def own_fit(trial: CombinerTrial) -> None:
@@ -77,10 +72,12 @@ def works_alone(trial: Trial) -> None:
     require(trial.fit(made, trial.train) is made, "fit does not return self.", "Return self.")
     try:
         if isinstance(trial, CombinerTrial):
-            _through_step(trial, trial.train, trial.test)
+            trial.answers(trial.train, trial.test)
         _follows_truth(trial, trial.expected["predict"], trial.test)
     except (PluginError, Fault) as error:
         wanted = "one of the classes" if trial.classifies else "one finite value"
+        if trial.category == "quantiles":
+            wanted = "one finite value per level,"
         if "probabilities" in str(error) or "predict_proba" in str(error):
             wanted = "a probability per class, summing to 1,"
         fix = f"Return {wanted} for each row. If it cannot do {trial.category}, do not declare it."
@@ -92,8 +89,9 @@ def works_in_estimator(trial: Trial) -> None:
     otherwise an estimator shows it two rows only."""
     train, test = trial.train, trial.test
     if isinstance(trial, CombinerTrial):
-        _same(trial, _through_step(trial, train, test), trial.expected, "in a C-step")
-    _follows_truth(trial, trial.estimator().fit(train.X, train.y).predict(test.X), test)
+        _same(trial, trial.answers(train, test), trial.expected, "in a C-step")
+    if trial.category != "quantiles":  # no estimator's members give those
+        _follows_truth(trial, trial.estimator().fit(train.X, train.y).predict(test.X), test)
 
 
 def class_without_rows(trial: Trial) -> None:
@@ -103,7 +101,7 @@ def class_without_rows(trial: Trial) -> None:
         return
     train, test = trial.train, trial.test
     for absent in (0, trial.n_classes - 1):
-        found = _through_step(trial, train[train.y != absent], test, classes=train.classes)
+        found = trial.answers(train[train.y != absent], test, classes=train.classes)
         if "predict" in found:
             _follows_truth(trial, found["predict"][test.y != absent], test[test.y != absent])
 
@@ -111,19 +109,16 @@ def class_without_rows(trial: Trial) -> None:
 def sample_weights(trial: Trial) -> None:
     """Mend the code that uses sample_weight. It has one entry per row; equal weights must change
     nothing, and rows of weight 0 must teach nothing."""
-    made, train, test = trial.make(), trial.train, trial.test
-    learns = made.fit
-    if isinstance(trial, CombinerTrial) and "fit" not in overridden(made.__class__):
-        learns = getattr(made, "_fit", None)
-    if learns is None or not takes(learns, "sample_weight"):
+    train, test = trial.train, trial.test
+    if not trial.takes_weights:
         return
-    found = _through_step(trial, train, test, sample_weight=np.ones(len(train.y)))
+    found = trial.answers(train, test, sample_weight=np.ones(len(train.y)))
     _same(trial, found, trial.expected, "with every weight 1", tolerance=1e-3)
     wrong = (train.y + 1) % trial.n_classes if trial.classifies else 2 * train.y.mean() - train.y
     misleading = replace(train, y=wrong)
     weights = np.r_[np.linspace(0.5, 2, len(wrong)), np.zeros(2 * len(wrong))]
     rows = joined(train, joined(misleading, misleading))
-    found = _through_step(trial, rows, test, sample_weight=weights)
+    found = trial.answers(rows, test, sample_weight=weights)
     if "predict" in found:
         _follows_truth(trial, found["predict"], test)
 
@@ -226,23 +221,81 @@ def probabilities_agree(trial: Trial) -> None:
 def one_member(trial: CombinerTrial) -> None:
     """Handle P with a single member: KFC with one divergence gives that."""
     test = trial.test.members([0])
-    _follows_truth(trial, _through_step(trial, trial.train.members([0]), test)["predict"], test)
+    _follows_truth(trial, trial.answers(trial.train.members([0]), test)["predict"], test)
 
 
 def ties(trial: CombinerTrial) -> None:
     """Give a valid answer where members stand two against two, or are copies of one another: take
     the first class, and divide by no spread."""
-    _through_step(trial, trial.train, tied(20, trial.n_classes, seed=3))
+    trial.answers(trial.train, tied(20, trial.n_classes, seed=3))
     copies = [0, 0, 0, 0]
-    _through_step(trial, trial.train.members(copies), trial.test.members(copies))
+    trial.answers(trial.train.members(copies), trial.test.members(copies))
 
 
 def works_unfitted(trial: CombinerTrial) -> None:
     """Set requires_fit = True if combine needs what fit records, such as classes_."""
     made, test = trial.make(), trial.test
     if not made.requires_fit:
+        if trial.category == "quantiles":  # it may need the levels, but no truth
+            made.fit(trial.read(made, test), quantiles=LEVELS)
         answer = call_with(made.predict, trial.read(made, test), inputs=test.X)
         _follows_truth(trial, answer, test)
+
+
+def absent_members(trial: CombinerTrial) -> None:
+    """With handles_absent, allow for NaN, or -1 from encode_votes, in any member, even in all its
+    training rows: see kfc_core.numerics.average_present. Without it, the core fills them in."""
+    if not trial.make().handles_absent:
+        return
+    rng, train, test = np.random.default_rng(0), trial.train, trial.test
+    absent = [rng.random(sample.P.shape) < 0.25 for sample in (train, test)]
+    absent[0][:, -1] = True
+    for mask in absent:
+        mask[mask.all(axis=1), 0] = False
+    for rows in train, train.without(absent[0]):
+        step = trial.fit(trial.step(), rows)
+        found = trial.ask(step, test.without(absent[1]))
+        _follows_truth(trial, found["predict"], test)
+    complete = ~absent[1].any(axis=1)
+    wanted = {method: answer[complete] for method, answer in found.items()}
+    _same(trial, trial.ask(step, test[complete]), wanted, "beside rows with absent members")
+
+
+def partial_fit(trial: CombinerTrial) -> None:
+    """Let _partial_fit start its state only where that is missing, keep it in attributes that end
+    in _, and take a batch of any length."""
+    if not hasattr(trial.make(), "partial_fit"):
+        return
+    train, test = trial.train, trial.test
+
+    def after(*batches: Sample, copy: Any = lambda made: made) -> Any:
+        made = trial.make()
+        for batch in batches:
+            classes = train.classes if trial.classifies else None
+            made = trial.fit(copy(made), batch, "partial_fit", classes=classes)
+        return made
+
+    batches = train[:1], train[1:60], train[60:]
+    found = trial.ask(made := after(*batches), test)
+    _follows_truth(trial, found["predict"], test)
+    stored = after(*batches, copy=lambda made: pickle.loads(pickle.dumps(made)))
+    _same(trial, trial.ask(stored, test), found, "after a pickle between the batches")
+    trial.fit(made, train)
+    _same(trial, trial.ask(made, test), trial.expected, "in a fit that follows partial_fit")
+    # Short batches, so that even a short memory reaches back to the first.
+    first, last = train[:2], train[2:4]
+    states = [
+        joblib.hash(trial.ask(after(*rows), test)) for rows in ([first], [last], [first, last])
+    ]
+    require(states[0] == states[1] or states[1] != states[2], "A batch undoes the one before.")
+
+
+def quantiles_in_order(trial: CombinerTrial) -> None:
+    """Return a column per level, in their order. The core sorts quantiles that cross, which would
+    hide the fault: if they cross by design, sort them yourself."""
+    made, test = trial.fitted(), trial.test
+    answer = call_with(made.combine, trial.read(made, test), inputs=test.X)
+    require((np.diff(answer, axis=1) > -1e-9).all(), "Its quantiles cross.")
 
 
 def chooses_among_tied(trial: Trial) -> None:

@@ -11,9 +11,18 @@ import importlib_metadata
 import joblib
 from sklearn.base import clone
 
+from kfc_core.combining.kinds import kind_of
 from kfc_core.registry import catalog
 from kfc_core.registry.params import did_you_mean
-from kfc_core.registry.specs import FORWARDED, TASKS, CheckSpec, CombinerSpec, PluginError, Spec
+from kfc_core.registry.specs import (
+    CATEGORIES,
+    FORWARDED,
+    TASKS,
+    CheckSpec,
+    CombinerSpec,
+    PluginError,
+    Spec,
+)
 from kfc_core.testing.faults import Fault, line_of, require
 from kfc_core.testing.trials import Trial
 from kfc_core.testing.worker import in_worker
@@ -123,7 +132,7 @@ def _declared_at(spec: Spec, text: str) -> str:
 
 def category(trial: Trial) -> None:
     """Spell each category as the core, or the plugin that defines it, does."""
-    known = {*TASKS, *(one for spec in catalog.specs(CheckSpec) for one in spec.categories)}
+    known = {*CATEGORIES, *(one for spec in catalog.specs(CheckSpec) for one in spec.categories)}
     if hint := "" if trial.category in known else did_you_mean(trial.category, known, cutoff=0.8):
         place = _declared_at(trial.spec, trial.category)
         raise Fault(f"Unknown category {trial.category!r}.{hint}", place=place)
@@ -133,6 +142,14 @@ def category(trial: Trial) -> None:
             "It is declared for both tasks, without task=.",
             "Take task=None in __init__, or declare one category.",
         )
+    if isinstance(trial.spec, CombinerSpec) and trial.category in CATEGORIES:
+        made = trial.make()
+        fix = "Set reads to a kind of predictions that suits each declared category."
+        try:
+            task = kind_of(made).task
+        except PluginError as error:
+            raise Fault(str(error), fix, line_of(type(made), "reads")) from None
+        require(task == trial.category, f"It reads {made.reads}, which are for {task}.", fix)
 
 
 def parameters(trial: Trial) -> None:

@@ -7,6 +7,10 @@ import numpy as np
 
 from kfc_core.arrays import Array
 
+#: The levels of the members' quantiles, and how far each lies from the member's value.
+LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+OFFSETS = np.array([-0.64, -0.34, 0.0, 0.34, 0.64])
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -33,6 +37,11 @@ class Sample:
     def members(self, columns: list[int]) -> Self:
         """Keep or repeat members."""
         return replace(self, P=self.P[:, columns], proba=self.proba[:, columns])
+
+    def without(self, absent: Array) -> Self:
+        """Make members absent where this (rows, members) mask says."""
+        P, proba = np.where(absent, np.nan, self.P), np.where(absent[..., None], np.nan, self.proba)
+        return replace(self, P=P, proba=proba)
 
     def renamed(self, names: Array) -> Self:
         """Give the classes 0, 1, ... other names."""

@@ -11,7 +11,7 @@ from typing import Any
 from kfc_core.registry import catalog
 from kfc_core.registry.discovery import CORE, normalise
 from kfc_core.registry.specs import (
-    TASKS,
+    CATEGORIES,
     CheckSpec,
     CombinerSpec,
     DivergenceSpec,
@@ -22,6 +22,7 @@ from kfc_core.registry.specs import (
 )
 from kfc_core.testing import behaviour_checks as behaviour
 from kfc_core.testing import declaration_checks as declaration
+from kfc_core.testing import law_checks as laws
 from kfc_core.testing import trials
 from kfc_core.testing.faults import line_of, raised_at
 
@@ -60,6 +61,12 @@ _OF_ONE_KIND: dict[type[Spec], list[Function]] = {
         behaviour.one_member,
         behaviour.ties,
         behaviour.sample_weights,
+        behaviour.absent_members,
+        behaviour.partial_fit,
+        laws.order_means_nothing,
+        laws.spelling_means_nothing,
+        laws.copies_are_no_evidence,
+        laws.no_cliff,
     ],
     TieBreakerSpec: [behaviour.sample_weights],
     DivergenceSpec: [behaviour.works_in_estimator],
@@ -74,6 +81,10 @@ _NEEDS = {
     "pickle_fitted": {"pickle_unfitted"},
     "worker_process": {"pickle_unfitted", "pickle_fitted"},
     "works_in_estimator": {"works_unfitted"},
+    "partial_fit": {"pickle_fitted"},
+    "absent_members": {"batch_independent"},
+    "order_means_nothing": {"input_unchanged"},
+    "spelling_means_nothing": {"sample_weights", "order_means_nothing"},
 }
 
 
@@ -102,17 +113,6 @@ class Check:
     ----------
     failure : AssertionError or None
         The outcome of one run, which is remembered.
-
-    See Also
-    --------
-    conformance : Runs the checks under pytest.
-
-    Examples
-    --------
-    >>> from kfc_core.testing import checks_for
-    >>> check = checks_for("kfc-core")[0]
-    >>> print(check, check.failure)
-    kfc-core-entry_point None
     """
 
     subject: str
@@ -196,12 +196,14 @@ def _check(subject: str, function: Function, argument: Any) -> Check:
 def _functions(trial: trials.Trial) -> Iterator[Function]:
     kind = type(trial.spec)
     yield from _WITHOUT_DATA
-    if trial.category not in TASKS:
+    if trial.category not in CATEGORIES:
         return
     if kind is LocalModelSpec and trial.spec.distribution == CORE:
         yield behaviour.works_in_estimator  # these fit all clusters at once, and never work alone
         return
     yield from _FIRST_USE[kind] + _OF_EVERY_KIND + _OF_ONE_KIND[kind]
+    if trial.category == "quantiles":
+        yield behaviour.quantiles_in_order
     if trial.classifies and kind in (CombinerSpec, TieBreakerSpec):
         yield behaviour.class_without_rows
     if trial.classifies and kind in (CombinerSpec, LocalModelSpec):

@@ -14,8 +14,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import kfc_core
 from kfc_core.arrays import Array
-from kfc_core.base import call_with
-from kfc_core.combining.base import BaseCombiner
+from kfc_core.base import call_with, takes
+from kfc_core.combining.base import BaseCombiner, learner_of
 from kfc_core.combining.cstep import CStep
 from kfc_core.combining.ties import BaseTieBreaker
 from kfc_core.data.labels import as_labels, encode_votes
@@ -23,7 +23,7 @@ from kfc_core.model.clustering.divergences import BaseDivergence
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import Spec
 from kfc_core.testing.faults import require
-from kfc_core.testing.samples import Sample, draw, joined, tied
+from kfc_core.testing.samples import LEVELS, OFFSETS, Sample, draw, joined, tied
 
 #: What a fitted object says of some rows, by the name of the method.
 Answers = dict[str, Array]
@@ -61,6 +61,19 @@ class Trial:
     @staticmethod
     def ask(fitted: Any, sample: Sample) -> Answers:
         raise NotImplementedError
+
+    def step(self, seed: int = 0) -> Any:
+        """Return it as an estimator uses it: a combiner in a C-step, which checks its answers."""
+        return self.make()
+
+    def answers(self, train: Sample, test: Sample, seed: int = 0, **offered: Any) -> Answers:
+        made = self.step(seed)
+        self.fit(made, train, **offered)
+        return self.ask(made, test)
+
+    @property
+    def takes_weights(self) -> bool:
+        return takes(self.make().fit, "sample_weight")
 
     def estimator(self) -> Any:
         """Return an estimator that uses the plugin by name."""
@@ -105,9 +118,10 @@ class CombinerTrial(Trial):
     base = BaseCombiner
 
     @staticmethod
-    def fit(made: Any, sample: Sample, **offered: Any) -> Any:
+    def fit(made: Any, sample: Sample, method: str = "fit", **offered: Any) -> Any:
         P = CombinerTrial.read(made, sample)
-        return call_with(made.fit, P, sample.y, inputs=sample.X, **offered)
+        offered["quantiles"] = LEVELS if made.reads == "quantiles" else None
+        return call_with(getattr(made, method), P, sample.y, inputs=sample.X, **offered)
 
     @staticmethod
     def ask(fitted: Any, sample: Sample) -> Answers:
@@ -115,10 +129,17 @@ class CombinerTrial(Trial):
 
     @staticmethod
     def read(combiner: Any, sample: Sample) -> Array:
+        if combiner.reads == "quantiles":
+            return sample.P[..., None] + OFFSETS
         return sample.proba if combiner.reads == "probabilities" else sample.P
 
-    def step(self) -> CStep:
-        return CStep(self.name, self.params, self.category, random_state=0)
+    def step(self, seed: int = 0) -> Any:
+        return CStep(self.name, self.params, self.category, random_state=seed)
+
+    @property
+    def takes_weights(self) -> bool:
+        learner = learner_of(self.make())
+        return learner is not None and takes(learner, "sample_weight")
 
     def estimator(self) -> Any:
         options: dict[str, Any] = {"cv": 2, "combiner_params": self.params, "random_state": 0}

@@ -336,6 +336,64 @@ class WeightsIgnored(BaseCombiner):
 
 
 @declare("classification")
+class MisspeltReads(Vote):
+    reads = "probabilites"
+
+
+@declare("regression")
+class IgnoresAbsent(Mean):
+    handles_absent = True
+
+
+class Shifted(Mean):
+    def combine(self, P):
+        return P.mean(axis=1) - self.shift_
+
+
+@declare("regression")
+class Restarts(Shifted):
+    def _partial_fit(self, P, y):
+        self.shift_ = np.mean(P[:, 0] - y)
+
+
+@declare("regression")
+class TrustsLastRows(Shifted):
+    def _fit(self, P, y):
+        self.shift_ = np.mean((P[:, 0] - y)[-30:])
+
+
+@declare("regression")
+class WeightsAsMask(Shifted):
+    def _fit(self, P, y, sample_weight=None):
+        self.shift_ = np.mean((P[:, 0] - y)[... if sample_weight is None else sample_weight > 0])
+
+
+@declare("regression")
+class ChoosesByNearestRow(Mean):
+    def _fit(self, P, y):
+        """It copies the nearest row's error if that predicts well, as each row's copy does."""
+        self.rows_, self.errors_ = P[:, 0], P[:, 0] - y
+        gaps = np.abs(P[:, :1] - P[:, 0]) + 1e9 * np.eye(len(y))
+        self.trust_ = np.corrcoef(self.errors_[gaps.argmin(axis=1)], self.errors_)[0, 1] > 0.5
+
+    def combine(self, P):
+        nearest = np.abs(P[:, :1] - self.rows_).argmin(axis=1)
+        return P.mean(axis=1) - self.trust_ * self.errors_[nearest]
+
+
+@declare("regression")
+class ReadsLateDecimals(Mean):
+    def combine(self, P):
+        return P[np.arange(len(P)), (P[:, 0] * 1e9).astype(np.int64) % P.shape[1]]
+
+
+@declare("quantiles")
+class Crosses(BaseCombiner):
+    def combine(self, P):
+        return P.mean(axis=1)[:, ::-1]
+
+
+@declare("classification")
 class SoundMinimal(BaseCombiner):
     def __init__(self, random_state=None):
         self.random_state = random_state

@@ -46,6 +46,10 @@ class KernelCombiner(BaseCombiner):
     tolerance: float
     verbose: bool
 
+    @property
+    def handles_absent(self) -> bool:  # type: ignore[override]
+        return self.reads == "labels"
+
     def _rows(self, P: Array) -> Array:
         """Return votes as class codes, and values in standard units."""
         if self.task_ == "classification":

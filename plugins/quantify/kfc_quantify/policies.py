@@ -8,6 +8,7 @@ from scipy.linalg import helmert
 from scipy.spatial.distance import cdist
 
 from kfc_core import Array
+from kfc_core.numerics import average_present, fill_absent
 from kfc_quantify.policy import BasePolicy
 
 
@@ -64,14 +65,16 @@ class MedianPolicy(BasePolicy):
     array([1., 0.])
     """
 
+    handles_absent = True
+
     def combine(self, P: Array) -> Array:
         return _median(P)
 
 
 def _median(P: Array) -> Array:
     """Members that each bet on another class leave no median: the mean then stands in."""
-    medians = np.median(P, axis=1)
-    return np.where(medians.any(axis=1, keepdims=True), medians, P.mean(axis=1))
+    medians = (np.nanmedian if np.isnan(P.min()) else np.median)(P, axis=1)
+    return np.where(medians.any(axis=1, keepdims=True), medians, fill_absent(P).mean(axis=1))
 
 
 class _Selecting(BasePolicy):
@@ -235,6 +238,8 @@ class ReliabilityPolicy(BasePolicy):
     array([1., 0.])
     """
 
+    handles_absent = True
+
     def _fit(self, confusions: Array) -> None:
         gains = np.linalg.svdvals(confusions @ helmert(confusions.shape[2]).T)
         weights = 1 / np.mean(np.maximum(gains, 1e-12) ** -2, axis=1)
@@ -244,4 +249,4 @@ class ReliabilityPolicy(BasePolicy):
         self.selected_ = np.flatnonzero(weights)
 
     def combine(self, P: Array) -> Array:
-        return np.einsum("bmc,m->bc", P, self.weights_[self.selected_])
+        return average_present(P, self.weights_[self.selected_])

@@ -1,23 +1,20 @@
 """The contract of the category ``quantification``: what a policy may ask for, and must return."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from kfc_core import (
     Array,
     BaseCombiner,
-    CombinerSpec,
     PluginError,
+    PredictionKind,
     Rows,
-    atomic_fit,
     call_with,
-    check_declared,
-    check_predictions,
 )
+from kfc_core.numerics import fill_absent
 from kfc_quantify.shares import as_shares
 
 CATEGORY = "quantification"
@@ -26,6 +23,57 @@ FACTS = {"P": 1, "y": None, "errors": 0, "train_prevalences": 0, "confusions": 0
 #: The facts that come from validation bags, for which the members must give up rows.
 VALIDATED = frozenset({"P", "y", "errors"})
 N_BINS = 8
+
+
+class Shares(PredictionKind):
+    """The members' estimates of each bag's class shares. A policy learns from facts about them."""
+
+    name = "shares"
+    task = CATEGORY
+    axes = ("bags", "members", "classes")
+
+    def fit(
+        self,
+        combiner: Any,
+        method: Callable[..., Any] | None,
+        P: Rows,
+        y: Rows,
+        *,
+        reset: bool,
+        whole: bool,
+        **facts: Any,
+    ) -> None:
+        if unknown := facts.keys() - FACTS.keys():
+            raise TypeError(f"Unknown facts {sorted(unknown)}. A policy learns from {list(FACTS)}.")
+        if P is not None:
+            P = super().prepare(*self.check(P), combiner)
+        given = {"P": P, "y": y, **facts}
+        arrays = {key: np.array(one, dtype=float) for key, one in given.items() if one is not None}
+        sizes = {one.shape[axis] for key, one in arrays.items() if (axis := FACTS[key]) is not None}
+        if len(sizes) > 1:
+            raise ValueError(f"The facts disagree on the number of members: {sorted(sizes)}.")
+        combiner.n_members_ = sizes.pop() if sizes else None
+        if method is not None:
+            names = _named_facts(method)
+            if missing := set(names.values()) - arrays.keys():
+                who = type(combiner).__name__
+                raise ValueError(f"{who} learns from {sorted(missing)}: pass that.")
+            method(**{name: arrays[fact] for name, fact in names.items()})
+
+    def prepare(self, P: Array, absent: Array | None, combiner: Any) -> Array:
+        if (expected := getattr(combiner, "n_members_", None)) not in (None, P.shape[1]):
+            raise ValueError(f"P has {P.shape[1]} members, but the policy knows {expected}.")
+        if np.nanmin(P) < -1e-9 or np.nanmax(P) > 1 + 1e-6:
+            raise ValueError(f"Shares lie in [0, 1], got {np.nanmin(P)} to {np.nanmax(P)}.")
+        selected = selected_members(combiner, P.shape[1])
+        if absent is None:
+            return P[:, selected]
+        # Where every selected member is absent, the others answer for them.
+        filled: Any = absent[:, selected].all(axis=1) | (not combiner.handles_absent)
+        return np.where(filled[:, None, None], fill_absent(P), P)[:, selected]
+
+    def check_answer(self, answer: Any, P: Array, combiner: Any) -> Array:
+        return as_shares(answer, (len(P), P.shape[2]), f"The policy {type(combiner).__name__}")
 
 
 class BasePolicy(BaseCombiner):
@@ -66,43 +114,11 @@ class BasePolicy(BaseCombiner):
     array([[0.3, 0.7]])
     """
 
-    reads = "probabilities"
-
-    @property
-    def requires_fit(self) -> bool:
-        return _learner(self) is not None
-
-    @atomic_fit
-    def fit(self, P: Rows = None, y: Rows = None, **facts: Rows) -> Self:  # type: ignore[override]
-        """Learn from the facts that ``_fit`` names, given as keywords."""
-        check_declared(CombinerSpec, self)
-        if unknown := facts.keys() - FACTS.keys():
-            raise TypeError(f"Unknown facts {sorted(unknown)}. A policy learns from {list(FACTS)}.")
-        given = {"P": P, "y": y, **facts}
-        arrays = {key: np.array(one, dtype=float) for key, one in given.items() if one is not None}
-        sizes = {one.shape[axis] for key, one in arrays.items() if (axis := FACTS[key]) is not None}
-        if len(sizes) > 1:
-            raise ValueError(f"The facts disagree on the number of members: {sorted(sizes)}.")
-        self.n_members_ = sizes.pop() if sizes else None
-        if hasattr(self, "_fit"):
-            names = _named_facts(self._fit)
-            if missing := set(names.values()) - arrays.keys():
-                raise ValueError(f"{type(self).__name__} learns from {sorted(missing)}: pass that.")
-            self._fit(**{name: arrays[fact] for name, fact in names.items()})
-        return self
-
-    def predict(self, P: Rows, *, inputs: Rows = None) -> Array:
-        """Return shares of shape (bags, classes), from every member's estimates."""
-        if hasattr(self, "_fit"):
-            check_is_fitted(self)
-        P = check_predictions(P, "probabilities")
-        if (expected := getattr(self, "n_members_", None)) not in (None, P.shape[1]):
-            raise ValueError(f"P has {P.shape[1]} members, but the policy knows {expected}.")
-        return apply_policy(self, P[:, selected_members(self, P.shape[1])], inputs)
+    reads = "shares"
 
 
 def _learner(policy: Any) -> Any:
-    own_fit = type(policy).fit not in (BasePolicy.fit, BaseCombiner.fit)
+    own_fit = type(policy).fit is not BaseCombiner.fit
     return policy.fit if own_fit else getattr(policy, "_fit", None)
 
 
@@ -123,7 +139,7 @@ def needs_of(policy: Any) -> set[str]:
         raise TypeError(f"A policy subclasses kfc_quantify.BasePolicy, got {policy!r}.")
     if (method := _learner(policy)) is None:
         return set()
-    if type(policy).fit is BaseCombiner.fit:
+    if type(policy).fit is BaseCombiner.fit and not isinstance(policy, BasePolicy):
         raise PluginError(f"{type(policy).__name__} learns: subclass kfc_quantify.BasePolicy.")
     return set(_named_facts(method).values())
 
@@ -140,7 +156,7 @@ def class_limit(policy: Any) -> int | None:
 
 def fit_policy(policy: Any, facts: Mapping[str, Array]) -> None:
     """Fit a policy in place, on those facts that it asks for."""
-    if type(policy).fit is BasePolicy.fit:
+    if type(policy).fit is BaseCombiner.fit and isinstance(policy, BasePolicy):
         policy.fit(**facts)
     elif _learner(policy) is not None:
         policy.fit(**{name: facts[fact] for name, fact in _named_facts(policy.fit).items()})
@@ -160,5 +176,4 @@ def selected_members(policy: Any, n_members: int) -> Array:
 
 def apply_policy(policy: Any, P: Array, inputs: Rows = None) -> Array:
     """Return a policy's checked, renormalised answer for the estimates of its selected members."""
-    answer = call_with(policy.combine, P, inputs=inputs)
-    return as_shares(answer, (len(P), P.shape[2]), f"The policy {type(policy).__name__}")
+    return Shares().check_answer(call_with(policy.combine, P, inputs=inputs), P, policy)

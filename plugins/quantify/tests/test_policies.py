@@ -175,3 +175,13 @@ def test_predicting_never_consults_the_registry(monkeypatch):
     stored, expected = pickle.dumps(model), model.predict(X)
     monkeypatch.setenv("KFC_PLUGINS", "")
     assert_allclose(pickle.loads(stored).predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "share"), [("average", 0.4), ("median", 0.2), ("performance", 0.4)]
+)
+def test_absent_members_are_left_out(name, share):
+    P = {"a": [[np.nan] * 2], "b": [[0.1, 0.9]], "c": [[0.2, 0.8]], "d": [[0.9, 0.1]]}
+    params = {"red_size": 1} if name == "performance" else {}
+    policy = CombinerFactory.create(name, category="quantification", **params)
+    np.testing.assert_allclose(policy.fit(errors=[0, 1, 1, 1]).predict(P), [[share, 1 - share]])

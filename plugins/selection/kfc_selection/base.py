@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from kfc_core import Array, BaseCombiner, Rows, encode_votes
-from kfc_core.numerics import require_votes, row_blocks, tally
+from kfc_core.numerics import average_present, fill_absent, row_blocks, tally
 
 
 class Selector(BaseCombiner):
     """A subclass writes ``_weights``. Inside, labels are always class indices."""
 
+    handles_absent = True
     use: str
 
     @property
@@ -24,6 +25,10 @@ class Selector(BaseCombiner):
 
     def _coded(self, P: Array) -> Array:
         return encode_votes(P, self.classes_)[0] if self.reads == "labels" else P
+
+    def _filled(self, P: Array) -> Array:
+        """Judge an absent member by what then answers for it: the others' mean. Votes stay -1."""
+        return P if self.reads == "labels" else fill_absent(P)
 
     def _truth(self, y: Array) -> Array:
         return y if self.reads == "values" else encode_votes(y, self.classes_)[0]
@@ -45,20 +50,14 @@ class Selector(BaseCombiner):
         """Yield the weighted average of values, votes or probabilities, block by block."""
         P = self._coded(P)
         n_classes = len(getattr(self, "classes_", ()))
-        if self.reads == "labels" and P.min() < 0:
-            require_votes(P.max(axis=1) >= 0)
         for rows in row_blocks(len(P), max(P[0].size, n_classes), 2**18):
             block = P[rows]
             weights = self._weights(block, None if inputs is None else inputs[rows])
-            weights = np.broadcast_to(weights, block.shape[:2])
             if self.reads == "labels":
-                totals = tally(block, n_classes, weights)
+                totals = tally(block, n_classes, np.broadcast_to(weights, block.shape))
                 unheard = np.einsum("nc->n", totals) == 0  # the chosen abstain: all others vote
                 totals[unheard] = tally(block[unheard], n_classes)
             else:
-                totals = np.einsum("nm...,nm->n...", block, weights)
-            sums = np.einsum("nk->n", weights if self.reads == "values" else totals)
-            if not sums.all():
-                row = rows.start + sums.argmin()
-                raise ValueError(f"No chosen member gives any probability in row {row}.")
-            yield (totals.T / sums).T
+                sums = np.einsum("...m->...", weights, dtype=np.float64)[..., None]
+                totals = average_present(block, weights / sums)
+            yield totals if totals.ndim == 1 else totals / np.einsum("nc->n", totals)[:, None]

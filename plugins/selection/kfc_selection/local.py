@@ -38,7 +38,8 @@ class _Local(Selector):
                 len(rows), self.max_rows, random_state=self.random_state or 0
             )
             rows = rows[np.sort(drawn)]
-        P, truth, weights = self._coded(P)[rows], self._truth(y)[rows], weights[rows]
+        P = self._filled(self._coded(P)[rows])
+        truth, weights = self._truth(y)[rows], weights[rows]
         self.encoder_ = None if inputs is None else TableEncoder().fit(inputs)
         X = self._profile(P) if inputs is None else self._table(inputs)[rows]
         self.space_ = Space(X, weights, self.scale and inputs is not None)
@@ -80,8 +81,10 @@ class _Local(Selector):
         contested = np.flatnonzero((P[:, :1] != P).reshape(len(P), -1).any(axis=1))
         if len(contested):
             P = P[contested]
-            X = self.space_.transform(self._profile(P) if inputs is None else inputs[contested])
-            absent = P < 0 if self.reads == "labels" else np.zeros(P.shape[:2], dtype=bool)
+            X = self._profile(self._filled(P)) if inputs is None else inputs[contested]
+            X = self.space_.transform(X)
+            first = P.reshape(*P.shape[:2], -1)[..., 0]
+            absent = P < 0 if self.reads == "labels" else np.isnan(first)
             for rows, regions in self.neighbours_.around(X):
                 weights[contested[rows]] = self._competence(regions, absent[rows])
         return weights

@@ -30,7 +30,7 @@ class _Overall(Selector):
 
     def _evidence(self, P: Array, y: Array, sample_weight: Array | None) -> Evidence:
         classes = getattr(self, "classes_", None)
-        return Evidence(self._coded(P), self._truth(y), classes, sample_weight)
+        return Evidence(self._filled(self._coded(P)), self._truth(y), classes, sample_weight)
 
     def _weights(self, P: Array, inputs: Rows) -> Array:
         return self.weights_

@@ -14,7 +14,7 @@ from kfc_core import CombinerSpec, Param, hookimpl, public_names
 __version__ = "0.3.0"
 __getattr__, __dir__, __all__ = public_names(__name__, __file__)
 
-KFC_FORMAT = 2
+KFC_FORMAT = 3
 
 _PASSTHROUGH = Param("Whether the meta-model also reads the rows' inputs.", bool)
 
@@ -49,7 +49,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
     yield CombinerSpec(
         name="weighted_mean",
         target="kfc_stacking.weighted:WeightedMeanCombiner",
-        summary="The weighted mean of the members with the least squared error.",
+        summary="The members' weighted mean with the least squared, absolute or pinball loss.",
         categories={"regression"},
         params={
             "constraint": Param(
@@ -57,8 +57,20 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
                 choices=("convex", "non_negative", None),
             ),
             "fit_intercept": Param("Whether to learn a constant too.", bool),
+            "loss": Param(
+                "Aims at the target's mean, its median, or a quantile.",
+                choices=("squared_error", "absolute_error", "quantile"),
+            ),
+            "quantile": Param(
+                "The level for loss='quantile'.", float, low=0, high=1, closed="neither"
+            ),
         },
-        examples=[{}, {"constraint": "non_negative", "fit_intercept": True}, {"constraint": None}],
+        examples=[
+            {},
+            {"constraint": "non_negative", "fit_intercept": True},
+            {"constraint": None},
+            {"loss": "quantile", "quantile": 0.7},
+        ],
         api=1,
     )
     yield CombinerSpec(
@@ -84,7 +96,11 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         params={
             "hedge": Param(
                 "The share of the convex weights.", float, low=0, high=1, choices=("auto",)
-            )
+            ),
+            "loss": Param(
+                "'auto' refuses members that are quantiles; 'squared_error' centres them.",
+                choices=("auto", "squared_error"),
+            ),
         },
         api=1,
     )

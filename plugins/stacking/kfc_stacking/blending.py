@@ -5,10 +5,13 @@ from abc import abstractmethod
 import numpy as np
 
 from kfc_core import Array, BaseCombiner, encode_votes
+from kfc_core.numerics import average_present
 
 
 class BlendingCombiner(BaseCombiner):
     """Reads values for regression and probabilities for classification. Write ``_blend``."""
+
+    handles_absent = True
 
     @property
     def reads(self) -> str:
@@ -30,15 +33,13 @@ class BlendingCombiner(BaseCombiner):
 
 
 def blend_of(P: Array, weights: Array) -> Array:
-    """Return the weighted sum of the members' values, or of their probabilities, scaled to 1."""
-    blend = np.einsum("nm...,m->n...", P, weights)
-    if P.ndim == 2:
-        return blend
-    totals = np.einsum("nc->n", blend)
-    silent = np.flatnonzero(totals == 0)
-    if len(silent):  # every member with weight abstains: ask the rest
-        blend[silent] = P[silent].sum(axis=1)
-        totals[silent] = blend[silent].sum(axis=1)
-    if not totals.all():
-        raise ValueError(f"No member gives any probability in row {totals.argmin()}.")
-    return blend / totals[:, None]
+    """Return the weighted average of the present members' values, or of their probabilities."""
+    blend = average_present(P, weights)
+    return blend if P.ndim == 2 else blend / np.einsum("nc->n", blend)[:, None]
+
+
+def not_negative(blend: Array, P: Array) -> Array:
+    """Raise a negative blend, in place, to 0, or to the lowest member if that is below 0."""
+    rows = np.flatnonzero(blend < 0)
+    blend[rows] = np.maximum(blend[rows], np.fmin.reduce(P[rows], axis=1, initial=0))
+    return blend

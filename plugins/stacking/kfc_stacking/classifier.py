@@ -86,6 +86,10 @@ class StackingClassifierCombiner(BaseCombiner):
         use = vars(self).get("trained_on_") if self.use == "auto" else self.use
         return "labels" if use == "labels" else "probabilities"
 
+    @property
+    def handles_absent(self) -> bool:  # type: ignore[override]
+        return self.reads == "labels"
+
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, inputs: Rows = None
     ) -> None:

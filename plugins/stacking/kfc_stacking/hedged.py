@@ -5,12 +5,16 @@ from typing import Any
 import numpy as np
 
 from kfc_core import Array, encode_votes
-from kfc_core.numerics import simplex_least_squares
-from kfc_stacking.blending import BlendingCombiner, blend_of
+from kfc_core.numerics import average_present, effective_rows, fill_absent, simplex_least_squares
+from kfc_stacking.blending import BlendingCombiner, blend_of, not_negative
 from kfc_stacking.penalised import LogisticStack, linear_stack
 
 #: With so many rows, the convex weights and the stack count the same.
 _EVEN_ROWS = 100
+#: The share of equal weights, beside the convex ones, in what stands in for absent probabilities.
+_EQUAL_SHARE = 0.25
+#: Rows that are enough to tell on which side of the target the members lie.
+_SAMPLE = 5000
 
 
 class HedgedStackingCombiner(BlendingCombiner):
@@ -23,12 +27,19 @@ class HedgedStackingCombiner(BlendingCombiner):
     For classification it is logistic in their probabilities and log probabilities, with the same
     weights for every class, and it calibrates the members as it combines them.
 
+    An absent member is taken to say what the present ones do, by their convex weights. Copies of a
+    row, and a weight on it, count as one row of evidence.
+
     Parameters
     ----------
     hedge : "auto" or float, default="auto"
         The share of the convex weights in the answer. ``"auto"`` is 100 / (100 + rows).
     task : {"classification", "regression"}, optional
         By default that of the estimator, or else inferred from the data.
+    loss : {"auto", "squared_error"}, default="auto"
+        For regression. The stack aims at the target's mean, which would undo members that were
+        fitted for a quantile. So ``"auto"`` refuses members that all lie on one side of the target
+        in about the same share of rows. ``"squared_error"`` corrects that as a bias.
 
     Attributes
     ----------
@@ -37,10 +48,14 @@ class HedgedStackingCombiner(BlendingCombiner):
     hedge_ : float
         Their share in the answer.
     coef_ : array of shape (members,)
-        Each member's weight in all. For regression the whole rule is ``P @ coef_ + intercept_``.
+        Each member's weight in all. For regression the rule is ``P @ coef_ + intercept_``.
         For classification it is approximate: the weight of the member's log odds near even odds.
     intercept_ : float
         For regression, the constant.
+    bias_ : array of shape (members,)
+        For regression, each member's mean error, which is allowed for where it is absent.
+    not_negative_ : bool
+        For regression, whether no target was negative. Then no answer is, unless a member's is.
     stack_ : object
         For classification, the stack. Its ``shares(P)`` returns its own probabilities.
 
@@ -59,32 +74,85 @@ class HedgedStackingCombiner(BlendingCombiner):
     array([0.6])
     """
 
-    def __init__(self, hedge: Any = "auto", task: str | None = None) -> None:
+    def __init__(self, hedge: Any = "auto", task: str | None = None, loss: str = "auto") -> None:
         self.hedge = hedge
         self.task = task
+        self.loss = loss
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
-        n_rows = len(y) if sample_weight is None else sample_weight.sum()
+        n_rows = effective_rows(P, y, sample_weight)
+        if sample_weight is not None or n_rows != len(y):
+            weights = np.ones(len(y)) if sample_weight is None else sample_weight
+            sample_weight = weights * (n_rows / weights.sum())
         self.hedge_ = _EVEN_ROWS / (_EVEN_ROWS + n_rows) if self.hedge == "auto" else self.hedge
-        if self.task_ == "regression":
-            self.weights_, slopes, intercept = linear_stack(P, y, sample_weight)
-            self.intercept_ = (1 - self.hedge_) * intercept
-        else:
-            codes, size = encode_votes(y, self.classes_)[0], len(self.classes_)
-            if size == 2:  # the errors for the first class mirror those for the second
-                self.weights_ = simplex_least_squares(P[:, :, 1], codes, sample_weight)
-            else:
-                truth = codes[:, None] == np.arange(size)
-                self.weights_ = simplex_least_squares(P, truth, sample_weight)
-            self.stack_ = LogisticStack.fit(P, codes, sample_weight, self.weights_)
-            own = self.stack_.coef[0] + self.stack_.coef[1] / size
-            slopes = own[:-1] + own[-1] * self.weights_
+        fit_stack = self._fit_values if self.task_ == "regression" else self._fit_probabilities
+        slopes = fit_stack(P, y, sample_weight)
         self.coef_ = self.hedge_ * self.weights_ + (1 - self.hedge_) * slopes
 
+    def _fit_values(self, P: Array, y: Array, sample_weight: Array | None) -> Array:
+        convex, complete = None, P
+        if np.isnan(P.min()):
+            errors = np.ma.masked_invalid(P - y[:, None])
+            self.bias_ = np.ma.filled(np.ma.average(errors, axis=0, weights=sample_weight), 0)
+            self.weights_ = convex = simplex_least_squares(P, y, sample_weight)
+            complete = self._filled(P)
+        self.weights_, slopes, intercept, bias = linear_stack(complete, y, sample_weight, convex)
+        if convex is None:
+            self.bias_ = bias
+        if self.loss == "auto":
+            rows = slice(None, None, len(y) // _SAMPLE + 1)
+            weights = np.ones(len(y[rows])) if sample_weight is None else sample_weight[rows]
+            _refuse_quantiles(P[rows], complete[rows] @ slopes + intercept, y[rows], weights)
+        self.intercept_ = (1 - self.hedge_) * intercept
+        self.not_negative_ = bool(y.min() >= 0)
+        return slopes
+
+    def _fit_probabilities(self, P: Array, y: Array, sample_weight: Array | None) -> Array:
+        codes, size = encode_votes(y, self.classes_)[0], len(self.classes_)
+        if size == 2:  # the errors for the first class mirror those for the second
+            self.weights_ = simplex_least_squares(P[:, :, 1], codes, sample_weight)
+        else:
+            self.weights_ = simplex_least_squares(P, self._target(y), sample_weight)
+        self.stack_ = LogisticStack.fit(self._filled(P), codes, sample_weight, self.weights_)
+        log_odds = self.stack_.coef[0] + self.stack_.coef[1] / size
+        return log_odds[:-1] + log_odds[-1] * self.weights_
+
+    def _filled(self, P: Array) -> Array:
+        if P.ndim == 3:  # or a bold member of little weight would often answer alone
+            return fill_absent(P, (1 - _EQUAL_SHARE) * self.weights_ + _EQUAL_SHARE / P.shape[1])
+        centre = average_present(P - self.bias_, self.weights_)
+        return np.where(np.isnan(P), centre[:, None] + self.bias_, P)
+
     def _blend(self, P: Array) -> Array:
-        if P.ndim == 2:
-            return blend_of(P, self.coef_) + self.intercept_
-        return self.hedge_ * blend_of(P, self.weights_) + (1 - self.hedge_) * self.stack_.shares(P)
+        if P.ndim == 3:
+            P = self._filled(P)
+            stack = self.stack_.shares(P)
+            return self.hedge_ * blend_of(P, self.weights_) + (1 - self.hedge_) * stack
+        blend = np.einsum("nm,m->n", P, self.coef_)
+        if (gaps := np.isnan(blend)).any():
+            blend[gaps] = np.einsum("nm,m->n", self._filled(P[gaps]), self.coef_)
+        blend += self.intercept_
+        return not_negative(blend, P) if self.not_negative_ else blend
 
     def _proba(self, P: Array) -> Array:
         return self._blend(P)
+
+
+def _refuse_quantiles(P: Array, stack: Array, y: Array, weights: Array) -> None:
+    """Refuse members that agree on a quantile of the target, which the stack would leave."""
+    totals = weights @ ~np.isnan(P)
+    if not totals.any():
+        return
+    for side in 1, -1:
+        shares = (weights @ (side * (P - y[:, None]) > 0))[totals > 0] / totals[totals > 0]
+        moved = shares.mean() - np.average(side * (stack - y) > 0, weights=weights)
+        # Members that are beyond nearly every target mark no quantile: they are just off.
+        agree = shares.min() > 0.65 and shares.mean() < 0.995 and np.ptp(shares) < 0.2
+        if agree and moved > 0.15 + 1 / np.sqrt(weights.sum()):
+            level = shares.mean() if side == 1 else 1 - shares.mean()
+            raise ValueError(
+                f"About {level:.0%} of the targets lie below each member, as if the members were "
+                "fitted for a quantile, and hedged_stacking would move them to the mean. To keep "
+                "the quantile, use 'weighted_mean' with loss='quantile' and quantile= their level. "
+                "If they are just biased, give hedged_stacking loss='squared_error'."
+            )

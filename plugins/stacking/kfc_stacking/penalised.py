@@ -35,10 +35,12 @@ _BLOCK_CELLS = 2**17
 _MOST_DOUBLE_CELLS = 2**19
 
 
-def linear_stack(P: Array, y: Array, sample_weight: Array | None) -> tuple[Array, Array, float]:
-    """Return the convex weights, and the slopes and the intercept of the stack of values.
+def linear_stack(
+    P: Array, y: Array, sample_weight: Array | None, convex: Array | None = None
+) -> tuple[Array, Array, float, Array]:
+    """Return the convex weights, unless given, the stack's slopes and intercept, and the biases.
 
-    One pass over the rows gives both, from the moments of the members' errors and of ``y``.
+    One pass over the rows gives all, from the moments of the members' errors and of ``y``.
     """
     size, centre = P.shape[1], np.average(y, weights=sample_weight)
     moments = np.zeros((size + 2, size + 2))
@@ -49,7 +51,8 @@ def linear_stack(P: Array, y: Array, sample_weight: Array | None) -> tuple[Array
         if sample_weight is not None:
             table *= np.sqrt(sample_weight[rows, None])
         moments += table.T @ table
-    convex, total = simplex_minimum(moments[:size, :size]), moments[-1, -1]
+    convex = simplex_minimum(moments[:size, :size]) if convex is None else convex
+    total = moments[-1, -1]
     bias = moments[-1, :size] / total
     errors, shared = moments[:size, :size] - total * np.outer(bias, bias), moments[size, :size]
     scatter = errors + shared + shared[:, None] + moments[size, size]  # of the members' values
@@ -61,7 +64,7 @@ def linear_stack(P: Array, y: Array, sample_weight: Array | None) -> tuple[Array
         slopes = convex + _step(
             scatter + np.diag(penalty), (errors + shared) @ convex, convex, negative
         )
-    return convex, slopes, float(centre * (1 - slopes.sum()) - bias @ slopes)
+    return convex, slopes, float(centre * (1 - slopes.sum()) - bias @ slopes), bias
 
 
 def _step(hessian: Array, gradient: Array, start: Array, negative: Array) -> Array:

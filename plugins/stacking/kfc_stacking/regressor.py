@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from kfc_core import Array, BaseCombiner, Rows, fit_weighted
+from kfc_stacking.blending import not_negative
 from kfc_stacking.linear import SLOPE_VARIANCE, RobustStack
 from kfc_stacking.meta import fresh_meta_model
 from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
@@ -28,6 +29,9 @@ class StackingRegressorCombiner(BaseCombiner):
     ----------
     meta_model_ : regressor
         The fitted clone.
+    not_negative_ : bool
+        Whether the answer is kept from being negative where no member is. That is so for the
+        default meta-model, if no target was negative.
 
     See Also
     --------
@@ -65,13 +69,15 @@ class StackingRegressorCombiner(BaseCombiner):
             errors = np.average((P - y[:, None]) ** 2, axis=0, weights=sample_weight)
             noise = errors.min() or 1e-12 * (y.var() or 1)
             given, spread = Ridge(noise / SLOPE_VARIANCE, tol=1e-8), INPUT_SPREAD * np.sqrt(noise)
+        self.not_negative_ = self.meta_model is None and bool(y.min() >= 0)
         model = fresh_meta_model(given, "regression")
         if self.passthrough:
             self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
         self.meta_model_ = fit_weighted(model, self._features(P, inputs), y, sample_weight)
 
     def combine(self, P: Array, inputs: Rows = None) -> Array:
-        return np.ravel(self.meta_model_.predict(self._features(P, inputs)))
+        blend = np.ravel(self.meta_model_.predict(self._features(P, inputs)))
+        return not_negative(blend, P) if self.not_negative_ else blend
 
     def _features(self, P: Array, inputs: Rows) -> Rows:
         return self.inputs_.beside(P, inputs) if self.passthrough else P

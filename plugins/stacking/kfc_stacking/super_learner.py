@@ -7,7 +7,7 @@ from sklearn.utils.metaestimators import available_if
 from tqdm import tqdm
 
 from kfc_core import Array, Rows, make_folds, take_rows
-from kfc_core.numerics import simplex_least_squares
+from kfc_core.numerics import fill_absent, simplex_least_squares
 from kfc_stacking.blending import BlendingCombiner, blend_of
 from kfc_stacking.classifier import StackingClassifierCombiner
 from kfc_stacking.regressor import StackingRegressorCombiner
@@ -138,7 +138,7 @@ class SuperLearnerCombiner(BlendingCombiner):
 def _apply(rule: Any, P: Array) -> Array:
     """Return a rule's values, (rows,), or class shares, (rows, classes): one-hot if it has none."""
     if isinstance(rule, StackingRegressorCombiner):
-        return rule.combine(P)
+        return rule.combine(fill_absent(P))
     if isinstance(rule, StackingClassifierCombiner):
-        return rule.shares(P)
+        return rule.shares(fill_absent(P))
     return blend_of(P, rule)

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kfc_stacking import HedgedStackingCombiner, SuperLearnerCombiner, penalised
+from kfc_stacking import (
+    HedgedStackingCombiner,
+    SuperLearnerCombiner,
+    WeightedMeanCombiner,
+    penalised,
+)
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import log_loss
@@ -21,7 +26,7 @@ def classifiers(seed, n_rows, n_classes, boldness=(1, 2, 0.5)):
 @given(st.integers(0, 99), st.integers(2, 4))
 def test_the_logistic_stack_minimises_its_penalised_loss(seed, n_classes):
     P, y, _ = classifiers(seed, 150, n_classes)
-    weights = np.arange(150) % 3
+    weights = np.arange(150) % 3 / 1.5  # the 100 rows that count have a mean weight of 1
     model = HedgedStackingCombiner(0).fit(P, y, weights, classes=range(n_classes))
     members = np.concatenate([P, (model.weights_ @ P)[:, None]], axis=1)
     features = np.concatenate([np.log(members + model.stack_.smoothing), members], axis=1)
@@ -45,7 +50,7 @@ def test_the_linear_stack_minimises_its_penalised_loss(seed):
     rng = np.random.default_rng(seed)
     P = rng.normal(size=(60, 3))
     y = P @ [1.5, -0.5, 0.3] + 2 + rng.normal(size=60)
-    stack = HedgedStackingCombiner(hedge=0).fit(P, y)
+    stack = HedgedStackingCombiner(hedge=0, loss="squared_error").fit(P, y)
     noise = np.var(y - P @ stack.weights_)
 
     def loss(line):
@@ -90,3 +95,64 @@ def test_single_precision_gives_the_same_stack(monkeypatch):
     expected = HedgedStackingCombiner().fit(P, y).predict_proba(P)
     monkeypatch.setattr(penalised, "_MOST_DOUBLE_CELLS", 0)
     np.testing.assert_allclose(HedgedStackingCombiner().fit(P, y).predict_proba(P), expected, 1e-3)
+
+
+def regressors(n_rows=2000, seed=0):
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=n_rows) * 3
+    return signal[:, None] + rng.normal(size=(n_rows, 4)) * [
+        0.1,
+        0.2,
+        0.3,
+        0.5,
+    ], signal + rng.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("at_fit", [False, True])
+def test_with_absent_members_it_stays_ahead_of_their_mean(at_fit):
+    absent = np.random.default_rng(1).random((2000, 4)) < 0.25
+    absent[absent[:, :3].all(axis=1)] = False
+    P, y = regressors()
+    P += [2, -1, 0, 1]
+    gappy = np.where(absent, np.nan, P)
+    model = HedgedStackingCombiner().fit((gappy if at_fit else P)[:1000], y[:1000])
+    errors = model.predict(gappy[1000:]) - y[1000:], np.nanmean(gappy, axis=1) - y
+    assert errors[0].std() < 1.05 < errors[1].std()
+
+    P, y, _ = classifiers(0, 2000, 3)
+    gappy = np.where(absent[:, :3, None], np.nan, P)
+    model = HedgedStackingCombiner().fit((gappy if at_fit else P)[:1000], y[:1000])
+    ours, mean = model.predict_proba(gappy[1000:]), np.nanmean(gappy[1000:], axis=1)
+    assert log_loss(y[1000:], ours) < log_loss(y[1000:], mean)
+
+
+def test_heavy_weights_and_copies_are_no_evidence_but_counts_are():
+    P, y, _ = classifiers(0, 150, 2)
+    weights = np.random.default_rng(0).integers(500, 5000, 150)
+    whole, other = (HedgedStackingCombiner().fit(P, y, weights + more) for more in (0, 0.5))
+    np.testing.assert_allclose(whole.predict_proba(P), other.predict_proba(P), atol=1e-3)
+    copied = HedgedStackingCombiner().fit(np.tile(P, (9, 1, 1)), np.tile(y, 9))
+    assert copied.hedge_ == whole.hedge_ == pytest.approx(100 / 250)
+    one_more = HedgedStackingCombiner().fit(np.r_[P, P[:1]], [*y, 1 - y[0]], [*weights, 1])
+    assert one_more.hedge_ == pytest.approx(whole.hedge_, abs=0.03)
+    cells = HedgedStackingCombiner().fit(P[[0, 0, 1, 1]], [0, 1, 0, 1], [900, 100, 200, 800])
+    assert cells.hedge_ == pytest.approx(100 / 2100)
+
+
+@pytest.mark.parametrize(("level", "shift"), [(0.9, 1.28), (0.25, -0.67)])
+def test_members_that_are_quantiles_are_refused_with_the_way_to_blend_them(level, shift):
+    P, y = regressors()
+    with pytest.raises(ValueError, match="'weighted_mean' with loss='quantile'"):
+        HedgedStackingCombiner().fit(P + shift, y)
+    centred = HedgedStackingCombiner(loss="squared_error").fit(P + shift, y)
+    blend = WeightedMeanCombiner(loss="quantile", quantile=level).fit(P + shift, y)
+    assert (y < centred.predict(P + shift)).mean() == pytest.approx(0.5, abs=0.05)
+    assert (y < blend.predict(P + shift)).mean() == pytest.approx(level, abs=0.02)
+
+
+def test_means_of_a_target_that_is_mostly_zero_are_no_quantiles():
+    rng = np.random.default_rng(0)
+    means = rng.uniform(0.05, 0.2, 3000)
+    y = rng.poisson(means) * rng.exponential(size=3000)
+    model = HedgedStackingCombiner().fit(means[:, None] * rng.uniform(0.8, 1.2, (3000, 3)), y)
+    assert model.predict([[0.1] * 3]) == pytest.approx(0.1, abs=0.03)

@@ -1,7 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from kfc_stacking import StackingRegressorCombiner, WeightedMeanCombiner
+from scipy.optimize import linprog
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import mean_pinball_loss
 from sklearn.neighbors import KNeighborsRegressor
 
 from kfc_core import CStep
@@ -69,3 +73,35 @@ def test_any_regressor_is_a_meta_model():
         StackingRegressorCombiner(meta).fit(P, Y, WEIGHTS)
     with pytest.raises(ValueError, match="regression model"):
         StackingRegressorCombiner(LogisticRegression()).fit(P, Y)
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("convex", [False, True])
+def test_the_pinball_loss_is_that_of_the_linear_programme(level, convex):
+    rng = np.random.default_rng(0)
+    P, weights = rng.normal(size=(200, 3)) + rng.normal(size=(200, 1)), rng.integers(1, 4, 200)
+    y = P @ [0.7, 0.4, -0.1] + rng.standard_t(3, 200)
+    # The unknowns are the members' weights, and the residuals' parts above and below 0.
+    rows, right = np.hstack([P, np.eye(200), -np.eye(200)]), y
+    if convex:
+        rows, right = np.vstack([rows, np.arange(403) < 3]), np.append(y, 1)
+    costs = np.r_[0, 0, 0, level * weights, (1 - level) * weights] / weights.sum()
+    bounds = [(0 if convex else None, None)] * 3 + [(0, None)] * 400
+    least = linprog(costs, A_eq=rows, b_eq=right, bounds=bounds).fun
+    model = WeightedMeanCombiner("convex" if convex else None, loss="quantile", quantile=level)
+    found = model.fit(P, y, weights).predict(P)
+    loss = partial(mean_pinball_loss, y, alpha=level, sample_weight=weights)
+    assert loss(found) == pytest.approx(least, rel=1e-3)
+    np.testing.assert_allclose(model.summary()["loss"], [loss(member) for member in P.T])
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
+def test_a_member_is_judged_where_it_is_present(loss):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=400)
+    P = y[:, None] + rng.normal(size=(400, 4)) * [0.1, 0.5, 5, 0]
+    P[100:, 0] = P[:, 3] = np.nan
+    model = WeightedMeanCombiner(loss=loss).fit(P, y)
+    assert model.weights_[0] > 0.8
+    assert model.weights_[3] == 0
+    assert np.std(model.predict(P[100:]) - y[100:]) < 0.55

@@ -1,10 +1,12 @@
 """Fixed rules for class probabilities."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import softmax
 
 from kfc_core import Array, ProbabilityCombiner
-from kfc_core.numerics import row_blocks
+from kfc_core.numerics import average_present, row_blocks
 
 #: Up to this many classes, comparing all pairs is faster than sorting.
 _FEW_CLASSES = 24
@@ -49,6 +51,7 @@ class ProductCombiner(ProbabilityCombiner):
 
     reads = "probabilities"
     keeps_order = True
+    handles_absent = True
 
     def __init__(self, geometric: bool = False, floor: float = 1e-12) -> None:
         self.geometric = geometric
@@ -58,8 +61,9 @@ class ProductCombiner(ProbabilityCombiner):
         n_rows, n_members, n_classes = P.shape
         proba = np.empty((n_rows, n_classes))
         for rows in row_blocks(n_rows, n_members * n_classes):
-            logs = np.einsum("nmc->nc", np.log(np.maximum(P[rows], self.floor, order="C")))
-            proba[rows] = softmax(logs / n_members if self.geometric else logs, axis=1)
+            logs = np.log(np.maximum(P[rows], self.floor, order="C"))
+            means = average_present(logs, np.full(n_members, 1 / n_members))
+            proba[rows] = softmax(means if self.geometric else means * _count(P[rows]), axis=1)
         return proba
 
 
@@ -90,6 +94,7 @@ class BordaCombiner(ProbabilityCombiner):
 
     probability_share = 1e-9  # ranks, like votes, hardly vary when a class is rare
     reads = "probabilities"
+    handles_absent = True
 
     def _proba(self, P: Array) -> Array:
         n_rows, n_members, n_classes = P.shape
@@ -97,9 +102,18 @@ class BordaCombiner(ProbabilityCombiner):
             return np.ones((n_rows, 1))
         points = np.empty((n_rows, n_classes))
         for rows in row_blocks(n_rows, n_members * n_classes):
-            points[rows] = _points(P[rows])
-        points /= n_members * n_classes * (n_classes - 1) / 2
+            block, count = P[rows], _count(P[rows])
+            # An absent member ties all classes, and then those equal points are taken back.
+            block = block if np.ndim(count) == 0 else np.nan_to_num(block)
+            points[rows] = (_points(block) - (n_members - count) * (n_classes - 1) / 2) / count
+        points /= n_classes * (n_classes - 1) / 2
         return points
+
+
+def _count(P: Array) -> Any:
+    """Return the number of present members: one for all rows, or else (rows, 1)."""
+    absent = np.isnan(P[:, :, 0])
+    return np.count_nonzero(~absent, axis=1, keepdims=True) if absent.any() else P.shape[1]
 
 
 def _points_by_sorting(P: Array) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kfc_core import Array, ProbabilityCombiner
+from kfc_core.numerics import average_present
 
 #: The most points of a member's distribution that are kept. Ranks between them are interpolated.
 _MOST_POINTS = 2000
@@ -39,6 +40,7 @@ class RankMeanCombiner(ProbabilityCombiner):
     """
 
     reads = "probabilities"
+    handles_absent = True
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
         if sample_weight is not None:
@@ -56,8 +58,9 @@ class RankMeanCombiner(ProbabilityCombiner):
         levels = np.linspace(0, 1, self.quantiles_.shape[1])
 
         def read(k: int) -> Array:
-            ranks = sum(np.interp(P[:, m, k], *curve) for m, curve in enumerate(self.ranks_[k]))
-            return np.interp(ranks / P.shape[1], levels, self.quantiles_[k])
+            ranks = [np.interp(P[:, m, k], *curve) for m, curve in enumerate(self.ranks_[k])]
+            mean = average_present(np.column_stack(ranks), np.full(len(ranks), 1 / len(ranks)))
+            return np.interp(mean, levels, self.quantiles_[k])
 
         if P.shape[2] == 2:
             return np.column_stack([1 - (second := np.clip(read(1), 0, 1)), second])
@@ -71,6 +74,10 @@ def _ranks(proba: Array, weights: Array | None) -> tuple[Array, Array]:
     The ranks run on to 0 and 1 at the probabilities 0 and 1, so that rows beyond all training rows
     keep their order.
     """
+    if (absent := np.isnan(proba)).all():  # nothing is known of it, so a probability is its rank
+        return np.array([0.0, 1.0]), np.array([0.0, 1.0])
+    if absent.any():
+        proba, weights = proba[~absent], None if weights is None else weights[~absent]
     values = np.append(np.clip(proba, 0, 1), [0, 1])
     if weights is None:  # sorting the values is several times as fast as finding their order
         points, mass = np.unique(values, return_counts=True)

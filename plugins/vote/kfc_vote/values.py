@@ -1,21 +1,32 @@
 """Fixed rules for regression that are robust to outliers among the members' predictions."""
 
+from typing import Any
+
 import numpy as np
 
 from kfc_core import Array, BaseCombiner
 from kfc_core.numerics import row_blocks
 
 
-def _middle_mean(P: Array, cut: int) -> Array:
-    """Average each row without its ``cut`` lowest and highest values, keeping one or two."""
+def _middle_mean(P: Array, proportion: float) -> Array:
+    """Average each row's present values without a share at each end, keeping one or two."""
     n_members = P.shape[1]
-    cut = min(cut, (n_members - 1) // 2)
+    counts = np.arange(n_members + 1)  # of the members that are present
+    cuts = np.minimum((proportion * counts).astype(int), (counts - 1) // 2)
     means = np.empty(len(P))
     for rows in row_blocks(len(P), n_members):
         block = np.array(P[rows], order="C")
-        block.sort(axis=1)  # vectorised, and so faster than the partition in np.median
-        means[rows] = np.einsum("nm->n", block[:, cut : n_members - cut])
-    return means / (n_members - 2 * cut)
+        block.sort(axis=1)  # vectorised, and so faster than np.median. NaN goes last.
+        count: Any = n_members
+        middle = block[:, cuts[count] : count - cuts[count]]
+        if np.isnan(block[:, -1]).any():
+            count = np.count_nonzero(~np.isnan(block), axis=1)
+            inside = (counts[:-1] >= cuts[count, None]) & (
+                counts[1:] <= (count - cuts[count])[:, None]
+            )
+            middle = np.where(inside, block, 0)
+        means[rows] = np.einsum("nm->n", middle) / (count - 2 * cuts[count])
+    return means
 
 
 class MedianCombiner(BaseCombiner):
@@ -39,9 +50,10 @@ class MedianCombiner(BaseCombiner):
 
     reads = "values"
     keeps_order = True
+    handles_absent = True
 
     def combine(self, P: Array) -> Array:
-        return _middle_mean(P, P.shape[1])
+        return _middle_mean(P, 0.5)
 
 
 class TrimmedMeanCombiner(BaseCombiner):
@@ -50,8 +62,8 @@ class TrimmedMeanCombiner(BaseCombiner):
     Parameters
     ----------
     proportion : float in [0, 0.5], default=0.25
-        The share of the members cut from each end, rounded down. 0 gives the mean, and 0.5 the
-        median.
+        The share of the present members cut from each end, rounded down. 0 gives the mean, and 0.5
+        the median.
 
     Attributes
     ----------
@@ -72,9 +84,10 @@ class TrimmedMeanCombiner(BaseCombiner):
 
     reads = "values"
     keeps_order = True
+    handles_absent = True
 
     def __init__(self, proportion: float = 0.25) -> None:
         self.proportion = proportion
 
     def combine(self, P: Array) -> Array:
-        return _middle_mean(P, int(self.proportion * P.shape[1]))
+        return _middle_mean(P, self.proportion)

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from kfc_vote import BordaCombiner, MedianCombiner, ProductCombiner, TrimmedMeanCombiner
 from scipy import stats
 
+from kfc_core import CombinerFactory
+
 SEEDS = st.integers(0, 999)
 
 
@@ -53,3 +55,18 @@ def test_borda_counts_classes_below_and_half_of_the_equal(seed, n_members, n_cla
 
 def test_borda_with_one_class():
     assert proba(BordaCombiner(), np.ones((1, 2, 1))).tolist() == [[1]]
+
+
+@pytest.mark.parametrize("name", ["median", "trimmed_mean", "product", "borda"])
+def test_absent_members_are_as_good_as_left_out(name):
+    rng = np.random.default_rng(0)
+    P, absent = rng.dirichlet(np.ones(3), (30, 9)), rng.random((30, 9)) < 0.4
+    P[absent] = np.nan
+    soft = name in ("product", "borda")
+
+    def answer(rows):
+        rule = CombinerFactory.create(name, category="classification" if soft else "regression")
+        return rule.fit(rows).predict_proba(rows) if soft else rule.predict(rows[..., 0])
+
+    alone = [answer(row[None, ~gaps])[0] for row, gaps in zip(P, absent, strict=True)]
+    np.testing.assert_allclose(answer(P), alone)
