@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.datasets import make_classification
 
 from kfc_core import encode_votes
-from kfc_core.evaluation.bench.cache import Keys
 from kfc_core.evaluation.bench.run import cache_folder
 from kfc_core.evaluation.bench.suite import FRAMES, has_extra
 from kfc_core.evaluation.bench.tables import read_tables
@@ -28,9 +27,8 @@ class Predictions(NamedTuple):
 def _predictions(tables: Any, task: str | None = None) -> Iterator[tuple[str, Predictions]]:
     if not has_extra():
         raise ImportError('The ten members need the extra: pip install ".[bench]"')
-    keys = Keys()
     for table in read_tables(tables, members=None, task=task, cv=5, seed=0):
-        found = table.predictions(cache_folder(True), table.key(keys))
+        found = table.predictions(cache_folder(True), table.key())
         y = np.concatenate([found.y_train, found.y_test])
         y = encode_votes(y)[0].astype(int) if table.task == "classification" else y
         y_train, y_test = np.split(y, [len(found.y_train)])

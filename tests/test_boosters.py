@@ -1,24 +1,31 @@
 """XGBoost, LightGBM and CatBoost, wherever an estimator is taken."""
 
 import pickle
+import warnings
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor
+from catboost import CatBoostClassifier, CatBoostRegressor, Pool
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from joblib import cpu_count, parallel_config
 from kfc_quantify import PACC
 from kfc_stacking import StackingClassifierCombiner
 from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
-from kfc_core import EnsembleClassifier, EnsembleRegressor, KFCClassifier, TableEncoder
+from kfc_core import EnsembleClassifier, EnsembleRegressor, KFCClassifier, TableEncoder, make_folds
+from kfc_core.base import takes
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -115,6 +122,100 @@ def test_validation_rows_come_from_the_training_part_and_keep_groups_whole():
     assert len(held) == 20
     assert not set(train % 20) & set(held % 20)
     assert_array_equal([*train_weights, *held_weights], np.append(train, held) + 1)
+
+
+PLAIN = RNG.normal(size=(400, 3))
+RARE = (PLAIN[:, 0] + RNG.normal(0, 0.5, 400) > 0.8).astype(int)
+WEIGHTS, GROUPS = RNG.exponential(size=400), np.arange(400) % 40
+EARLY = {"n_estimators": 60, "learning_rate": 0.3, "early_stopping_rounds": 3}
+((TRAIN, HELD),) = make_folds(0.9, PLAIN, RARE, GROUPS, stratify=True, random_state=0).splits
+
+
+def booster(library, labels, factor):
+    """Return a booster that stops early, and counts the second class ``factor`` times."""
+    by_label = {labels[0]: 1, labels[1]: factor}
+    if library == "xgb":
+        return XGBClassifier(scale_pos_weight=factor, n_jobs=1, **EARLY)
+    if library == "lgb":
+        return LGBMClassifier(class_weight=by_label, **EARLY, **LGB)
+    if library == "cat":
+        return CatBoostClassifier(class_weights=by_label, **EARLY, **CAT)
+    if not takes(HistGradientBoostingClassifier.fit, "X_val"):
+        pytest.skip("X_val came with scikit-learn 1.7")
+    return HistGradientBoostingClassifier(
+        learning_rate=0.3, early_stopping=True, n_iter_no_change=3, class_weight={0: 1, 1: factor}
+    )
+
+
+def called_directly(library, weights, factor):
+    X, y, own = PLAIN[HELD], RARE[HELD], weights[HELD]
+    both = own * np.where(y, factor, 1)
+    validation = {
+        "xgb": {"eval_set": [(X, y)], "sample_weight_eval_set": [both], "verbose": False},
+        "lgb": {"eval_set": [(X, y)], "eval_sample_weight": [both]},
+        "cat": {"eval_set": Pool(X, y, weight=own)},
+        "hgb": {"X_val": X, "y_val": y, "sample_weight_val": both},
+    }[library]
+    with warnings.catch_warnings(action="ignore"):  # LightGBM has deprecated eval_set
+        model = booster(library, [0, 1], factor)
+        return model.fit(PLAIN[TRAIN], RARE[TRAIN], sample_weight=weights[TRAIN], **validation)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")
+@pytest.mark.parametrize("library", ["xgb", "lgb", "cat", "hgb"])
+@pytest.mark.parametrize(("weights", "factor"), [(None, 1), (WEIGHTS, 1), (None, 6), (WEIGHTS, 6)])
+def test_a_booster_stops_where_a_direct_call_does(library, weights, factor):
+    direct = called_directly(library, np.ones(400) if weights is None else weights, factor)
+    for labels in [0, 1], [1, 2], ["no", "yes"]:
+        model = EnsembleClassifier([booster(library, labels, factor)])
+        model.fit(PLAIN, np.array(labels)[RARE], weights, GROUPS)
+        assert_allclose(model.predict_proba(PLAIN), direct.predict_proba(PLAIN), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")
+def test_validation_rows_pass_a_pipelines_transformers_and_not_its_samplers():
+    def pipeline(booster):
+        return make_sampling_pipeline(StandardScaler(), RandomOverSampler(random_state=0), booster)
+
+    model = EnsembleClassifier([pipeline(LGBMClassifier(**EARLY, **LGB))])
+    model.fit(PLAIN, RARE + 1, groups=GROUPS)
+    rows = StandardScaler().fit(PLAIN[TRAIN]).transform(PLAIN[HELD]), RARE[HELD]
+    with warnings.catch_warnings(action="ignore"):
+        direct = pipeline(LGBMClassifier(**EARLY, **LGB))
+        direct.fit(PLAIN[TRAIN], RARE[TRAIN], lgbmclassifier__eval_set=[rows])
+    assert_allclose(model.predict_proba(PLAIN), direct.predict_proba(PLAIN))
+
+
+def test_a_pipeline_that_stops_early_routes_by_request():
+    plain = make_pipeline(StandardScaler(), xgb(**EARLY))
+    expected = EnsembleClassifier([plain]).fit(PLAIN, RARE, WEIGHTS).predict_proba(PLAIN)
+    with config_context(enable_metadata_routing=True):
+        asking = make_pipeline(StandardScaler(), xgb(**EARLY).set_fit_request(sample_weight="w"))
+        model = EnsembleClassifier([asking]).fit(PLAIN, RARE, w=WEIGHTS)
+    assert_allclose(model.predict_proba(PLAIN), expected)
+
+
+@pytest.mark.parametrize("keyword", ["xgb__base_margin", "lgb__init_score", "cat__last__baseline"])
+def test_an_offset_that_predict_would_lack_is_refused(keyword):
+    members = {"xgb": XGBRegressor(), "lgb": LGBMRegressor(), "cat": CatBoostRegressor()}
+    with pytest.raises(ValueError, match="sample_weight=exposure"):
+        EnsembleRegressor(members).fit(NUMBERS, VALUES, **{keyword: VALUES})
+
+
+def test_the_cache_takes_a_pool_and_a_used_callback_quietly(tmp_path):
+    members = {"cat": CatBoostRegressor(5, **CAT), "lgb": LGBMRegressor(**LGB)}
+    stop = lightgbm.early_stopping(2, verbose=False)
+    with warnings.catch_warnings(action="ignore"):
+        LGBMRegressor(**LGB).fit(FRAME, VALUES, eval_set=[(FRAME, -VALUES)], callbacks=[stop])
+    table = pd.DataFrame(NUMBERS).add_prefix("x")
+    params = {"cat__eval_set": Pool(table, VALUES), "lgb__callbacks": [stop]}
+    plain, first, second = (
+        EnsembleRegressor(members, memory=memory).fit(table, VALUES, **params)
+        for memory in (None, tmp_path, tmp_path)
+    )
+    assert_array_equal(second.predict(table), plain.predict(table))
+    assert (second.fit_seconds_ == first.fit_seconds_).tolist() == [False, True]
+    assert "'cat' is not cached" in repr(second.summary())
 
 
 def test_early_stopping_by_callback_and_on_the_users_own_rows():

@@ -316,10 +316,11 @@ def test_workers_give_the_same_model_and_a_bar_only_on_request(capsys):
 
 def test_a_notebook_shows_the_members_with_their_names_as_text():
     model = EnsembleRegressor({'<b>"old"': Ridge(), "tree": DecisionTreeRegressor()})
-    assert "tree: DecisionTreeRegressor" in model._repr_html_()
+    assert ">tree<" in make_pipeline(model)._repr_html_()
+    assert "<span>Not fitted" in model._repr_html_()
     page = model.fit(X, Y)._repr_mimebundle_()["text/html"]
-    assert "combiner: MeanCombiner" in page
-    assert "&lt;b&gt;&quot;old&quot;: Ridge" in page
+    assert "<span>Fitted" in page and "MeanCombiner" in page
+    assert "&lt;b&gt;&quot;old&quot;" in page
     assert '<b>"old"' not in page
     with config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]

@@ -1,35 +1,49 @@
 """Margins, keywords, routing, fold models, the cache and the summary of the ensembles."""
 
+import functools
+import signal
 import subprocess
 import sys
-import threading
 import types
 
+import joblib
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import VotingRegressor
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LassoCV, LogisticRegression, Perceptron, Ridge, RidgeClassifier
-from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
-from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict, cross_validate
+from sklearn.metrics import get_scorer, log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    RepeatedKFold,
+    cross_val_predict,
+    cross_validate,
+)
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import ExtraTreeRegressor
 
-from kfc_core import EnsembleClassifier, EnsembleRegressor, KFCRegressor
+from kfc_core import EnsembleClassifier, EnsembleRegressor, KFCRegressor, benchmark_combiners
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 X, Y = (part[:120] for part in load_diabetes(return_X_y=True))
 WEIGHTS = np.arange(120) % 4 + 1.0
 CALLS = []
+CONFIG = types.SimpleNamespace(power=1)
 
 
 class Counted(Ridge):
@@ -69,7 +83,11 @@ def test_keywords_reach_their_member_and_rows_are_cut_to_the_fold():
 
 
 def test_requests_are_honoured_as_in_scikit_learns_vote():
+    def asks(model, alias=True):
+        return model.set_fit_request(sample_weight=alias)
+
     with config_context(enable_metadata_routing=True):
+        scorer = get_scorer("r2").set_score_request(sample_weight="scores")
         scaler = StandardScaler().set_fit_request(sample_weight=True)
         members = [
             ("no", Ridge().set_fit_request(sample_weight=False)),
@@ -78,13 +96,31 @@ def test_requests_are_honoured_as_in_scikit_learns_vote():
             ("pipe", make_pipeline(scaler, Ridge(99).set_fit_request(sample_weight=False))),
             ("cannot", KNeighborsRegressor()),
             ("router", LassoCV(cv=2).set_fit_request(sample_weight="other")),
+            (
+                "voter",
+                VotingRegressor([("a", asks(Ridge(4), "other")), ("b", asks(Ridge(), False))]),
+            ),
+            ("columns", make_pipeline(make_column_transformer((scaler, [0, 2])), asks(Ridge(50)))),
+            ("search", GridSearchCV(asks(Ridge()), {"alpha": [0.1, 1, 3]}, scoring=scorer, cv=2)),
         ]
-        params = {"sample_weight": WEIGHTS, "other": WEIGHTS[::-1]}
+        params = {"sample_weight": WEIGHTS, "other": WEIGHTS[::-1], "scores": np.abs(Y - 150) < 9}
         ours, theirs = (
             cross_validate(model.set_score_request(sample_weight=False), X, Y, cv=2, params=params)
             for model in (EnsembleRegressor(members), VotingRegressor(members))
         )
     assert_allclose(ours["test_score"], theirs["test_score"])
+
+
+def test_with_routing_a_predictor_that_says_nothing_gets_the_weights():
+    with config_context(enable_metadata_routing=True):
+        half = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), Counted())
+        search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring="r2", cv=2)
+        model = EnsembleRegressor({"half": half, "search": search})
+        model.fit(X, Y, WEIGHTS, half__counted__note="seen")
+    half, search = model.estimators_
+    assert half[1].seen_[0] == "seen"
+    assert_allclose(half[1].coef_, Ridge().fit(half[0].transform(X), Y, WEIGHTS).coef_)
+    assert_allclose(search.best_estimator_.coef_, Ridge().fit(X, Y, WEIGHTS).coef_)
 
 
 def test_repeats_are_averaged_and_fold_models_stand_in_for_the_refit():
@@ -118,40 +154,88 @@ def test_a_member_of_weight_zero_is_not_asked(combiner):
 
 
 def test_the_cache_serves_only_what_is_unchanged(tmp_path):
-    model = EnsembleRegressor([Counted()], "weighted_mean", cv=3, memory=str(tmp_path))
+    model = EnsembleRegressor([Ridge()], "weighted_mean", cv=3, memory=str(tmp_path))
 
     def fits(*data, **changes):
-        changed = clone(model).set_params(**changes)
-        return calls("fit", lambda: changed.fit(*(data or (X, Y))))
+        before = {path: path.stat().st_ino for path in tmp_path.rglob("*")}
+        clone(model).set_params(**changes).fit(*(data or (X, Y)))
+        files = tmp_path.rglob("kfc/*")
+        return sum(before.get(path) != path.stat().st_ino for path in files)
 
     assert fits() == 4
     assert fits() == fits(combiner="best_member") == fits(refit=False) == 0
-    assert fits(estimators=[Counted(), Counted(2)]) == fits(counted__alpha=3) == 4
+    assert fits(estimators=[Ridge(), Ridge(2)]) == fits(ridge__alpha=3) == 4
     assert fits(X, Y + 1) == fits(X[::-1], Y) == fits(X, Y, WEIGHTS) == 4
     assert fits(random_state=1) == 3
-    for step, expected in (lambda X: X + 1, 4), (lambda X: X + 2, 4):
-        step.__qualname__, globals()["edited"] = "edited", step
-        assert fits(estimators=[make_pipeline(FunctionTransformer(step), Counted())]) == expected
+    for step in np.tanh, np.sin:
+        assert fits(estimators=[make_pipeline(FunctionTransformer(step), Ridge())]) == 4
     plain = clone(model).set_params(memory=None, random_state=0)
     assert_array_equal(model.fit(X, Y).predict(X), plain.fit(X, Y).predict(X))
+    assert not model.summary().attrs["notes"]
+    joblib.Memory(str(tmp_path)).clear(warn=False)
+    assert fits() == 4
 
 
 def test_the_cache_outlives_the_process(tmp_path):
     script = f"""
 import pandas as pd
-from sklearn.dummy import DummyClassifier
 from kfc_core import EnsembleClassifier
 
-class Loud(DummyClassifier):
-    def fit(self, X, y):
-        print("fit")
-        return super().fit(X, y)
-
 X = pd.DataFrame({{"a": list("uvwxyz"), "b": range(6)}})
-EnsembleClassifier([Loud()], memory={str(tmp_path)!r}).fit(X, list("pqpqpq"))
+model = EnsembleClassifier(["decision_tree", "logistic_regression"], memory={str(tmp_path)!r})
+print(model.fit(X, list("pqpqpq")).fit_seconds_.tolist())
 """
-    outputs = [subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)]
-    assert [output.count(b"fit") for output in outputs] == [1, 0]
+    assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1
+
+
+def power(X):
+    return np.abs(X) ** CONFIG.power
+
+
+class Power(FunctionTransformer):
+    def transform(self, X):
+        return power(X)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FunctionTransformer(power),
+        FunctionTransformer(lambda X: power(X)),
+        FunctionTransformer(functools.partial(power)),
+        FunctionTransformer(np.vectorize(power)),
+        Power(),
+    ],
+)
+def test_a_member_with_the_users_own_code_is_fitted_again(step, tmp_path, monkeypatch):
+    members = {"mine": make_pipeline(step, Ridge())}
+    for value in 1, 0.1:
+        monkeypatch.setattr(CONFIG, "power", value)
+        model = EnsembleRegressor(members, memory=tmp_path).fit(X, Y)
+        assert_array_equal(model.predict(X), EnsembleRegressor(members).fit(X, Y).predict(X))
+    assert "'mine' is not cached" in repr(model.summary().round(2))
+
+
+def test_members_without_a_seed_are_all_fitted_each_time(tmp_path):
+    model = EnsembleRegressor([ExtraTreeRegressor()] * 3, memory=tmp_path)
+    answers = np.hstack([model.fit(X, Y).predict_members(-X) for _ in range(2)])
+    assert np.unique(answers, axis=1).shape[1] == 6
+    assert "random_state" in model.summary()._repr_html_()
+
+
+class Interrupted(MLPRegressor):
+    def _update_no_improvement_count(self, *args):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.filterwarnings("ignore:Training interrupted")
+def test_ctrl_c_stops_a_fit_even_where_a_network_swallows_it(tmp_path):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        EnsembleRegressor([Interrupted()]).fit(X, Y)
+    with pytest.raises(KeyboardInterrupt):
+        benchmark_combiners([(X, Y + 0.5)], ["mean"], members=[Interrupted()], cache=tmp_path)
+    assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
 
 
 def test_summary_of_values():
@@ -165,6 +249,7 @@ def test_summary_of_values():
     assert (table.seconds > 0).all()
     fixed = EnsembleRegressor(members, combiner_params={"weights": [3, 1]})
     assert fixed.fit(X, Y).summary().rmse.isna().all()
+    assert "refit=False" in repr(fixed.summary())
     table = fixed.set_params(refit=False).fit(X, Y).summary()
     assert table.weight.tolist() == [0.75, 0.25]
     assert table.loss_increase["ridge"] > 5
@@ -228,13 +313,12 @@ def test_members_by_name_take_a_raw_table():
         EnsembleRegressor(["rige"]).fit(frame, Y)
 
 
-def test_the_cache_sees_an_edit_of_what_a_function_reads(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "notebook", module := types.ModuleType("notebook"))
-    module.lock, notebook = threading.Lock(), vars(module)
-    exec("def features(X): return np.column_stack([one(X) for _ in [lock]])", notebook)
-    member = make_pipeline(FunctionTransformer(notebook["features"]), Ridge())
-    cells = "import numpy as np; k = 0; one = lambda X: X[:, k]", "k = 2", "one = lambda X: X[:, 3]"
-    for cell in cells:
-        exec(cell, notebook)
-        cached = EnsembleRegressor([member], memory=tmp_path).fit(X, Y)
-        assert_allclose(cached.predict(X), EnsembleRegressor([member]).fit(X, Y).predict(X))
+def test_records_and_arrow_tables_are_told_what_to_pass_unless_a_member_takes_them():
+    frame = pd.DataFrame(X).add_prefix("x")
+    records, fitted = frame.to_dict("records"), EnsembleRegressor([Ridge()]).fit(frame, Y)
+    for table in records, frame.to_dict("list"), pyarrow.table(frame):
+        for call in fitted.predict, lambda table: clone(fitted).fit(table, Y):
+            with pytest.raises(TypeError, match=r"pd.DataFrame\(records\), table.to_pandas"):
+                call(table)
+    model = EnsembleRegressor([make_pipeline(DictVectorizer(), Ridge())]).fit(records, Y)
+    assert_allclose(model.predict(records), fitted.predict(frame), rtol=1e-3)

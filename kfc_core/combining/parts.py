@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import process_routing
 
 
 def nested_params(estimator: Any) -> dict[str, Any]:
@@ -17,6 +19,25 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     name, step = estimator.steps[-1]
     prefix, model = last_step(step)
     return f"{name}__{prefix}", model
+
+
+def steps_of(estimator: Any, params: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
+    """Return the steps of any pipelines, each with those of the keywords that its ``fit`` gets."""
+    if not isinstance(estimator, Pipeline):
+        return [(estimator, params)]
+    keywords: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
+    if params and get_config()["enable_metadata_routing"]:
+        for name, by_method in process_routing(estimator, "fit", **params).items():
+            for own in by_method.values():
+                keywords[name] |= own
+    else:
+        for key, item in params.items():
+            name, _, keyword = key.partition("__")
+            if name not in keywords:
+                raise ValueError(f"{key!r} names none of the pipeline's steps, {list(keywords)}.")
+            keywords[name][keyword] = item
+    fitted = [(step, keywords[name]) for name, step in estimator.steps if hasattr(step, "fit")]
+    return [part for step, own in fitted for part in steps_of(step, own)]
 
 
 def wrapped(estimator: Any) -> Any:

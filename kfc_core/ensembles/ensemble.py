@@ -31,8 +31,9 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         Whether to fit each member on all rows at the end. If False, its fold models are kept and
         averaged at predict.
     memory : str, path or joblib.Memory, optional
-        A folder in which each fit is cached, by the table, the fold and the member's parameters.
-        Without a ``random_state``, the folds are then those of seed 0.
+        A folder in which each fit is kept as a pickle. A member that runs your own code, or that
+        needs a seed and has none, is fitted each time. Without a ``random_state``, the folds are
+        those of seed 0.
     combiner_params : dict, optional
         The parameters of the combiner.
     n_jobs : int, optional
@@ -112,66 +113,24 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
 class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     """Combine any regressors with any installed combiner.
 
-    A combiner that learns is fitted on the members' out-of-fold predictions. With
-    ``FrozenEstimator`` members, such a combiner needs rows that they never saw.
+    It is `EnsembleClassifier` for a numeric target, and has the same attributes but ``classes_``.
+    Where it has out-of-fold predictions, ``predict_quantiles`` gives intervals.
 
     Parameters
     ----------
     estimators : list of (name, estimator), list of estimators, or dict
         The members. They get the table untouched. ``"drop"`` leaves one out, and any other string
-        is a name that KFC's ``local_model`` takes, such as ``"lasso"``. A booster that is set
-        to stop early does so on a tenth of its own training rows.
+        is a name that KFC's ``local_model`` takes, such as ``"lasso"``.
     combiner : str or BaseCombiner, default="mean"
         The name of an installed combiner, or an instance. For members of different kinds, start
         with ``"hedged_stacking"``.
-    cv : int, float, splitter or list of splits, default=5
-        An int gives shuffled folds, grouped if ``fit`` gets groups or many rows are
-        copies. The repeats of a splitter are averaged. A share such as 0.5 fits the members on
-        that part and the combiner on the rest, with no refit.
-    refit : bool, default=True
-        Whether to fit each member on all rows at the end. If False, its fold models are kept and
-        averaged at predict.
-    memory : str, path or joblib.Memory, optional
-        A folder in which each fit is cached, by the table, the fold and the member's parameters.
-        Without a ``random_state``, the folds are then those of seed 0.
-    combiner_params : dict, optional
-        The parameters of the combiner.
-    n_jobs : int, optional
-        Members and folds fitted at once, through joblib. Each is held to its share of the cores.
-    verbose : bool, default=False
-        Show a progress bar.
-    random_state : int or RandomState, optional
-        Seeds the folds, the combiner and members given by name. Other members keep their own.
-
-    Attributes
-    ----------
-    estimators_ : list of estimators
-        The fitted members. With ``refit=False``, each has its fold models in ``estimators``.
-    named_estimators_ : Bunch
-        The same by name.
-    member_names_ : list of str
-        Their names.
-    fit_seconds_ : array of shape (members,)
-        The time that each member's fits took.
-    cstep_ : CStep
-        Its ``strategy_`` is the fitted combiner.
-    oof_predictions_ : array or None
-        The members' out-of-fold predictions, in row order. None if nothing needed folds.
-    oof_indices_ : array or None
-        The rows of ``oof_predictions_``: those that some fold tests.
-    n_features_in_ : int
-        The number of columns at fit.
-    feature_names_in_ : array of shape (columns,)
-        Their names, if all are text.
+    cv, refit, memory, combiner_params, n_jobs, verbose, random_state
+        As in `EnsembleClassifier`, but the folds are not stratified.
 
     See Also
     --------
-    EnsembleClassifier : The same for classification.
+    EnsembleClassifier : Describes the other parameters, and the attributes.
     compare_combiners : Cross-validate every installed combiner on the same members.
-
-    References
-    ----------
-    Wolpert (1992). Stacked generalization. Neural Networks 5(2), 241-259.
 
     Examples
     --------

@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from joblib import cpu_count, effective_n_jobs
 from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
@@ -21,11 +22,13 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import atomic_fit
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import probability_method, read_member
+from kfc_core.data.frames import refuse_other_tables
 from kfc_core.data.labels import stack_labels
 from kfc_core.data.rows import count_rows, take_rows
 from kfc_core.data.splits import Folds, is_share
 from kfc_core.data.table import TableEncoder
 from kfc_core.ensembles import ensemble_summary
+from kfc_core.ensembles.cache import key_of
 from kfc_core.ensembles.combined import (
     CombinedEstimator,
     MemberOutputs,
@@ -34,14 +37,12 @@ from kfc_core.ensembles.combined import (
     gather_folds,
     layout_rows,
 )
-from kfc_core.ensembles.diagram import MemberDiagram
 from kfc_core.ensembles.intervals import MOST_COLUMNS
 from kfc_core.ensembles.members.choice import resolve_local_model
-from kfc_core.ensembles.members.fingerprint import fingerprint
 from kfc_core.ensembles.members.fold_average import FoldAverage
 from kfc_core.ensembles.members.given import check_names, has_tags, named, shared_classes
-from kfc_core.ensembles.members.jobs import Member, Result, blaming, run_member
-from kfc_core.ensembles.members.routing import fit_requests, route
+from kfc_core.ensembles.members.jobs import Result, blaming, run_member
+from kfc_core.ensembles.members.routing import consumed, route
 from kfc_core.numerics.blocks import dense
 from kfc_core.numerics.jobs import run_jobs
 
@@ -63,7 +64,14 @@ def _member_by_name(name: str, task: str, seed: int | None) -> Any:
     return make_pipeline(TableEncoder(), model)
 
 
-class BaseEnsemble(MemberDiagram, CombinedEstimator):
+def _cache_folder(memory: Any) -> Path | None:
+    """Return a folder inside joblib's own, so that ``Memory.clear`` empties it."""
+    memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
+    store = getattr(memory, "store_backend", None)
+    return store and Path(store.location, "kfc").absolute()
+
+
+class BaseEnsemble(CombinedEstimator):
     # Resampling repeats many rows. A few incidental copies barely mislead
     # a combiner's handful of weights, and new data will hold them too.
     _min_copies = 0.2
@@ -93,7 +101,13 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
             ``name__parameter=value`` goes to that member's ``fit``. A value with one entry per row
             is cut to each fold. With metadata routing on, members also get what they request.
         """
-        return self._fit_all(X, y, sample_weight, groups, params)
+        if isinstance(X, Mapping):
+            refuse_other_tables(X)
+        try:
+            return self._fit_all(X, y, sample_weight, groups, params)
+        except TypeError:  # only now, since a member may take records, as DictVectorizer does
+            refuse_other_tables(X)
+            raise
 
     def summary(self) -> pd.DataFrame:
         """Return a table with a row for each member.
@@ -109,7 +123,8 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
             is its weight, if the combiner has one for each member. ``loss_increase`` is how much
             the ensemble's RMSE, log loss or, on votes, error rate rises without the member,
             with the combiner cross-validated on the out-of-fold rows. ``seconds`` is the
-            time that all its fits took.
+            time that all its fits took. Notes below the table, and in ``attrs["notes"]``, say
+            which members ``memory`` cannot keep, and why.
         """
         check_is_fitted(self, "cstep_")
         return ensemble_summary.summary(self)
@@ -139,7 +154,7 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
         """Return the ensemble's own requests, and for ``fit`` those of its members too."""
         routing = super().get_metadata_routing()
         for _, member in named(self.estimators):
-            for source in filter(None, fit_requests(member).values()):
+            for source in consumed(member):
                 if routing.fit.requests.get(source) is None:
                     routing.fit.add_request(param=source, alias=True)
                 if routing.score.requests.get(source, False) is None:
@@ -189,6 +204,7 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
         self.estimators_ = [self._final_model(own) for own in results]
         self.named_estimators_ = Bunch(**dict(zip(members, self.estimators_, strict=True)))
         self.fit_seconds_ = np.array([sum(one.seconds for one in own) for own in results])
+        self._why_uncached_ = [max(one.why_uncached for one in own) for own in results]
         self._methods_ = [probability_method(model) for model in self.estimators_]
         parts = [
             {
@@ -205,7 +221,7 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
             inputs = self.encoder_.transform(take_rows(data.X, rows))
         self.oof_indices_ = rows if held_out else None
         truth = (take_rows(part, rows) for part in (data.y, data.sample_weight, data.groups))
-        self._held_out_ = Training(inputs, *truth) if held_out else None
+        self._held_out_ = (inputs, *truth) if held_out else None
         predictions = gather_folds(folds, parts) if held_out else parts[0]
         return MemberOutputs(predictions, inputs, rows, held_out)
 
@@ -226,18 +242,20 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
     ) -> list[list[Result]]:
         """Return each member's result in each round: training rows, test rows, whether to keep."""
         table = data.X, data.y, data.groups, getattr(self, "classes_", None)
-        memory = os.fspath(self.memory) if isinstance(self.memory, os.PathLike) else self.memory
-        memory = None if memory is None else check_memory(memory)
-        table_key = memory and fingerprint(table)
+        folder = _cache_folder(self.memory)
+        table_key = folder and key_of(None, "kfc_core", data=table)
         workers = min(effective_n_jobs(self.n_jobs), len(members) * len(rounds))
         threads = max(1, cpu_count() // workers) if workers > 1 else None
         jobs = []
-        for name, params in route(members, data.sample_weight, data.params).items():
-            cached = memory and not isinstance(members[name], FrozenEstimator)
-            key = fingerprint(table_key, fresh_copy(members[name]), params) if cached else None
-            member = Member(name, members[name], params, key)
+        offered = data.params | {"sample_weight": data.sample_weight, "groups": data.groups}
+        for member in route(members, offered):
+            key = None
+            if table_key and not isinstance(member.estimator, FrozenEstimator):
+                # With its name, equal members stay apart even if their randomness goes unseen.
+                parts = fresh_copy(member.estimator), member.params
+                key = table_key + key_of(parts, data=member.name)
             jobs += [
-                (member, table, train, test, needs.reads, keep, threads, memory)
+                (member, table, train, test, needs.reads, keep, threads, folder, key)
                 for train, test, keep in rounds
             ]
         title = "Fitting members" if self.verbose else None
@@ -277,10 +295,12 @@ class BaseEnsemble(MemberDiagram, CombinedEstimator):
         with blaming(self.member_names_[index]):
             return read_member(self.estimators_[index], X, kind, classes, self._methods_[index])
 
-    def _diagram_parts(self) -> dict[str, Any]:
+    def _sk_visual_block_(self) -> Any:
+        """Have a notebook draw the members side by side. If this fails, it draws one box."""
+        parts = named(self.estimators)
         if hasattr(self, "cstep_"):
-            return {**self.named_estimators_, "combiner": self.cstep_.strategy_}
-        return {str(name): member for name, member in named(self.estimators)}
+            parts = [*self.named_estimators_.items(), ("combiner", self.cstep_.strategy_)]
+        return FeatureUnion(parts)._sk_visual_block_()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """What each member of a fitted ensemble scores out of fold, and what it adds."""
 
+import html
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,42 @@ from kfc_core.data.splits import training_folds
 _LEAST_PROBABILITY = np.finfo(float).eps
 
 
+class NotedFrame(pd.DataFrame):
+    """A frame that prints the sentences in ``attrs["notes"]`` below itself."""
+
+    @property
+    def _constructor(self) -> type:
+        return NotedFrame
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str | None:
+        notes = (f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
+        return (table := super()._repr_html_()) and table + "".join(notes)
+
+
 def summary(model: Any) -> pd.DataFrame:
     """Return the table that ``EnsembleClassifier.summary`` describes."""
     classes, P, held = getattr(model, "classes_", None), model.oof_predictions_, model._held_out_
     names = ["rmse", "r2"] if classes is None else ["log_loss", "roc_auc", "accuracy"]
-    table = pd.DataFrame(
+    table = NotedFrame(
         np.nan,
         pd.Index(model.member_names_, name="member"),
         [*names, "weight", "loss_increase", "seconds"],
     )
     table["seconds"] = model.fit_seconds_
     table["weight"] = _weights(model.cstep_.strategy_, len(table))
+    table.attrs["notes"] = notes = [
+        f"{name!r} is not cached, and is fitted each time: {why}."
+        for name, why in zip(model.member_names_, model._why_uncached_, strict=True)
+        if why
+    ]
     if P is None or held is None:
+        notes.append("Scores need folds: set refit=False, or combiner='hedged_stacking'.")
         return table
-    members = np.arange(len(table))
-    scores = [_scores(P[:, member], held.y, held.sample_weight, classes) for member in members]
+    members, (_, y, weights, _) = np.arange(len(table)), held
+    scores = [_scores(P[:, member], y, weights, classes) for member in members]
     table[names] = pd.DataFrame(scores, table.index, names)
     if len(members) > 1:
         whole, *without = _combined_losses(model, [members, *map(members.__ne__, members)])
@@ -75,10 +97,10 @@ def _scores(answer: Array, y: Array, weights: Array | None, classes: Array | Non
 
 def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
     """Return the combiner's loss on each subset of the members, all on the same folds."""
-    classes, held = getattr(model, "classes_", None), model._held_out_
-    P, y, weights = model.oof_predictions_, held.y, held.sample_weight
+    classes, P = getattr(model, "classes_", None), model.oof_predictions_
+    inputs, y, weights, groups = model._held_out_
     stratify = classes is not None
-    folds = training_folds(5, P, y, held.groups, weights, stratify=stratify, random_state=0)
+    folds = training_folds(5, P, y, groups, weights, stratify=stratify, random_state=0)
     if not folds.splits:
         return [np.nan] * len(subsets)
     # Shares of votes are no probabilities to take a log loss of.
@@ -93,12 +115,10 @@ def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
             cstep.combiner_params = {**(cstep.combiner_params or {}), "weights": left}
         parts = []
         for train, test in folds.splits:
-            inputs, own_weights, groups = (
-                take_rows(p, train) for p in (held.X, weights, held.groups)
-            )
-            options = {"classes": classes, "groups": groups, "inputs": inputs}
-            cstep.fit(P[train][:, subset], y[train], own_weights, **options)
-            parts.append(getattr(cstep, method)(P[test][:, subset], inputs=take_rows(held.X, test)))
+            own = {"sample_weight": weights, "groups": groups, "inputs": inputs}
+            own = {name: take_rows(part, train) for name, part in own.items()}
+            cstep.fit(P[train][:, subset], y[train], classes=classes, **own)
+            parts.append(getattr(cstep, method)(P[test][:, subset], inputs=take_rows(inputs, test)))
         answer = folds.gather(parts)
         losses.append(_loss(answer, y[folds.rows], take_rows(weights, folds.rows), classes))
     return losses

@@ -43,7 +43,7 @@ ALIASES: dict[str, str | None] = {
     "kfc_core.clustering.kmeans:BregmanKMeans": "kfc_core:BregmanKMeans",
     "kfc_core.clustering.kstep:KStep": "kfc_core:KStep",
     "kfc_core.estimators.combined:Needs": "kfc_core.ensembles.combined:Needs",
-    "kfc_core.estimators.combined:Training": "kfc_core.ensembles.combined:Training",
+    "kfc_core.estimators.combined:Training": None,
     "kfc_core.estimators.ensemble:EnsembleClassifier": "kfc_core:EnsembleClassifier",
     "kfc_core.estimators.ensemble:EnsembleRegressor": "kfc_core:EnsembleRegressor",
     "kfc_core.estimators.kfc:KFCClassifier": "kfc_core:KFCClassifier",

@@ -1,4 +1,4 @@
-"""Ensembles of format 1."""
+"""Ensembles of formats 1 and 2."""
 
 import numpy as np
 
@@ -22,6 +22,14 @@ def _ensemble(cls: type, state: State) -> None:
         ]
         state["_held_out_"] = None
         state["fit_seconds_"] = np.full(len(members), np.nan)
+
+
+@converts(BaseEnsemble, format=2)
+def _held_out_rows(cls: type, state: State) -> None:
+    if "estimators_" in state:
+        state["_why_uncached_"] = [""] * len(state["estimators_"])
+        if (held := state["_held_out_"]) is not None:
+            state["_held_out_"] = held.X, held.y, held.sample_weight, held.groups
 
 
 @converts(StandAloneEnsemble)

@@ -1,6 +1,9 @@
 """All parallel work goes through here, and so through joblib and its active backend."""
 
-from collections.abc import Callable, Iterable
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from joblib.parallel import effective_n_jobs, get_active_backend
@@ -32,8 +35,9 @@ def run_jobs(
     jobs = list(jobs)
     active = None if options.get("backend") else get_active_backend()[0]
     client = getattr(active, "client", None)
-    if client is not None and (n_jobs == 1 or len(jobs) < 2):
-        options["backend"] = "sequential"  # joblib's Dask backend ignores n_jobs
+    if client is not None and (n_jobs == 1 or len(jobs) < 2 or effective_n_jobs(n_jobs) == 1):
+        # joblib's Dask backend ignores n_jobs, and with one thread it runs the jobs here.
+        options["backend"] = "sequential"
     elif client is not None:
         from kfc_core.numerics import dask_jobs
 
@@ -62,3 +66,28 @@ def map_rows(function: Callable[..., T], X: Rows, *args: Any, n_jobs: int | None
         return [function(X, *args)]
     jobs = [(X[rows], *args) for rows in row_blocks(X.shape[0], 1, LONG_TABLE // 4)]
     return run_jobs(function, jobs, n_jobs=n_jobs, prefer="threads")
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Raise a Ctrl-C that the code inside has swallowed, as a network does to end its training."""
+    handler: Any = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield  # no KeyboardInterrupt comes here
+        return
+    raised = []
+
+    def noting(*arguments: Any) -> None:
+        try:
+            handler(*arguments)
+        except KeyboardInterrupt as interrupt:
+            raised.append(interrupt)
+            raise
+
+    signal.signal(signal.SIGINT, noting)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if raised:
+            raise raised[0]

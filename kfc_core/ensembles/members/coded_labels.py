@@ -12,14 +12,7 @@ class CodedLabels(ClassifierMixin, BaseEstimator):
     """A classifier that was fitted on the positions of the labels, and answers with the labels.
 
     Every other public attribute, such as ``predict_proba`` or ``feature_importances_``, is that of
-    the classifier.
-
-    Parameters
-    ----------
-    estimator : classifier
-        Fitted on positions in ``classes``.
-    classes : array of shape (classes,)
-        The sorted labels.
+    the ``estimator``. ``classes`` holds the sorted labels.
     """
 
     def __init__(self, estimator: Any, classes: Array) -> None:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 
@@ -13,7 +12,8 @@ from kfc_core.base import takes
 from kfc_core.combining.parts import last_step, nested_params, wrapped
 from kfc_core.data.labels import as_labels, encode_votes
 from kfc_core.ensembles.members.coded_labels import CodedLabels
-from kfc_core.ensembles.members.early_stopping import fit_with_validation, needs_validation
+from kfc_core.ensembles.members.early_stopping import fit_stopping_early
+from kfc_core.numerics.jobs import interruptible
 
 
 def fit_weighted(
@@ -47,36 +47,34 @@ def fit_weighted(
     """
     if isinstance(estimator, FrozenEstimator):
         return estimator
-    extra = {}
-    if sample_weight is not None:
-        extra[weight_keyword(estimator)] = sample_weight
-    if groups is not None and (keyword := _groups_keyword(estimator)):
+    extra = {} if sample_weight is None else {weight_keyword(estimator): sample_weight}
+    if groups is not None and (keyword := groups_keyword(estimator)):
         extra[keyword] = groups
     extra |= params or {}
+    with config_context(enable_metadata_routing=False if extra else None):
+        return fit_any_labels(estimator, X, y, groups, extra)
+
+
+@interruptible()
+def fit_any_labels(estimator: Any, X: Rows, y: Array, groups: Rows, params: dict[str, Any]) -> Any:
+    """Fit with these keywords, on the labels or else on their positions."""
+    if hasattr(estimator, "predict_proba"):  # LightGBM takes eval_y for positions
+        keys = [key for key in params if key.endswith("eval_y")]
+        params = params | {key: _positions(params[key], y) for key in keys}
     try:
-        return _fit(estimator, X, y, groups, extra)
+        return fit_stopping_early(estimator, X, y, groups, params)
     except ValueError as refusal:
         # No tag or signature tells that a classifier wants positions: only its refusal does.
         if not _may_want_positions(estimator, y):
             raise
         try:
-            codes, classes = encode_votes(y)
-            coded = {key: _coded(key, item, classes) for key, item in extra.items()}
-            return CodedLabels(_fit(estimator, X, codes.astype(int), groups, coded), classes)
+            for key, sets in params.items():
+                if key.endswith("eval_set") and isinstance(sets[0], tuple):
+                    params = params | {key: [(rows, _positions(own, y)) for rows, own in sets]}
+            fit_stopping_early(estimator, X, _positions(y, y), groups, params)
         except ValueError as error:
             raise error from None if str(error) == str(refusal) else refusal
-
-
-def _fit(estimator: Any, X: Rows, y: Array, groups: Rows, params: dict[str, Any]) -> Any:
-    if needs_validation(estimator, params):
-        with config_context(enable_metadata_routing=False):
-            fit_with_validation(estimator, X, np.asarray(y), groups, params)
-    elif params:
-        with config_context(enable_metadata_routing=False):
-            estimator.fit(X, y, **params)
-    else:
-        estimator.fit(X, y)
-    return estimator
+        return CodedLabels(estimator, encode_votes(y)[1])
 
 
 def _may_want_positions(estimator: Any, y: Array) -> bool:
@@ -87,11 +85,11 @@ def _may_want_positions(estimator: Any, y: Array) -> bool:
     return classes != list(range(len(classes)))
 
 
-def _coded(key: str, item: Any, classes: Array) -> Any:
-    """Return a keyword's value, with the labels of a user's own validation sets as positions."""
-    if not key.endswith("eval_set") or not isinstance(item[0], tuple):
-        return item
-    return [(X, encode_votes(as_labels(y), classes)[0].astype(int)) for X, y in item]
+def _positions(labels: Any, y: Array) -> Any:
+    """Return labels, or each of a tuple of them, as positions among the classes of ``y``."""
+    if isinstance(labels, tuple):
+        return tuple(_positions(own, y) for own in labels)
+    return encode_votes(as_labels(labels), encode_votes(y)[1])[0].astype(int)
 
 
 def class_weights(estimator: Any) -> dict[str, dict[Any, float]]:
@@ -119,7 +117,7 @@ def weight_keyword(estimator: Any, name: str | None = None) -> str:
     )
 
 
-def _groups_keyword(estimator: Any) -> str | None:
+def groups_keyword(estimator: Any) -> str | None:
     """Return the keyword by which groups reach a model with folds of its own, if it wants them."""
     prefix, model = last_step(estimator)
     routing = getattr(getattr(model, "cv", None), "get_metadata_routing", None)

@@ -11,13 +11,7 @@ from kfc_core.combining.reading import read_member
 
 
 class FoldAverage(Estimator):
-    """The average of one member's fitted fold models.
-
-    Parameters
-    ----------
-    estimators : list of fitted estimators
-    classes : array of shape (classes,), or None for regression
-    """
+    """The average of one member's fitted fold models. ``classes`` is None for regression."""
 
     def __init__(self, estimators: list[Any], classes: Array | None) -> None:
         self.estimators = estimators

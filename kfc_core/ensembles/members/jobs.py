@@ -4,8 +4,10 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
@@ -14,21 +16,22 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import MemberError, read_member
 from kfc_core.data.rows import take_params, take_rows
-from kfc_core.ensembles.members.fitting import class_weights, fit_weighted
+from kfc_core.ensembles.cache import Key, cached
+from kfc_core.ensembles.members.fitting import class_weights, fit_any_labels, fit_weighted
 from kfc_core.ensembles.members.threads import thread_limit
+
+#: X, y, the groups and the classes.
+Table = tuple[Rows, Array, Rows, Array | None]
 
 
 @dataclass(frozen=True)
 class Member:
-    """An unfitted estimator and the keywords of its ``fit``.
-
-    ``key`` stands for these and for the table in the cache, and is None where nothing is cached.
-    """
+    """An unfitted estimator, the keywords of its ``fit``, and whether it routes them by request."""
 
     name: str
     estimator: Any
     params: dict[str, Any]
-    key: str | None
+    routed: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Result:
     model: Any
     predictions: dict[str, Array]
     seconds: float
+    why_uncached: str
 
 
 @contextmanager
@@ -54,52 +58,29 @@ def blaming(name: str) -> Iterator[None]:
 
 def run_member(
     member: Member,
-    table: tuple[Rows, Array, Rows, Array | None],
+    table: Table,
     train: Array | None,
     test: Array | None,
     reads: Collection[str],
     keep: bool,
     threads: int | None,
-    memory: Any,
+    folder: Path | None,
+    key: Key | None,
 ) -> Result:
-    """Fit a copy of the member on ``train``, or on all rows if that is None, and read ``test``.
-
-    ``table`` holds X, y, the groups and the classes. The model and each kind of prediction are
-    cached apart, so that another combiner needs no new fit, and the same one loads no model.
-    """
+    """Fit a copy of the member on ``train``, or on all rows if that is None, and read ``test``."""
     X, _, _, classes = table
-    fits: list[tuple[Any, float]] = []
-
-    def fit() -> tuple[Any, float]:
-        if not fits:
-            fits.append(cached((train,), lambda: _fit(member, table, train, threads)))
-        return fits[0]
-
-    def read(kind: str) -> tuple[Array, float]:
-        model, seconds = fit()
-        return read_member(model, take_rows(X, test), kind, classes), seconds
-
-    def cached(key: tuple[Any, ...], compute: Any) -> Any:
-        if member.key is None:
-            return compute()
-        return memory.cache(_computed, ignore=["compute"])((member.key, *key), compute)
-
     with blaming(member.name):
+        key = key and key + Key(joblib.hash(train))
+        (model, seconds), why = cached(folder, key, lambda: _fit(member, table, train, threads))
         kinds = () if test is None else reads
-        done = {kind: cached((train, test, kind), lambda k=kind: read(k)) for kind in kinds}
-        model, seconds = fit() if keep else (None, next(iter(done.values()))[1])
-    return Result(model, {kind: answer for kind, (answer, _) in done.items()}, seconds)
-
-
-def _computed(key: tuple[Any, ...], compute: Any) -> Any:
-    return compute()
+        predictions = {
+            kind: read_member(model, take_rows(X, test), kind, classes) for kind in kinds
+        }
+    return Result(model if keep else None, predictions, seconds, why)
 
 
 def _fit(
-    member: Member,
-    table: tuple[Rows, Array, Rows, Array | None],
-    train: Array | None,
-    threads: int | None,
+    member: Member, table: Table, train: Array | None, threads: int | None
 ) -> tuple[Any, float]:
     if isinstance(member.estimator, FrozenEstimator):
         return member.estimator, 0.0
@@ -113,5 +94,8 @@ def _fit(
             absent = np.setdiff1d(classes, y).tolist()
             model.set_params(**{key: {k: w for k, w in by_label.items() if k not in absent}})
     with thread_limit(model, threads):
-        model = fit_weighted(model, X, y, None, groups, params)
+        if member.routed:
+            model = fit_any_labels(model, X, y, groups, params)
+        else:
+            model = fit_weighted(model, X, y, None, groups, params)
     return model, time.perf_counter() - start

@@ -1,75 +1,114 @@
 """Decide which of the keywords of ``fit`` go to which member."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils import metadata_routing as routing
 
-from kfc_core.arrays import Array
-from kfc_core.combining.parts import wrapped
-from kfc_core.ensembles.members.fitting import weight_keyword
+from kfc_core.cloning import fresh_copy
+from kfc_core.combining.parts import nested_params
+from kfc_core.ensembles.members.fitting import groups_keyword, weight_keyword
+from kfc_core.ensembles.members.jobs import Member
+
+#: Keywords that shift each row's score in ``fit``, and would have to at predict too.
+_OFFSETS = {"base_margin", "init_score", "baseline", "offset", "exposure"}
 
 
-def fit_requests(member: Any) -> dict[str, str | None]:
-    """Return what ``set_fit_request`` has said in a member, if metadata routing is on.
+def requests(member: Any) -> list[tuple[str, str | None]]:
+    """Return all that a member and its parts have requested, if metadata routing is on.
 
-    Each keyword of the member's ``fit`` maps to the name of the metadata that it asks for, or to
-    None if it declines.
+    Each is a parameter, with the name of the metadata that it asks for, or None if it declines.
     """
-    if not get_config()["enable_metadata_routing"] or isinstance(member, FrozenEstimator):
-        return {}
-    if isinstance(member, Pipeline):
-        return {
-            f"{name}__{keyword}": source
-            for name, step in member.steps
-            for keyword, source in fit_requests(step).items()
-        }
-    if isinstance(routing := get_routing_for_object(member), MetadataRequest):
-        return _stated(routing)
-    # A model that routes to a splitter, a scorer or a callback has requests of its own too.
-    own = dict(routing).get("$self_request")
-    return (_stated(own.router) if own else {}) | fit_requests(wrapped(member))
+    if get_config()["enable_metadata_routing"] and not isinstance(member, FrozenEstimator):
+        with suppress(NotImplementedError):  # as by AdaBoost
+            return list(_stated(routing.get_routing_for_object(member)))
+    return []
 
 
-def _stated(request: MetadataRequest) -> dict[str, str | None]:
-    stated = {key: alias for key, alias in request.fit.requests.items() if alias is not None}
-    return {key: key if alias is True else alias or None for key, alias in stated.items()}
+def _stated(router: Any) -> Iterator[tuple[str, str | None]]:
+    if isinstance(router, routing.MetadataRouter):
+        for _, part in router:
+            yield from _stated(part.router)
+        return
+    for method in router.fit, router.transform, router.score, router.split:
+        for name, alias in method.requests.items():
+            if alias not in (None, routing.WARN):
+                yield name, name if alias is True else alias or None
 
 
-def route(
-    members: Mapping[str, Any], sample_weight: Array | None, params: Mapping[str, Any]
-) -> dict[str, dict[str, Any]]:
-    """Return the keywords for each member's ``fit``.
+def consumed(member: Any) -> set[str]:
+    """Return the names of the metadata that a member's ``fit`` asks for."""
+    sources = [source for _, source in requests(member) if source]
+    return routing.get_routing_for_object(member).consumes("fit", sources) if sources else set()
+
+
+def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[Member]:
+    """Return the members with the keywords for their ``fit``.
 
     A member gets what is addressed to it as ``name__keyword``, what it has requested, and the
     weights, unless it has said otherwise about them.
     """
-    offered = {**params, "sample_weight": sample_weight}
-    routed, unclaimed = {}, set(params)
-    stated = {name: fit_requests(member) for name, member in members.items()}
-    # Once some member asks for the weights, one that cannot take them is known to go without.
-    optional = any("sample_weight" in requests.values() for requests in stated.values())
-    for name, member in members.items():
-        requests, prefix = stated[name], f"{name}__"
-        sources = {keyword: source for keyword, source in requests.items() if source}
-        sources |= {key.removeprefix(prefix): key for key in params if key.startswith(prefix)}
-        if sample_weight is not None and not isinstance(member, FrozenEstimator):
-            with suppress(ValueError) if optional else nullcontext():
-                if (keyword := weight_keyword(member, name)) not in requests:
-                    sources.setdefault(keyword, "sample_weight")
-        routed[name] = {
-            keyword: offered[source]
-            for keyword, source in sources.items()
-            if offered.get(source) is not None
-        }
-        unclaimed -= set(sources.values())
-    if unclaimed:
+    offered = {key: item for key, item in offered.items() if item is not None}
+    asked = {source for member in members.values() for source in consumed(member)}
+    unclaimed = offered.keys() - asked - {"sample_weight", "groups"}
+    if unclaimed := sorted(key for key in unclaimed if key.partition("__")[0] not in members):
         raise TypeError(
-            f"fit got {sorted(unclaimed)}, which no member takes. Write name__parameter, with one "
+            f"fit got {unclaimed}, which no member takes. Write name__parameter, with one "
             f"of the names {list(members)}."
         )
+    routed = []
+    for name, member in members.items():
+        prefix, stated = f"{name}__", requests(member)
+        params = {key[len(prefix) :]: offered[key] for key in offered if key.startswith(prefix)}
+        reached = [key for key, source in stated if source in offered]
+        _refuse_offsets(name, [*params, *reached])
+        # Splitters ask for groups by default, so that alone is no word on the weights.
+        if any(key != "groups" or not groups_keyword(member) for key, _ in stated):
+            routed.append(_by_requests(name, fresh_copy(member), params, offered))
+            continue
+        if "sample_weight" in offered and not isinstance(member, FrozenEstimator):
+            # Once some member asks for the weights, one that cannot take them goes without.
+            with suppress(ValueError if "sample_weight" in asked else ()):
+                params.setdefault(weight_keyword(member, name), offered["sample_weight"])
+        routed.append(Member(name, member, params))
     return routed
+
+
+def _by_requests(name: str, member: Any, params: dict[str, Any], offered: dict[str, Any]) -> Member:
+    """Leave the routing to scikit-learn, after answering for the parts that have said nothing."""
+    parts = {"": member} | nested_params(member)
+    for part in parts.values():
+        _take_weights_by_default(part)
+    for key in params:
+        step, _, keyword = key.rpartition("__")
+        if step:
+            parts[step].set_fit_request(**{keyword: key})
+    calls = routing.MethodMapping().add(caller="fit", callee="fit")
+    router = routing.MetadataRouter(name).add(member=member, method_mapping=calls)
+    wanted = {key: offered[key] for key in consumed(member) & offered.keys()}
+    wanted = router.route_params(caller="fit", params=wanted)["member"]["fit"]
+    return Member(name, member, {**wanted, **params}, routed=True)
+
+
+def _take_weights_by_default(part: Any) -> None:
+    """Where a part has said nothing of the weights, a predictor takes them and no other does."""
+    for method in "fit", "score":
+        if not isinstance(part, type) and hasattr(part, f"set_{method}_request"):
+            own = routing.get_routing_for_object(part)
+            if isinstance(own, routing.MetadataRouter):
+                own = getattr(dict(own).get("$self_request"), "router", None)
+            if own and getattr(own, method).requests.get("sample_weight", False) is None:
+                getattr(part, f"set_{method}_request")(sample_weight=hasattr(part, "predict"))
+
+
+def _refuse_offsets(name: str, keywords: list[str]) -> None:
+    for keyword in keywords:
+        if keyword.rpartition("__")[2] in _OFFSETS:
+            raise ValueError(
+                f"{keyword} would reach the fit of the member {name!r}, and never its predictions. "
+                "For an exposure, fit y / exposure with sample_weight=exposure, and multiply the "
+                "predictions by the exposure. Give any other offset as a column of X."
+            )

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from kfc_core.combining.cstep import CStep
-from kfc_core.evaluation.bench.cache import Key, Keys, cached
+from kfc_core.ensembles.cache import Key, cached, key_of
 from kfc_core.evaluation.bench.report import BEST_MEMBER, Benchmark
 from kfc_core.evaluation.bench.scoring import METRICS, Scorer
 from kfc_core.evaluation.bench.suite import suite
@@ -117,12 +117,12 @@ def benchmark_combiners(
     """
     check_scalar(random_state, "random_state", numbers.Integral, min_val=0)
     read = read_tables(suite() if tables is None else tables, members, task, cv, random_state)
-    keys, folder = Keys(), cache_folder(cache)
-    entries = _entries(combiners, {table.task for table in read}, keys, random_state, baseline)
+    folder = cache_folder(cache)
+    entries = _entries(combiners, {table.task for table in read}, random_state, baseline)
     for own in entries.values():
         own |= {name: replace(own[name], anew=True) for name in own.keys() & set(rescore)}
     jobs = [
-        (table, entries[table.task], folder, table.key(keys) if folder else None)
+        (table, entries[table.task], folder, table.key() if folder else None)
         for table in read
         if table.task in entries
     ]
@@ -146,7 +146,7 @@ def cache_folder(given: bool | str | PathLike[str]) -> Path | None:
 
 
 def _entries(
-    combiners: Any, tasks: set[str], keys: Keys, seed: int, baseline: str | None
+    combiners: Any, tasks: set[str], seed: int, baseline: str | None
 ) -> dict[str, dict[str, _Entry]]:
     """Return the combiners by name, for each task that any of them serves."""
     given = None if combiners is None else by_name(combiners)
@@ -163,7 +163,7 @@ def _entries(
             own |= {baseline: baseline} if task in tasks_of(baseline) else {}
         if baseline not in (*own, BEST_MEMBER):
             own.setdefault(default, default)
-        entries[task] = {name: _entry(one, task, keys, seed) for name, one in own.items()}
+        entries[task] = {name: _entry(one, task, seed) for name, one in own.items()}
     return entries
 
 
@@ -180,14 +180,14 @@ def tasks_of(combiner: Any) -> list[str]:
     return [task for task in TASKS if any(task in spec.categories for spec in specs)]
 
 
-def _entry(combiner: Any, task: str, keys: Keys, seed: int) -> _Entry:
+def _entry(combiner: Any, task: str, seed: int) -> _Entry:
     try:
         # An instance, unlike a name from CombinerFactory.register, reaches the workers.
         made = resolve(CombinerSpec, combiner, category=task)
     except Exception as error:
         return _Entry(error=describe(error))
     cstep = CStep(made, None, task, random_state=seed)
-    return _Entry(cstep, keys.of(cstep, "scipy") if isinstance(combiner, str) else None)
+    return _Entry(cstep, key_of(cstep) if isinstance(combiner, str) else None)
 
 
 def _score_table(
@@ -208,7 +208,7 @@ def _score_table(
         try:
             both = key and entry.key and key + entry.key
             score = partial(scorer.combiner, entry.cstep)
-            results[name] = cached(folder, both, score, anew=entry.anew)
+            results[name] = cached(folder, both, score, anew=entry.anew)[0]
         except Exception as error:
             lacking = entry.cstep.needs_inputs and scorer.inputs[0] is None
             results[name] = {"error": _NO_INPUTS if lacking else describe(error)}
