@@ -207,11 +207,8 @@ def test_the_model_is_the_same_when_a_worker_ends_mid_fit(client, tmp_path):
 
 
 def test_a_cluster_with_one_thread():
-    options = {
-        "processes": False,
-        "dashboard_address": None,
-        "host": "127.0.0.1",
-        "protocol": "tcp",
-    }
-    with Client(n_workers=1, threads_per_worker=1, **options), parallel_config(backend="dask"):
+    # The other cluster has the default port.
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    small = Client(n_workers=1, threads_per_worker=1, processes=False, **local)
+    with small, parallel_config(backend="dask"):
         assert run_jobs(pow, [(2, 3), (3, 2)]) == [8, 9]

@@ -1,7 +1,7 @@
 """Decide which of the keywords of ``fit`` go to which member."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from sklearn import get_config
@@ -54,9 +54,9 @@ def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[Member
     offered = {key: item for key, item in offered.items() if item is not None}
     asked = {source for member in members.values() for source in consumed(member)}
     unclaimed = offered.keys() - asked - {"sample_weight", "groups"}
-    if unclaimed := sorted(key for key in unclaimed if key.partition("__")[0] not in members):
+    if unknown := sorted(key for key in unclaimed if key.partition("__")[0] not in members):
         raise TypeError(
-            f"fit got {unclaimed}, which no member takes. Write name__parameter, with one "
+            f"fit got {unknown}, which no member takes. Write name__parameter, with one "
             f"of the names {list(members)}."
         )
     routed = []
@@ -71,7 +71,7 @@ def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[Member
             continue
         if "sample_weight" in offered and not isinstance(member, FrozenEstimator):
             # Once some member asks for the weights, one that cannot take them goes without.
-            with suppress(ValueError if "sample_weight" in asked else ()):
+            with suppress(ValueError) if "sample_weight" in asked else nullcontext():
                 params.setdefault(weight_keyword(member, name), offered["sample_weight"])
         routed.append(Member(name, member, params))
     return routed
