@@ -41,8 +41,8 @@ from .base import call_with as call_with
 from .cloning import fresh_copy as fresh_copy
 from .combining.base import BaseCombiner as BaseCombiner
 from .combining.base import ProbabilityCombiner as ProbabilityCombiner
+from .combining.base import check_predictions as check_predictions
 from .combining.kinds import PredictionKind as PredictionKind
-from .combining.kinds import check_predictions as check_predictions
 from .combining.predictions import check_member_weights as check_member_weights
 from .combining.reading import aligned_proba as aligned_proba
 from .combining.ties import BaseTieBreaker as BaseTieBreaker

@@ -16,14 +16,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
+from kfc_core.combining.class_kinds import checked_proba
 from kfc_core.combining.kinds import (
     check_levels,
     checked_numbers,
-    checked_proba,
+    kind_named,
     kind_of,
 )
 from kfc_core.combining.predictions import match_members, side_by_side
 from kfc_core.combining.tasks import infer_task
+from kfc_core.data.checks import as_finite
 from kfc_core.data.labels import CodedVotes
 from kfc_core.numerics.simplex import fill_absent
 from kfc_core.registry import catalog
@@ -423,6 +425,13 @@ def checked_call(combiner: BaseCombiner, public: str, P: Rows, inputs: Rows, *ar
     if public in overridden(type(combiner)):
         return combiner._call(public, method, P, inputs, *args)
     return method(P, *args, inputs=inputs)
+
+
+def check_predictions(P: Rows, reads: str) -> Array:
+    """Return predictions as an array of the kind ``reads``. Only votes may be absent from it."""
+    kind = kind_named(reads)
+    P = kind.as_array(P)
+    return P if reads == "labels" else kind.check(as_finite(P, "P"))[0]
 
 
 def only_category(specs: list[CombinerSpec]) -> str | None:

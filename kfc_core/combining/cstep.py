@@ -17,7 +17,8 @@ from kfc_core.combining.base import (
     only_category,
     with_member_probabilities,
 )
-from kfc_core.combining.kinds import check_probabilities, kind_of, known_classes
+from kfc_core.combining.class_kinds import check_probabilities, known_classes
+from kfc_core.combining.kinds import kind_of
 from kfc_core.combining.predictions import side_by_side
 from kfc_core.registry import catalog
 from kfc_core.registry.resolver import resolve

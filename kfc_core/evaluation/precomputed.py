@@ -8,7 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.combining.kinds import KINDS, check_probabilities, likeliest, sure_probabilities
+from kfc_core.combining.class_kinds import check_probabilities, likeliest, sure_probabilities
+from kfc_core.combining.kinds import KINDS
 from kfc_core.combining.predictions import (
     member_names,
     refuse_strangers,

@@ -107,19 +107,6 @@ class GreedyPath:
         Each step's candidate, and the loss after it.
     weights : array of shape (candidates,)
         Each candidate's share of the picks.
-
-    See Also
-    --------
-    greedy_weights : Returns this.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core.numerics import AnyLoss, greedy_weights
-    >>> objective = AnyLoss(np.array([[1.0, 3.0, 9.0]]), lambda mean: abs(mean - 2).sum())
-    >>> path = greedy_weights(objective, 5)
-    >>> path.picks, path.losses
-    (array([0, 1]), array([1., 0.]))
     """
 
     picks: Array

@@ -134,23 +134,10 @@ class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     estimators : list of estimators or of (name, estimator), or dict, optional
         The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
         default ridge, a tree, a random forest and extra trees, which take raw tables.
-    distance : str or callable, default="hamming"
-        The distance between two rows of the members' predictions.
-    kernel : str or callable, default="rbf"
-        Turns a distance into a row's weight.
-    n_cv : int or splitter, default=5
-        The folds on which the bandwidth is tuned.
-    bandwidth : "auto", float or list of float, default="auto"
-        An inverse width: larger is more local. Of a list, the best is taken.
-    anchor : "auto", float or None, default="auto"
-        As how many rows the members' own answer counts, so that a query with few neighbours falls
-        back on it. None gives the published rule.
-    loss : str or callable, default="brier"
-        What the tuning minimises.
-    optimizer : {"auto", "grid", "gradient"}, default="auto"
-        How the bandwidth is searched.
+    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer
+        The rule's parameters, as in `CobraClassifierCombiner`.
     distance_params, kernel_params, loss_params : dict, optional
-        The parameters of the distance, the kernel and the loss.
+        Keyword arguments of the distance, the kernel and the loss.
     as_predictions : bool, default=False
         Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5

@@ -28,26 +28,10 @@ class GradientCOBRA(_Regressor):
     estimators : list of estimators or of (name, estimator), or dict, optional
         The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
         default ridge, a tree, a random forest and extra trees, which take raw tables.
-    distance : str or callable, default="euclidean"
-        The distance between two rows of the members' predictions.
-    kernel : str or callable, default="rbf"
-        Turns a distance into a row's weight.
-    n_cv : int or splitter, default=5
-        The folds on which the bandwidth is tuned.
-    bandwidth : "auto", float or list of float, default="auto"
-        An inverse width: larger is more local. Of a list, the best is taken.
-    anchor : "auto", float or None, default="auto"
-        As how many rows the members' own answer counts, so that a query with few neighbours falls
-        back on it. None gives the published rule.
-    loss : str or callable, default="mse"
-        What the tuning minimises.
-    optimizer : {"auto", "grid", "gradient"}, default="auto"
-        How the bandwidth is searched.
-    tolerance : float, default=0.001
-        Stored rows are merged while predictions move by less than this share of the target's
-        standard deviation. 0 keeps every sum exact.
+    distance, kernel, n_cv, bandwidth, anchor, loss, optimizer, tolerance
+        The rule's parameters, as in `GradientCobraCombiner`.
     distance_params, kernel_params, loss_params : dict, optional
-        The parameters of the distance, the kernel and the loss.
+        Keyword arguments of the distance, the kernel and the loss.
     as_predictions : bool, default=False
         Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5
@@ -145,28 +129,10 @@ class MixCOBRARegressor(_Regressor):
     estimators : list of estimators or of (name, estimator), or dict, optional
         The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
         default ridge, a tree, a random forest and extra trees, which take raw tables.
-    distance : str or callable, default="euclidean"
-        The distance between two rows of the members' predictions.
-    kernel : str or callable, default="rbf"
-        Turns a distance into a row's weight.
-    n_cv : int or splitter, default=5
-        The folds on which the bandwidth is tuned.
-    bandwidth : "auto", float or list of float, default="auto"
-        An inverse width: larger is more local. Of a list, the best is taken.
-    input_weight : "auto" or float, default="auto"
-        How much the inputs' distance counts beside that of the predictions. 0 ignores the inputs.
-    anchor : "auto", float or None, default="auto"
-        As how many rows the members' own answer counts, so that a query with few neighbours falls
-        back on it. None gives the published rule.
-    loss : str or callable, default="mse"
-        What the tuning minimises.
-    optimizer : {"auto", "grid", "gradient"}, default="auto"
-        How the bandwidth is searched.
-    tolerance : float, default=0.001
-        Stored rows are merged while predictions move by less than this share of the target's
-        standard deviation. 0 keeps every sum exact.
+    distance, kernel, n_cv, bandwidth, input_weight, anchor, loss, optimizer, tolerance
+        The rule's parameters, as in `MixCobraCombiner`.
     distance_params, kernel_params, loss_params : dict, optional
-        The parameters of the distance, the kernel and the loss.
+        Keyword arguments of the distance, the kernel and the loss.
     as_predictions : bool, default=False
         Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
     cv : int, float, splitter or list of splits, default=5

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from sklearn import ensemble, linear_model, tree
-from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
@@ -42,5 +42,5 @@ class KernelEnsemble(StandAloneEnsemble):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.as_predictions:
-            tags.input_tags.allow_nan = isinstance(self, ClassifierMixin)  # a missing vote
+            tags.input_tags.allow_nan = True  # an absent member
         return tags

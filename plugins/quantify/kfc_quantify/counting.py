@@ -21,12 +21,8 @@ class PCC(Aggregative):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
 
@@ -62,12 +58,8 @@ class CC(Aggregative):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
 
@@ -151,12 +143,8 @@ class ACC(_Adjusted):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array
@@ -218,12 +206,8 @@ class PACC(_Adjusted):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array

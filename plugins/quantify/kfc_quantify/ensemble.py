@@ -119,12 +119,8 @@ class EoQ(BaseQuantifier):
         The members that predict, ascending.
     policy_ : BasePolicy
         The fitted policy.
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
 
     See Also
     --------

@@ -34,19 +34,6 @@ class Evaluation:
         Each bag's real shares.
     estimates : dict of name to array of shape (bags, classes)
         Each quantifier's estimates.
-
-    See Also
-    --------
-    evaluate : Returns this.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_quantify import Evaluation
-    >>> true, guess = np.array([[0.2, 0.8]]), np.array([[0.3, 0.7]])
-    >>> result = Evaluation(np.array([0, 1]), np.array([0.5, 0.5]), true, {"mine": guess})
-    >>> result.errors("ae")["mine"].round(2).tolist()
-    [0.1]
     """
 
     classes: Array

@@ -108,14 +108,8 @@ class PriorShiftBagGenerator(BaseBagGenerator):
 
     Parameters
     ----------
-    n_bags : int, default=100
-        The number of bags.
-    bag_size : int, optional
-        The rows in a bag. By default, as many as the table has.
-    with_replacement : bool, default=True
-        If False, a row repeats only where its pool is too small.
-    random_state : int or RandomState, optional
-        Seeds the draws.
+    n_bags, bag_size, with_replacement, random_state
+        As in `BaseBagGenerator`.
     sampling_strategy : {"uniform", "dirichlet"}, default="uniform"
         Shares are uniform on the simplex, or follow Dirichlet(``dirichlet_alpha``).
     dirichlet_alpha : float or array-like of shape (classes,), default=1.0
@@ -123,10 +117,8 @@ class PriorShiftBagGenerator(BaseBagGenerator):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    sampled_prevalences_ : array of shape (n_bags, classes)
-        The class shares that the bags really have.
+    classes_, sampled_prevalences_
+        As in `BaseBagGenerator`.
 
     See Also
     --------
@@ -190,23 +182,15 @@ class CovariateShiftBagGenerator(BaseBagGenerator):
 
     Parameters
     ----------
-    n_bags : int, default=100
-        The number of bags.
-    bag_size : int, optional
-        The rows in a bag. By default, as many as the table has.
-    with_replacement : bool, default=True
-        If False, a row repeats only where its pool is too small.
-    random_state : int or RandomState, optional
-        Seeds the draws.
+    n_bags, bag_size, with_replacement, random_state
+        As in `BaseBagGenerator`.
     gamma : float, optional
         Larger values keep a bag nearer to its pivot. By default 1 / columns.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    sampled_prevalences_ : array of shape (n_bags, classes)
-        The class shares that the bags really have.
+    classes_, sampled_prevalences_
+        As in `BaseBagGenerator`.
     pivot_indices_ : array of shape (n_bags,)
         The position of each bag's pivot row.
 

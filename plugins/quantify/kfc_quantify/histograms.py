@@ -101,12 +101,8 @@ class DyS(_HistogramMixture):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array
@@ -203,12 +199,8 @@ class HDy(_HistogramMixture):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array

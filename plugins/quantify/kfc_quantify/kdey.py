@@ -102,12 +102,8 @@ class KDEyML(_KDEy):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array
@@ -209,12 +205,8 @@ class KDEyHD(_KDEy):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array
@@ -335,12 +327,8 @@ class KDEyCS(_KDEy):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels: the order of every vector of shares.
-    n_classes_ : int
-        The number of classes.
-    train_prevalence_ : array of shape (classes,)
-        The class shares of the training rows.
+    classes_, n_classes_, train_prevalence_
+        As in `BaseQuantifier`.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array

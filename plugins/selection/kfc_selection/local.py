@@ -200,22 +200,8 @@ class KnoraUnionCombiner(_Knora):
         The training rows that judge the members. Rows as near as the last of them count too.
     use : {"labels", "probabilities"}, default="labels"
         Whether the chosen members vote, or average their probabilities.
-    scale : bool, default=True
-        Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
-        rows are near if the members' predictions for them are.
-    max_rows : int, default=50_000
-        The most training rows to keep; of more, a random sample.
-    random_state : int, optional
-        For that sample. None counts as 0.
-
-    Attributes
-    ----------
-    encoder_ : TableEncoder or None
-        Makes numbers of ``inputs``, if the fit had any.
-    mass_ : array of shape (stored rows,)
-        The weight of each distinct training row that was kept.
-    losses_ : array of shape (stored rows, members)
-        Each member's weighted loss there.
+    scale, max_rows, random_state
+        As in `LocalAccuracyCombiner`, whose attributes this has too.
 
     See Also
     --------
@@ -254,22 +240,8 @@ class KnoraEliminateCombiner(_Knora):
         The training rows that judge the members. Rows as near as the last of them count too.
     use : {"labels", "probabilities"}, default="labels"
         Whether the chosen members vote, or average their probabilities.
-    scale : bool, default=True
-        Standardise the columns of ``inputs``, except those of only 0 and 1. Without ``inputs``,
-        rows are near if the members' predictions for them are.
-    max_rows : int, default=50_000
-        The most training rows to keep; of more, a random sample.
-    random_state : int, optional
-        For that sample. None counts as 0.
-
-    Attributes
-    ----------
-    encoder_ : TableEncoder or None
-        Makes numbers of ``inputs``, if the fit had any.
-    mass_ : array of shape (stored rows,)
-        The weight of each distinct training row that was kept.
-    losses_ : array of shape (stored rows, members)
-        Each member's weighted loss there.
+    scale, max_rows, random_state
+        As in `LocalAccuracyCombiner`, whose attributes this has too.
 
     See Also
     --------

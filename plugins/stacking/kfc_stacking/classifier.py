@@ -35,9 +35,9 @@ class StackingClassifierCombiner(BaseCombiner):
         whenever this has, and ``predict`` is then its argmax.
     use : {"auto", "labels", "probabilities"}, default="auto"
         What the meta-model reads. ``"auto"`` is probabilities, unless ``fit`` is given only votes.
-        Labels become one indicator per member and class, all zero for a missing vote; a row with
-        no vote gets the training prior. Probabilities are put side by side; of two classes only
-        the second is kept, as in scikit-learn's ``StackingClassifier``.
+        Labels become one indicator per member and class, all zero for a missing vote.
+        Probabilities are put side by side; of two classes only the second is kept, as in
+        scikit-learn's ``StackingClassifier``.
     passthrough : bool, default=False
         Whether the meta-model also reads the rows' inputs, after the members' predictions. They
         may be a raw table, which `TableEncoder` encodes. An estimator supplies them; alone, pass

@@ -22,19 +22,6 @@ class SubspaceVote:
         Its vote; one-hot with hard voting.
     prediction : label
         Its likeliest class.
-
-    See Also
-    --------
-    Explanation : Holds these.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_subspace import SubspaceKNNClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> heaviest = SubspaceKNNClassifier().fit(X, y).explain(X[:1])[0].votes[0]
-    >>> print(heaviest.prediction, heaviest.probabilities.shape)
-    0 (3,)
     """
 
     features: tuple[int, ...]
@@ -59,19 +46,6 @@ class Explanation:
         The sorted labels.
     votes : tuple of SubspaceVote
         Heaviest first.
-
-    See Also
-    --------
-    SubspaceVote : One member's part in it.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_subspace import SubspaceKNNClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> first = SubspaceKNNClassifier().fit(X, y).explain(X[:1])[0]
-    >>> first.prediction, round(first.agreement(), 2)
-    (0, 1.0)
     """
 
     prediction: Any
