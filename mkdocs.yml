@@ -44,7 +44,8 @@ nav:
       - Prediction intervals: intervals.md
       - Exporting to ONNX: export.md
       - Choosing a combiner: choosing.md
-      - Your own models or predictions: ensembles.md
+      - Your own models: ensembles.md
+      - Blending saved predictions: blending.md
       - Votes and ties: votes.md
       - Raters and model judges: crowds.md
       - Kernel rules: cobra.md

@@ -71,7 +71,7 @@ def simplex_least_squares(P: Array, Y: Array, sample_weight: Array | None = None
     n_members = P.shape[1]
     gram = np.zeros((n_members, n_members))
     for rows in row_blocks(len(P), P[0].size):
-        errors = np.moveaxis(P[rows], 1, 0) - Y[rows].astype(np.float64)
+        errors = np.subtract(np.moveaxis(P[rows], 1, 0), Y[rows].astype(np.float64), order="C")
         if sample_weight is not None:
             errors *= np.sqrt(sample_weight[rows]).reshape(-1, *[1] * (Y.ndim - 1))
         flat = errors.reshape(n_members, -1)

@@ -45,12 +45,12 @@ def linear_stack(
     size, centre = P.shape[1], np.average(y, weights=sample_weight)
     moments = np.zeros((size + 2, size + 2))
     for rows in row_blocks(len(y), size):
-        table = np.empty((len(y[rows]), size + 2))
-        np.subtract(P[rows], y[rows, None], out=table[:, :size])
-        table[:, size], table[:, -1] = y[rows] - centre, 1
+        table = np.empty((size + 2, len(y[rows])))  # rows last, so that loops run along them
+        np.subtract(P[rows].T, y[rows], out=table[:size])
+        table[size], table[-1] = y[rows] - centre, 1
         if sample_weight is not None:
-            table *= np.sqrt(sample_weight[rows, None])
-        moments += table.T @ table
+            table *= np.sqrt(sample_weight[rows])
+        moments += table @ table.T
     convex = simplex_minimum(moments[:size, :size]) if convex is None else convex
     total = moments[-1, -1]
     bias = moments[-1, :size] / total
