@@ -14,7 +14,7 @@ from kfc_core import CombinerSpec, Param, TieBreakerSpec, hookimpl, public_names
 __version__ = "0.3.0"
 __getattr__, __dir__, __all__ = public_names(__name__, __file__)
 
-KFC_FORMAT = 2
+KFC_FORMAT = 3
 
 
 def _tie_params(default: str) -> dict[str, Param]:
@@ -53,17 +53,13 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         categories={"classification"},
         params={
             "smoothing": Param(
-                "Pseudo-votes that shrink a voter toward the crowd; None learns their number.",
+                "Pseudo-votes that shrink a voter toward the crowd; None follows the data's size.",
                 float,
                 low=0,
                 closed="neither",
             ),
             "max_iter": Param("The most rounds of expectation-maximisation.", int, low=1),
-            "tol": Param(
-                "Stop once the probabilities move by less; None follows the rows' number.",
-                float,
-                low=0,
-            ),
+            "tol": Param("Stop once the probabilities move by less; None is 0.01.", float, low=0),
         },
         api=1,
     )

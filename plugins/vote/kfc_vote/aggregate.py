@@ -1,5 +1,6 @@
 """Labels for items, from a table with a row per rating."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,22 +10,27 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import betaincinv
 
-from kfc_core import BaseTieBreaker, Rows, lift_winners
-from kfc_vote.crowd import (
-    by_rating,
-    check_size,
-    class_probabilities,
-    expected_counts,
-    fit_crowd,
-    label_counts,
+from kfc_core import (
+    Array,
+    BaseTieBreaker,
+    Rows,
+    as_labels,
+    classes_of,
+    encode_votes,
+    lift_winners,
+    warn_of_spellings,
 )
+from kfc_vote import crowd
+from kfc_vote.agreement import nominal_alpha
 from kfc_vote.long_vote import vote
-from kfc_vote.raters import Raters, estimate_raters
-from kfc_vote.ratings import Ratings, read_ratings
+from kfc_vote.raters import accuracies, confusion_matrices
+from kfc_vote.ratings import Columns, Ratings, read_ratings
 from kfc_vote.ties import FirstTieBreaker, make_rule
 
 #: The most cells in the table of probabilities, items × classes.
 MOST_CELLS = 200_000_000
+#: More numbers than this, on which raters seldom agree, are likely to be scores.
+MOST_GRADES = 10
 _METHODS = ("dawid_skene", "majority_vote")
 
 
@@ -44,27 +50,15 @@ class AggregatedLabels:
     confusion : pandas.DataFrame
         A row per rater and true class, and a column per label. ``confusion.loc[name]`` is one
         rater's matrix, whose rows sum to 1.
-
-    See Also
-    --------
-    aggregate_labels : Returns this.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from kfc_vote import aggregate_labels
-    >>> table = pd.DataFrame({"item": [1, 1, 2, 2], "rater": [*"abab"], "label": [*"xxyy"]})
-    >>> result = aggregate_labels(table)
-    >>> result
-    AggregatedLabels(2 items, 2 raters, 2 classes)
-    >>> result.labels.to_dict()
-    {1: 'x', 2: 'y'}
+    agreement : float
+        Krippendorff's alpha for labels: 1 if the raters always agree, and 0 at chance.
     """
 
     labels: pd.Series
     probabilities: pd.DataFrame
     raters: pd.DataFrame
     confusion: pd.DataFrame
+    agreement: float
 
     def __repr__(self) -> str:
         n_items, n_classes = self.probabilities.shape
@@ -76,8 +70,8 @@ class AggregatedLabels:
 def aggregate_labels(
     table: Rows,
     *,
-    item: Hashable = "item",
-    rater: Hashable = "rater",
+    item: Columns = "item",
+    rater: Columns = "rater",
     label: Hashable = "label",
     gold: pd.Series | Mapping[Any, Any] | None = None,
     method: str | None = None,
@@ -90,9 +84,9 @@ def aggregate_labels(
     Parameters
     ----------
     table : pandas or polars DataFrame
-        A row without a label is an abstention. A rater's repeated ratings of an item all count.
+        A row without a label is an abstention. A rater's repeats of an item share one vote.
     item, rater, label : column names, default="item", "rater", "label"
-        The columns that say what was rated, by whom, and as what.
+        What was rated, by whom, and as what. The first two may be lists of columns.
     gold : pandas.Series or dict, optional
         The known labels of some items, by item. They guide the fit, and are kept in the result.
     method : {"dawid_skene", "majority_vote"}, optional
@@ -110,17 +104,12 @@ def aggregate_labels(
     Returns
     -------
     AggregatedLabels
-        With the pandas objects ``labels``, ``probabilities``, ``raters`` and ``confusion``.
+        With ``labels``, ``probabilities``, ``raters``, ``confusion`` and ``agreement``.
 
     See Also
     --------
     DawidSkeneCombiner : The same model, on a table with a column per rater. It can label new rows.
-    MajorityVoteCombiner : The plain vote on such a table.
-
-    References
-    ----------
-    A. P. Dawid and A. M. Skene (1979). Maximum likelihood estimation of observer error-rates using
-    the EM algorithm. Applied Statistics 28(1), 20-28.
+    aggregate_scores : For numbers and ordered categories.
 
     Examples
     --------
@@ -142,65 +131,104 @@ def aggregate_labels(
     rule = make_rule(tie_break, tie_break_params, random_state)
     if method == "dawid_skene" and rule is not None:
         raise ValueError("tie_break is a setting of method='majority_vote', not of 'dawid_skene'.")
-    ratings = read_ratings(table, item, rater, label, gold)
-    matrix, n_classes = _as_matrix(ratings), len(ratings.classes)
-    known = np.flatnonzero(ratings.gold >= 0)
-    if method != "majority_vote" and rule is None:
-        raters, prior, correlation, _ = fit_crowd(matrix, n_classes, ratings.gold)
-        proba = class_probabilities(matrix, by_rating(raters.evidence), prior, correlation).T
-        winners, answers = proba.argmax(axis=1), ratings.classes
-    else:
-        counts, raters = label_counts(matrix, n_classes), None
-        winners, answers = vote(ratings, counts, rule or FirstTieBreaker())
-        proba = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ratings = read_ratings(table, {"item": item, "rater": rater, "label": label}, gold)
+    ratings, classes, known = _read_classes(ratings, len(ratings.item) < len(table))
+    matrix, n_classes = _as_matrix(ratings, len(classes)), len(classes)
+    votes = crowd.label_counts(matrix, n_classes)
+    agreement = nominal_alpha(matrix, votes)
+    _warn_of_scores(ratings.answers, agreement)
+
+    if method == "majority_vote" or rule is not None:
+        winners, answers = vote(ratings, classes, known, votes, rule or FirstTieBreaker())
+        proba = crowd.keep_gold(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1), known)
+        leading = proba == proba.max(axis=1, keepdims=True)  # a tie is half right
+        truth = leading / leading.sum(axis=1, keepdims=True)
+        confusion = confusion_matrices(crowd.expected_counts(matrix, truth), np.zeros(1))
+        winners = np.where(known < 0, winners, known)
         lift_winners(proba, np.where(winners < n_classes, winners, -1))
-    winners[known], proba[known] = ratings.gold[known], 0
-    proba[known, winners[known]] = 1
-    if raters is None:
-        leading = proba >= proba.max(axis=1, keepdims=True) - 1e-12  # a tie is half right
-        truth = leading.T / leading.sum(axis=1)
-        raters = estimate_raters(*expected_counts(matrix.T, truth, np.ones(len(proba))))
-    classes = pd.Index(ratings.classes, name=label)
+    else:
+        model, confusion, _ = crowd.fit_crowd(matrix, votes, known, np.ones(len(known)))
+        truth = proba = crowd.keep_gold(crowd.class_probabilities(matrix, model), known)
+        winners, answers = proba.argmax(axis=1), classes
+
+    names = pd.Index(answers, name=label)
+    if getattr(dtype := ratings.answers.dtype, "ordered", False):
+        categories = dtype.categories.append(names).unique()
+        names = pd.CategoricalIndex(names, categories, ordered=True, name=label)
+    columns = names[:n_classes]
+    rows = pd.MultiIndex.from_product([ratings.raters, columns.rename("truth")])
+    matrices = confusion.transpose(2, 0, 1).reshape(len(rows), -1)
     return AggregatedLabels(
-        pd.Series(answers.take(winners), ratings.items, name=label),
-        pd.DataFrame(proba, ratings.items, classes, copy=False),
-        *_describe(raters, ratings, classes),
+        pd.Series(names.take(winners), ratings.items),
+        pd.DataFrame(proba, ratings.items, columns, copy=False),
+        _describe_raters(ratings, matrix, truth * crowd.checked(votes, known)[:, None]),
+        pd.DataFrame(matrices, rows, columns, copy=False),
+        agreement,
     )
 
 
-def _as_matrix(ratings: Ratings) -> sparse.csr_array:
-    """Return the counts of ratings, with a row per item and a column per (label, rater)."""
-    n_items, n_raters, n_classes = len(ratings.items), len(ratings.raters), len(ratings.classes)
-    check_size(n_raters, n_classes)
+def _read_classes(ratings: Ratings, abstentions: bool) -> tuple[Ratings, Array, Array]:
+    """Return the ratings with positions among the classes, those, and each item's class or -1."""
+    answers, truth = ratings.answers, as_labels(ratings.gold)
+    labels = as_labels(answers.to_series())
+    if labels.dtype.kind == "f" and abstentions:  # they alone may have made floats of integers
+        labels = np.append(labels, np.nan)
+    classes = given = classes_of(None, labels)
+    if len(truth):
+        try:
+            classes = classes_of(given, truth)
+        except ValueError as error:
+            raise ValueError(f"gold does not match the column {answers.name!r}. {error}") from None
+    if len(classes) > len(given):
+        extra = np.setdiff1d(classes, given).tolist()
+        message = f"gold has the labels {extra[:10]}, which no rater gives. Misspelt?"
+        warnings.warn(message, UserWarning, stacklevel=3)
+    warn_of_spellings(classes)
+    if getattr(answers.dtype, "ordered", False):
+        classes = classes[np.argsort(answers.categories.get_indexer(classes), kind="stable")]
+    known = np.full(len(ratings.items), -1)
+    known[ratings.gold.index] = encode_votes(truth, classes)[0]
+    answer = encode_votes(labels, classes)[0][ratings.answer]
+    return ratings._replace(answer=answer), classes, known
+
+
+def _as_matrix(ratings: Ratings, n_classes: int) -> sparse.csr_array:
+    """Return the votes, with a row per item and a column per (label, rater)."""
+    n_items, n_raters = len(ratings.items), len(ratings.raters)
+    crowd.check_size(n_raters, n_classes)
     if n_items * n_classes > MOST_CELLS:
         raise ValueError(
             f"aggregate_labels takes items × classes up to {MOST_CELLS:,}, got {n_items:,} items "
-            f"and {n_classes:,} classes."
+            f"and {n_classes:,} classes. For scores, use aggregate_scores."
         )
-    cells = ratings.item, ratings.label * np.int32(n_raters) + ratings.rater
-    shape = n_items, n_classes * n_raters
-    return sparse.csr_array((np.ones(len(ratings.item)), cells), shape=shape)
+    cells = ratings.item, ratings.answer * np.int32(n_raters) + ratings.rater
+    return sparse.csr_array((ratings.shares(), cells), shape=(n_items, n_classes * n_raters))
 
 
-def _describe(
-    raters: Raters, ratings: Ratings, classes: pd.Index
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the table of raters, and that of their confusion matrices."""
-    names, right = ratings.raters, raters.accuracy * raters.support
-    low, high = betaincinv(right + 0.5, raters.support - right + 0.5, [[0.025], [0.975]])
+def _warn_of_scores(answers: pd.Index, agreement: float) -> None:
+    if answers.dtype.kind not in "iuf":
+        return
+    if (answers.to_numpy() % 1).any() or (len(answers) > MOST_GRADES and not agreement > 0.5):
+        message = (
+            f"The column {answers.name!r} holds {len(answers):,} numbers, and each is a class "
+            "without an order. If they are scores, use aggregate_scores; if not, make them text."
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)
+
+
+def _describe_raters(ratings: Ratings, matrix: sparse.csr_array, truth: Array) -> pd.DataFrame:
+    """Return each rater's number of ratings, and accuracy with its interval."""
+    counts, squares = (crowd.expected_counts(matrix, terms) for terms in (truth, truth**2))
+    accuracy, seen = accuracies(counts)
+    # Items whose truth is in doubt say less about a rater (the missing information principle).
+    doubt = (counts.trace() - squares.trace()) / (accuracy * (1 - accuracy))
+    support = np.maximum(seen - doubt, 1)
+    right, wrong = accuracy * support, (1 - accuracy) * support
+    low, high = betaincinv(right + 0.5, wrong + 0.5, [[0.025], [0.975]])
     columns = {
-        "count": np.bincount(ratings.rater, minlength=len(names)),
-        "accuracy": raters.accuracy,
-        "accuracy_low": np.minimum(low, raters.accuracy),
-        "accuracy_high": np.maximum(high, raters.accuracy),
+        "count": np.bincount(ratings.rater, minlength=len(ratings.raters)),
+        "accuracy": accuracy,
+        "accuracy_low": np.minimum(low, accuracy),
+        "accuracy_high": np.maximum(high, accuracy),
     }
-    rows = pd.MultiIndex(
-        [names, classes],
-        np.divmod(np.arange(len(names) * len(classes)), len(classes)),
-        names=[names.name, "truth"],
-        verify_integrity=False,
-    )
-    matrices = raters.confusion.transpose(2, 0, 1).reshape(len(rows), -1)
-    return pd.DataFrame(columns, names, copy=False), pd.DataFrame(
-        matrices, rows, classes, copy=False
-    )
+    return pd.DataFrame(columns, ratings.raters, copy=False)

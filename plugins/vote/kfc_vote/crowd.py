@@ -1,7 +1,7 @@
 """The model of Dawid and Skene, fitted by expectation-maximisation on the ratings that exist.
 
-``ratings`` is a sparse matrix of counts, with a row per item and a column per (label, rater).
-Class probabilities have shape (classes, items).
+``ratings`` is a sparse matrix with a row per item and a column per (label, rater). A rater's
+entries for an item sum to 1. Class probabilities have shape (items, classes).
 """
 
 import warnings
@@ -11,37 +11,37 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from kfc_core import Array
+from kfc_core import Array, lift_winners
 from kfc_core.numerics import row_blocks
-from kfc_vote.raters import Raters, estimate_raters
+from kfc_vote.raters import confusion_matrices, likeness, rule_chances, without_shared_bias
 
 #: The most cells in the confusion matrices, raters × classes².
 MOST_CELLS = 50_000_000
-#: Pseudo-items in the class shares, some spread evenly and some as the start has them. Both are
-#: times √items, so they hold the shares where the ratings leave them open and fade as items grow.
-_EVEN_ITEMS, _START_ITEMS = 0.8, 2.0
-#: Rounds stop once the probabilities move by less than this over √items, which is sampling noise.
-#: Slower moves follow what the ratings barely determine, and make the labels worse on average.
-_NOISE = 0.4
-#: On millions of items, smaller moves than this change no label that matters.
-_FINEST = 5e-4
-#: An item with one rating shows no agreement, and would confirm any start. Together such items
-#: count as much as all the others, and this many more.
-_LONE_ITEMS = 30.0
+#: The default ``tol``. Slower moves follow what the ratings barely determine, and do harm.
+TOLERANCE = 0.01
+#: How far class shares that look equal are drawn to equal ones, and how much of the raters' shared
+#: bias is removed where they do not. The power sets how soon shares stop looking equal.
+EVEN_PULL, BIAS_REMOVED, EVEN_POWER = 0.12, 0.9, 3.5
+#: So many raters who all agree are overruled only by known labels.
+UNANIMOUS = 3
 #: The log-likelihood that the known labels must gain before they overturn the majority's reading.
-_OVERTURN = 10.0
+OVERTURN = 10.0
 #: Known items on which raters agree this many standard errors less than usual were picked for it.
-_PICKED = 2.5
+PICKED = 2.5
 
 
 class Crowd(NamedTuple):
-    """A fitted model."""
+    """What it takes to label items."""
 
-    raters: Raters
+    #: The log-likelihood of a rating, with a row per (label, rater) and a column per class.
+    evidence: Array
+    #: The class shares in each rater's queue, (raters, classes), and among all items.
+    mixes: Array
     prior: Array
     #: The correlation between two ratings of one item being right, given its class.
-    correlation: float
-    n_iter: int
+    correlation: float = 0.0
+    #: Whether a class (column) may overrule a unanimous label (row). With None, all may.
+    overrules: Array | None = None
 
 
 def check_size(n_raters: int, n_classes: int) -> None:
@@ -49,160 +49,183 @@ def check_size(n_raters: int, n_classes: int) -> None:
     if n_raters * n_classes**2 > MOST_CELLS:
         raise ValueError(
             f"A crowd may have raters × classes² up to {MOST_CELLS:,}, got {n_raters:,} raters and "
-            f"{n_classes:,} classes. Use majority_vote on a table with a column per rater."
+            f"{n_classes:,} classes. For scores use aggregate_scores, and for so many labels "
+            "majority_vote on a table with a column per rater."
         )
 
 
 def fit_crowd(
     ratings: sparse.csr_array,
-    n_classes: int,
-    gold: Array | None = None,
-    weights: Array | None = None,
+    votes: Array,
+    gold: Array,
+    weights: Array,
     smoothing: float | None = None,
     max_iter: int = 1000,
     tol: float | None = None,
-) -> Crowd:
-    """Fit the model. ``gold`` holds each item's class, or -1; ``weights`` count repeated items."""
-    items = _Items(ratings, n_classes, gold, weights)
-    if tol is None:
-        tol = max(_NOISE / np.sqrt(items.weights.sum()), _FINEST)
-    proba = items.vote_shares()
-    typical = items.gold_is_typical(proba)
-    crowd, converged = _iterate(items, proba, smoothing, max_iter, tol)
+) -> tuple[Crowd, Array, int]:
+    """Return the model, its confusion matrices and the number of rounds.
+
+    ``votes`` are the `label_counts`, ``gold`` holds each item's class or -1, and ``weights`` count
+    repeated items.
+    """
+    n_classes, sizes = votes.shape[1], votes.sum(axis=1)
+    weights = np.where(sizes > 0, weights, 0.0)
+    if not weights.any():
+        raise ValueError("There is no vote to learn from: all are missing, or have no weight.")
+    settings = gold, weights, smoothing, max_iter, TOLERANCE if tol is None else tol
+    shares = votes / np.maximum(sizes, 1)[:, None]
+    known = np.flatnonzero(gold >= 0)
+    typical = _gold_is_typical(shares, known, weights)
+    fit = _iterate(ratings, shares, *settings)
     if typical:
         # Most raters may be wrong. Only a start from the known labels alone can find that out.
-        proba[:] = 0
-        other, settled = _iterate(items, proba, smoothing, max_iter, tol)
-        if items.gold_likelihood(other) > items.gold_likelihood(crowd) + _OVERTURN:
-            crowd, converged = other, settled
-    if not converged:
-        warnings.warn(
-            f"dawid_skene did not converge in {max_iter} rounds. Raise max_iter or tol.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return crowd
+        other = _iterate(ratings, np.zeros_like(shares), *settings)
+        before, after = (class_probabilities(ratings[known], run[0]) for run in (fit, other))
+        gains = np.log(after / before)[np.arange(len(known)), gold[known]]
+        if weights[known] @ gains > OVERTURN:
+            fit = other
+    crowd, confusion, proba, n_iter = fit
+
+    # Where raters were unanimous on known items, which class was more often right than their label?
+    rows, labels = _unanimous(votes[known])
+    outcomes = np.zeros((n_classes, n_classes))
+    np.add.at(outcomes, (labels, gold[known][rows]), weights[known][rows])
+    overrules = outcomes > outcomes.diagonal()[:, None]
+    correlation = _correlation(ratings, votes, proba, weights, confusion)
+    return crowd._replace(correlation=correlation, overrules=overrules), confusion, n_iter
 
 
-def class_probabilities(
-    ratings: sparse.csr_array, evidence: Array, prior: Array, correlation: float = 0.0
-) -> Array:
-    """Return P(truth | ratings). ``evidence`` has a row per (label, rater), a column per truth."""
-    logs = np.ascontiguousarray((ratings @ evidence).T)
-    if correlation:  # n correlated ratings are worth n / (1 + (n - 1)·ρ) independent ones
-        logs /= 1 + np.maximum(_sizes(ratings) - 1, 0) * correlation
-    logs += np.log(prior)[:, None]
-    logs -= logs.max(axis=0)
-    np.maximum(logs, -300, out=logs)  # subnormal results are many times slower
-    np.exp(logs, out=logs)
-    logs /= sum(logs)  # in one order of addition, however many items there are
-    return logs
-
-
-def by_rating(table: Array) -> Array:
-    """Lay (truth, label, rater) out with a row per column of the ratings."""
-    return np.ascontiguousarray(table.reshape(len(table), -1).T)
+def class_probabilities(ratings: sparse.csr_array, crowd: Crowd) -> Array:
+    """Return P(truth | ratings). An item's prior is the mean of its raters' class mixes."""
+    n_items, n_classes = ratings.shape[0], len(crowd.prior)
+    mixes = np.tile(crowd.mixes, (n_classes, 1))
+    table = np.column_stack([crowd.evidence, mixes, np.ones(len(mixes))])
+    proba = np.empty((n_items, n_classes))
+    for rows in row_blocks(n_items, n_classes):
+        block = ratings if n_items == rows.stop - rows.start else ratings[rows]
+        sums = np.ascontiguousarray((block @ table).T)  # numpy is fast along a long last axis
+        logs, prior, sizes = sums[:n_classes], sums[n_classes:-1], sums[-1]
+        prior[:, sizes == 0] = crowd.prior[:, None]
+        # n correlated ratings are worth n / (1 + (n - 1)·ρ) independent ones.
+        logs /= 1 + np.maximum(sizes - 1, 0) * crowd.correlation
+        logs -= logs.max(axis=0)
+        odds = prior * np.exp(np.maximum(logs, -300))  # subnormal results are many times slower
+        proba[rows] = (odds / sum(odds)).T  # in one order of addition, however many items there are
+    if crowd.overrules is not None:
+        items, labels = _unanimous(label_counts(ratings, n_classes))
+        rivals = proba[items].argmax(axis=1)
+        stands = (rivals != labels) & ~crowd.overrules[labels, rivals]
+        items, labels = items[stands], labels[stands]
+        # The raters and the model disagree, so the label wins by the least margin.
+        proba[items, labels] = proba[items].max(axis=1)
+        proba[items] = lift_winners(proba[items] / proba[items].sum(axis=1)[:, None], labels)
+    return proba
 
 
 def label_counts(ratings: sparse.csr_array, n_classes: int) -> Array:
-    """Return each item's number of ratings with each label, of shape (items, classes)."""
+    """Return each item's votes for each label, of shape (items, classes)."""
     labels = ratings.indices // (ratings.shape[1] // n_classes)
     shape = ratings.shape[0], n_classes
-    return sparse.csr_array((ratings.data, labels, ratings.indptr), shape=shape).toarray()
+    counts = sparse.csr_array((ratings.data, labels, ratings.indptr), shape=shape).toarray()
+    return counts.round(9, out=counts)  # three thirds of a vote tie with a whole one
 
 
-def expected_counts(transposed: sparse.csc_array, proba: Array, weights: Array) -> Array:
-    """Return the sums of the probabilities and of their squares, (2, truth, label, rater)."""
-    both = np.empty((len(weights), 2, len(proba)))
-    both[:, 0] = (weighted := proba * weights).T
-    both[:, 1] = np.multiply(weighted, proba, out=weighted).T
-    return (transposed @ both.reshape(len(both), -1)).T.reshape(2, len(proba), len(proba), -1)
+def expected_counts(ratings: sparse.csr_array, proba: Array) -> Array:
+    """Return the sums of the items' class probabilities, by (truth, label, rater)."""
+    n_classes = proba.shape[1]
+    return np.ascontiguousarray((ratings.T @ proba).T).reshape(n_classes, n_classes, -1)
 
 
-def _sizes(ratings: sparse.csr_array) -> Array:
-    return ratings @ np.ones(ratings.shape[1])
+def checked(votes: Array, gold: Array) -> Array:
+    """Mark the items that can show a rater to be wrong: those with gold, or a second rater."""
+    return (votes @ np.ones(votes.shape[1]) > 1.5) | (gold >= 0)
 
 
-class _Items:
-    """The training items, in blocks that bound the memory of a round."""
-
-    def __init__(
-        self, ratings: sparse.csr_array, n_classes: int, gold: Array | None, weights: Array | None
-    ) -> None:
-        self.ratings, self.n_classes, self.sizes = ratings, n_classes, _sizes(ratings)
-        self.gold = np.full(len(self.sizes), -1) if gold is None else gold
-        self.known = np.flatnonzero(self.gold >= 0)
-        self.weights = np.where(self.sizes > 0, 1 if weights is None else weights, 0.0)
-        if not self.weights.any():
-            raise ValueError("There is no vote to learn from: all are missing, or have no weight.")
-        lone = (self.sizes == 1) & (self.gold < 0)
-        if (alone := self.weights @ lone) > (most := self.weights @ ~lone + _LONE_ITEMS):
-            self.weights[lone] *= most / alone
-        self.unknown_weight = self.weights @ (self.gold < 0)
-        # Each block adds to all the counts, so it must be worth several times their size.
-        cells = max(2**17, 2 * ratings.shape[1] * n_classes)
-        parts = list(row_blocks(len(self.sizes), n_classes, cells))
-        blocks = [ratings] if len(parts) == 1 else [ratings[rows] for rows in parts]
-        self.blocks = [(rows, block, block.T) for rows, block in zip(parts, blocks, strict=True)]
-
-    def vote_shares(self) -> Array:
-        counts = label_counts(self.ratings, self.n_classes)
-        return np.divide(counts.T, np.maximum(self.sizes, 1), order="C")
-
-    def keep_gold(self, proba: Array, rows: slice) -> Array:
-        if len(self.known):
-            known = np.flatnonzero((gold := self.gold[rows]) >= 0)
-            proba[:, known] = 0
-            proba[gold[known], known] = 1
-        return proba
-
-    def gold_is_typical(self, vote_shares: Array) -> bool:
-        """Whether some items are known, and are like the others: no list of the vote's mistakes."""
-        known = self.weights * (self.gold >= 0)
-        if not (known.any() and self.unknown_weight):
-            return False
-        agreement = vote_shares.max(axis=0)
-        agreement -= np.average(agreement, weights=self.weights)
-        variance = np.average(agreement**2, weights=self.weights)
-        return bool(known @ agreement >= -_PICKED * np.sqrt(variance * known.sum()) - 1e-9)
-
-    def gold_likelihood(self, crowd: Crowd) -> float:
-        evidence = by_rating(crowd.raters.evidence)
-        proba = class_probabilities(self.ratings[self.known], evidence, crowd.prior)
-        right = proba[self.gold[self.known], np.arange(len(self.known))]
-        return float(self.weights[self.known] @ np.log(right))
-
-    def correlation(self, proba: Array, confusion: Array) -> float:
-        """Return how much more an item's number of right ratings varies than the model expects."""
-        chance = np.tile(np.einsum("kkj->jk", confusion), (self.n_classes, 1))
-        spread, excess, pairs = chance * (1 - chance), 0.0, 1.0
-        for rows, block, _ in self.blocks:
-            mass, variance = (proba[:, rows] * self.weights[rows]).T, block @ spread
-            deviation = label_counts(block, self.n_classes) - block @ chance
-            excess += np.einsum("nk,nk->", mass, deviation**2 - variance)
-            pairs += np.einsum("nk,nk,n->", mass, variance, self.sizes[rows] - 1)
-        return min(max(excess / pairs, 0.0), 1.0)
+def keep_gold(proba: Array, gold: Array) -> Array:
+    """Make the known items certain, in place."""
+    known = np.flatnonzero(gold >= 0)
+    proba[known] = 0
+    proba[known, gold[known]] = 1
+    return proba
 
 
 def _iterate(
-    items: _Items, proba: Array, smoothing: float | None, max_iter: int, tol: float
-) -> tuple[Crowd, bool]:
-    """Run rounds from ``proba``, which they overwrite. Return the model, and whether it settled."""
-    items.keep_gold(proba, slice(None))
-    weights, n_iter, moved = items.weights, 0, np.inf
-    start = (proba @ weights) / weights.sum()
-    root = np.sqrt(items.unknown_weight)
-    pseudo_items = (1 + _EVEN_ITEMS * root) / items.n_classes + _START_ITEMS * root * start
-    while n_iter < max_iter and moved > tol:
-        sums = sum(expected_counts(T, proba[:, rows], weights[rows]) for rows, _, T in items.blocks)
-        counts, squares = np.ascontiguousarray(sums)
-        raters = estimate_raters(counts, squares, smoothing)
-        prior = proba @ weights + pseudo_items
-        prior /= prior.sum()
-        evidence, n_iter, moved = by_rating(raters.evidence), n_iter + 1, 0.0
-        for rows, block, _ in items.blocks:
-            new = items.keep_gold(class_probabilities(block, evidence, prior), rows)
-            moved += (abs(new - proba[:, rows]) @ weights[rows]).sum()
-            proba[:, rows] = new
-        moved /= items.unknown_weight or 1
-    return Crowd(raters, prior, items.correlation(proba, raters.confusion), n_iter), moved <= tol
+    ratings: sparse.csr_array,
+    proba: Array,
+    gold: Array,
+    weights: Array,
+    smoothing: float | None,
+    max_iter: int,
+    tol: float,
+) -> tuple[Crowd, Array, Array, int]:
+    """Run rounds from ``proba``. Return the model, its matrices, probabilities and rounds."""
+    n_classes, unknown = proba.shape[1], weights @ (gold < 0)
+    rules = rule_chances((weights @ ratings).reshape(n_classes, -1))
+    keep_gold(proba, gold)
+    for n_iter in range(1, max_iter + 1):
+        counts = expected_counts(ratings, proba * weights[:, None])
+        confusion = confusion_matrices(counts, rules, smoothing)
+        crowd = _crowd(counts, confusion, rules, weights @ proba + 1, unknown / weights.sum())
+        moves = proba
+        proba = keep_gold(class_probabilities(ratings, crowd), gold)
+        moves -= proba
+        if (weights @ np.abs(moves, out=moves)).sum() <= tol * unknown:
+            return crowd, confusion, proba, n_iter
+    message = f"dawid_skene did not converge in {max_iter} rounds. Raise max_iter or tol."
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return crowd, confusion, proba, max_iter
+
+
+def _crowd(counts: Array, confusion: Array, rules: Array, sizes: Array, unknown: float) -> Crowd:
+    """Return the model. ``sizes`` are the classes', and a share of the items is ``unknown``."""
+    n_classes, prior = len(sizes), sizes / sizes.sum()
+    by_truth = counts.sum(axis=1)
+    mixes = by_truth + likeness(counts.sum(axis=0)) * prior[:, None]
+    mixes /= mixes.sum(axis=0)
+
+    # Ratings hardly tell unequal classes from a bias that all raters share. Where the classes look
+    # equal, take the rest for bias. Where they do not, doubt the bias: with it a rare class would
+    # fill with the hard items of a common one. Known labels need neither assumption.
+    evenness = (n_classes * np.exp(np.log(prior).mean())) ** EVEN_POWER
+    removed = unknown * (1 - evenness) * BIAS_REMOVED
+    confusion = without_shared_bias(confusion, by_truth.sum(axis=0), prior, removed)
+    tilt = 1 + unknown * evenness * EVEN_PULL * (1 / (n_classes * prior) - 1)
+
+    # A rule's label never varies. Its evidence is that it fired, and that the other rules did not.
+    fired = np.log(mixes / prior[:, None])
+    evidence = (1 - rules) * np.log(confusion) + (rules * fired)[:, None]
+    rates = by_truth @ rules / sizes
+    tilt *= np.exp(np.maximum(rates.min() - rates, -300))
+    mixes = ((1 - rules) * mixes + rules * prior[:, None]) * tilt[:, None]
+    return Crowd(evidence.reshape(n_classes, -1).T, mixes.T, prior)
+
+
+def _unanimous(votes: Array) -> tuple[Array, ...]:
+    """Return the items on which enough raters all agree, and their labels."""
+    sizes = votes @ np.ones(votes.shape[1])
+    return np.nonzero(votes >= np.maximum(sizes, UNANIMOUS)[:, None])
+
+
+def _gold_is_typical(shares: Array, known: Array, weights: Array) -> bool:
+    """Whether some items are known, and are like the others: no list of the vote's mistakes."""
+    if not 0 < weights[known].sum() < weights.sum():
+        return False
+    agreement = shares.max(axis=1)
+    agreement -= np.average(agreement, weights=weights)
+    error = np.sqrt(np.average(agreement**2, weights=weights) * weights[known].sum())
+    return bool(weights[known] @ agreement[known] >= -PICKED * error - 1e-9)
+
+
+def _correlation(
+    ratings: sparse.csr_array, votes: Array, proba: Array, weights: Array, confusion: Array
+) -> float:
+    """Return how much more an item's number of right ratings varies than the model expects."""
+    chance = np.tile(confusion.diagonal(), (len(confusion), 1))
+    spread = chance * (1 - chance)
+    excess, pairs = 0.0, 0.0
+    for rows in row_blocks(*votes.shape):
+        block, counted = ratings[rows], proba[rows] * weights[rows, None]
+        variance = block @ spread
+        excess += np.vdot(counted, (block @ chance - votes[rows]) ** 2 - variance)
+        pairs += np.sum((votes[rows].sum(axis=1) - 1) @ (counted * variance))
+    return float(np.clip(excess / (pairs + 1), 0, 1))

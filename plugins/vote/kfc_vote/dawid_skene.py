@@ -6,27 +6,27 @@ from sklearn.utils import Tags
 
 from kfc_core import Array, ProbabilityCombiner, encode_votes
 from kfc_core.numerics import distinct_patterns, row_blocks
-from kfc_vote.crowd import by_rating, check_size, class_probabilities, fit_crowd
+from kfc_vote import crowd
+from kfc_vote.raters import accuracies
 
 
 class DawidSkeneCombiner(ProbabilityCombiner):
     """Learns each voter's confusion matrix from the votes, and weighs the votes by it.
 
     ``fit`` needs no ``y``. Given one, it learns from the labels that are known, and None or NaN
-    marks the others. None or NaN in the votes is an abstention, and a row without votes gets the
-    prior. Without known labels it needs three voters or more, most of them better than chance.
+    marks the others. None or NaN in the votes is an abstention. Without known labels it needs
+    three voters or more, most of them better than chance.
 
     Parameters
     ----------
     smoothing : float, optional
-        The pseudo-votes that shrink each voter's accuracy, preference among the labels and
-        confusion matrix toward the crowd's. By default they are estimated from how much the voters
-        differ.
+        The pseudo-votes that shrink each row of a voter's confusion matrix toward the crowd's. By
+        default they grow with the classes, the voter's votes, and how alike the voters are.
     max_iter : int, default=1000
         The most rounds of expectation-maximisation.
     tol : float, optional
         Stop once a row's class probabilities move by less than this in a round, summed over the
-        classes and averaged over the rows. By default 0.4 / √rows, and at least 0.0005.
+        classes and averaged over the rows. By default 0.01.
 
     Attributes
     ----------
@@ -73,28 +73,31 @@ class DawidSkeneCombiner(ProbabilityCombiner):
 
     def _fit(self, P: Array, y: Array | None, sample_weight: Array | None = None) -> None:
         n_voters, n_classes = P.shape[1], len(self.classes_)
-        check_size(n_voters, n_classes)
-        codes, weights = encode_votes(P, self.classes_)[0], sample_weight
-        gold = None if y is None else encode_votes(y, self.classes_)[0]
-        if (n_classes + 1) ** n_voters < 2**63:  # rows with the same votes need one turn, not many
-            keys = codes if gold is None else np.column_stack([codes, gold])
-            example, pattern = distinct_patterns(keys)
-            codes, weights = codes.take(example, axis=0), np.bincount(pattern, weights)
-            gold = None if gold is None else gold[example]
-        ratings = _as_ratings(codes, n_classes)
-        crowd = fit_crowd(
-            ratings, n_classes, gold, weights, self.smoothing, self.max_iter, self.tol
+        crowd.check_size(n_voters, n_classes)
+        codes = encode_votes(P, self.classes_)[0]
+        gold = np.full(len(codes), -1, np.int8) if y is None else encode_votes(y, self.classes_)[0]
+        # Rows with the same votes are fitted once, with their summed weight.
+        example, pattern = distinct_patterns(np.column_stack([codes, gold]))
+        ratings, gold = _as_ratings(codes[example], n_classes), gold[example]
+        weights = np.bincount(pattern, sample_weight)
+        votes = crowd.label_counts(ratings, n_classes)
+        model, confusion, self.n_iter_ = crowd.fit_crowd(
+            ratings, votes, gold, weights, self.smoothing, self.max_iter, self.tol
         )
-        raters, self.prior_, self.correlation_, self.n_iter_ = crowd
-        self.confusion_, self.accuracy_ = raters.confusion.transpose(2, 0, 1), raters.accuracy
-        self._evidence_ = by_rating(raters.evidence)
+        self._evidence_, self._mixes_, self.prior_, self.correlation_, self._overrules_ = model
+        self.confusion_ = confusion.transpose(2, 0, 1)
+        truth = crowd.keep_gold(crowd.class_probabilities(ratings, model), gold)
+        truth *= (weights * crowd.checked(votes, gold))[:, None]
+        self.accuracy_, _ = accuracies(crowd.expected_counts(ratings, truth))
 
     def _proba(self, P: Array) -> Array:
         codes, classes = encode_votes(P, self.classes_)
         proba = np.empty((len(codes), len(classes)))
-        model = self._evidence_, self.prior_, self.correlation_
+        model = crowd.Crowd(
+            self._evidence_, self._mixes_, self.prior_, self.correlation_, self._overrules_
+        )
         for rows in row_blocks(len(codes), max(len(classes), codes.shape[1])):
-            proba[rows] = class_probabilities(_as_ratings(codes[rows], len(classes)), *model).T
+            proba[rows] = crowd.class_probabilities(_as_ratings(codes[rows], len(classes)), model)
         return proba
 
     def __sklearn_tags__(self) -> Tags:

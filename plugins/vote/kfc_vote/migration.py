@@ -15,3 +15,11 @@ def add_evidence(cls: type, state: dict[str, Any]) -> None:
         by_label = np.log(state["confusion_"].transpose(2, 0, 1), order="C")
         state["_evidence_"] = by_label.reshape(-1, len(state["prior_"]))
         state["correlation_"] = 0.0
+
+
+@converts(DawidSkeneCombiner, format=2)
+def add_queues(cls: type, state: dict[str, Any]) -> None:
+    """Format 2 had one class mix for all voters, and could overrule any unanimous vote."""
+    if "confusion_" in state:
+        state["_mixes_"] = np.tile(state["prior_"], (len(state["confusion_"]), 1))
+        state["_overrules_"] = None

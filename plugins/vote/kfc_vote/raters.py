@@ -1,139 +1,101 @@
-"""Estimate the raters' confusion matrices from expected counts: the M-step of the crowd model.
+"""Estimate the raters from expected counts of their ratings: the M-step of the crowd model.
 
-A rater's matrix is shrunk toward the crowd's, adjusted for that rater's accuracy and preference
-among the labels. How much raters differ in each of the three is estimated from the crowd itself, by
-the method of moments (empirical Bayes). So raters who are alike get one matrix and a plain vote.
-
-Arrays have the axes (truth, label, rater), so that numpy works along the long last one.
+Counts and matrices have the axes (truth, label, rater), so that numpy works along the long one.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from kfc_core import Array
 
-#: The most that one rater counts in the crowd's matrix, in ratings. A busy spammer is one rater.
-_MOST_SAY = 15.0
-#: Pseudo-ratings per class that make the crowd's errors symmetric. A few votes an item hardly tell
-#: a bias that all raters share from unequal class shares.
-_SYMMETRY = 70.0
-#: The pseudo-ratings behind a rater's accuracy, preference and matrix, until the crowd shows more.
-_ACCURACY, _PREFERENCE, _MATRIX = 6.0, 8.0, 30.0
-#: What those three defaults weigh in their estimates: about as much as one busy rater.
-_DEFAULT_WEIGHT = 0.2
-#: The bounds of an estimated number of pseudo-ratings.
-_LEAST, _MOST = 1.0, 200.0
-#: A rater who keeps to one label with less than this chance is taken to be a rule, which abstains.
-_CHANCE = 1e-4
-#: No rating is taken as certain: one surprise must not rule a class out.
-_DOUBT = 1e-6
+#: The ratings that it takes to tell a rater's skill from the crowd's. It is also the most that one
+#: rater counts in the crowd's matrix: a busy spammer is one rater.
+SKILL_RATINGS = 50.0
+#: The ratings that it takes to show a preference for a label.
+PREFERENCE_RATINGS = 10.0
+#: Pseudo-ratings in a row of a rater's matrix, per class and √ratings. The model is never exact,
+#: and under a fixed number a busy rater's matrix would follow its faults.
+MATRIX_RATINGS = 0.4
+#: Pseudo-ratings where a few do: in a rater's reported accuracy, and a row of the crowd's matrix.
+FEW_RATINGS = 4.0
+#: The pseudo-ratings of raters whose labels differ no more than by chance.
+MOST_ALIKE = 50.0
+#: Keeps a class or a rater that has no ratings from a division by zero.
+TINY = 1e-9
 
 
-class Raters(NamedTuple):
-    """What is known of each rater."""
+def confusion_matrices(counts: Array, rules: Array, smoothing: float | None = None) -> Array:
+    """Return P(label | truth): the crowd's matrix, bent to each rater as far as its counts allow.
 
-    #: P(label | truth), of shape (truth, label, rater).
-    confusion: Array
-    #: The log-likelihood of a rating, up to a term that is the same for every truth.
-    evidence: Array
-    #: The share of each rater's ratings that are right, and the sample size that it is worth.
-    accuracy: Array
-    support: Array
-
-
-def estimate_raters(counts: Array, squares: Array, smoothing: float | None = None) -> Raters:
-    """Return the raters, from the sums of their items' class probabilities and of their squares.
-
-    Both have shape (truth, label, rater). ``smoothing`` fixes the number of pseudo-ratings.
+    ``rules`` is what `rule_chances` returns. ``smoothing`` fixes the pseudo-ratings of a row.
     """
-    eye = np.eye(len(counts))
-    by_truth, by_label = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
-    seen, right, right_squares = by_label.sum(axis=0), counts.trace(), squares.trace()
+    n_classes, by_truth, by_label = len(counts), counts.sum(axis=1), counts.sum(axis=0)
+    seen, right = by_label.sum(axis=0), counts.trace()
 
-    say = 1 / (1 + seen / _MOST_SAY)
-    mean = (say @ right + 1.5) / (say @ seen + 2)  # with no data, three ratings of four are right
-    crowd = counts @ say + _SYMMETRY * np.where(eye, mean, (1 - mean) / max(len(eye) - 1, 1))
+    # The crowd. Before any data, three ratings of four are right, and all errors equally likely.
+    influence = (1 - rules) * SKILL_RATINGS / (SKILL_RATINGS + seen)
+    mean = (influence @ right + 1.5) / (influence @ seen + 2)
+    crowd = counts @ influence + FEW_RATINGS * _symmetric(mean, n_classes)
 
-    excess = (right - seen * mean) ** 2 - (right_squares - 2 * mean * right + seen * mean**2)
-    pairs = seen * (seen - 1) * (mean * (1 - mean))
-    extra = smoothing or _pseudo_ratings(excess, pairs, seen, _ACCURACY)
-    accuracy = ((right + extra * mean) / (seen + extra)).clip(_DOUBT, 1 - _DOUBT)
-    # Items whose truth is in doubt say less about a rater (the missing information principle).
-    doubt = (right - right_squares) / (accuracy * (1 - accuracy))
-    support = np.maximum(seen - doubt, 0) + extra
-
+    # A rater's skill scales the odds of a right label.
+    skill = (right + SKILL_RATINGS * mean) / (seen + SKILL_RATINGS)
     centre = np.repeat(crowd[..., None], len(seen), axis=2)
-    np.einsum("kkj->kj", centre)[...] *= accuracy / (1 - accuracy) * ((1 - mean) / mean)
-    centre /= centre.sum(axis=1, keepdims=True)
-    centre *= _preferences(centre, by_truth[:, 0], by_label, seen, smoothing)
-    centre /= centre.sum(axis=1, keepdims=True)
+    centre[np.diag_indices(n_classes)] *= skill / (1 - skill) * (1 - mean) / mean
 
-    extra = smoothing or _matrix_pseudo_ratings(counts, squares, centre, by_truth)
-    confusion = counts + extra * centre
-    confusion /= by_truth + extra
-    evidence = np.log(confusion)
-    if (rules := _are_rules(by_label, seen)).any():
-        _add_coverage(evidence, counts, crowd, rules)
-    return Raters(confusion, evidence, accuracy, support)
+    # A rater's preference scales a label, by how much more often it is given than expected.
+    expected = np.einsum("kvj,kj->vj", _normalise(centre), by_truth + TINY)
+    extra = PREFERENCE_RATINGS * expected / expected.sum(axis=0)
+    centre *= (by_label + extra) / (expected + extra)
+
+    extra = smoothing or MATRIX_RATINGS * n_classes * np.sqrt(seen) + likeness(by_label)
+    return _normalise(counts + extra * _normalise(centre))
 
 
-def _pseudo_ratings(excess: Array, pairs: Array, sizes: Array, default: float) -> float:
-    """Return the concentration α of a Dirichlet prior, by the method of moments.
+def likeness(by_label: Array) -> float:
+    """Return the pseudo-ratings that keep a rater near the crowd: many, where raters are alike.
 
-    A group's squared deviation from the prior's mean exceeds its sampling noise by
-    ``pairs / (1 + α)`` on average. Groups count by the precision of that.
+    ``by_label`` counts the ratings, (label, rater). The answer is half the concentration of a
+    Dirichlet prior on the raters' shares of the labels, by the method of moments.
     """
-    weights = (default / (sizes + default)) ** 2 / default**2
-    spread = float(np.vdot(weights, excess)) + _DEFAULT_WEIGHT / (1 + default)
-    spread /= max(float(np.vdot(weights, pairs)), 0) + _DEFAULT_WEIGHT
-    return 1 / min(max(spread, 1 / (1 + _MOST)), 1 / (1 + _LEAST)) - 1
+    seen = by_label.sum(axis=0)
+    weights = 1 / (seen + PREFERENCE_RATINGS)
+    shares = by_label @ weights / (seen @ weights + TINY)
+    variance = 1 - shares @ shares
+    excess = ((by_label - shares[:, None] * seen) ** 2).sum(axis=0) - seen * variance
+    spread = weights**2 @ excess / (weights**2 @ (seen * (seen - 1)) * variance + TINY)
+    return float(1 / (2 * np.clip(spread, 0, 1) + 1 / MOST_ALIKE))
 
 
-def _preferences(
-    centre: Array, by_truth: Array, by_label: Array, seen: Array, smoothing: float | None
-) -> Array:
-    """Return how much more often than ``centre`` has it a rater gives a label, (label, rater)."""
-    expected = np.einsum("kvj,kj->vj", centre, by_truth + _DOUBT)
-    shares = expected / expected.sum(axis=0)
-    noise = seen - np.einsum("kvj,kvj,kj->j", centre, centre, by_truth)
-    excess = ((by_label - expected) ** 2).sum(axis=0) - noise
-    pairs = seen * (seen - 1) * (1 - (shares**2).sum(axis=0))
-    extra = (smoothing or _pseudo_ratings(excess, pairs, seen, _PREFERENCE)) * shares
-    return (by_label + extra) / (expected + extra)
+def rule_chances(by_label: Array) -> Array:
+    """Return each rater's probability of being a rule, which names one class or abstains."""
+    seen, used = by_label.sum(axis=0), by_label > 0
+    one_label = used.sum(axis=0) == 1
+    by_luck = (by_label.sum(axis=1, keepdims=True) / (seen.sum() + TINY)) ** np.maximum(seen, 1)
+    # A rater with few ratings may keep to one label by luck. Rules have the share beyond that.
+    lucky = by_luck.sum(axis=0)
+    share = np.clip(seen @ (one_label - lucky) / (seen @ (1 - lucky) + 1), TINY, 1)
+    as_rule, as_rater = share / len(by_label), (1 - share) * (by_luck * used).sum(axis=0)
+    return one_label * as_rule / (as_rule + as_rater)
 
 
-def _matrix_pseudo_ratings(counts: Array, squares: Array, centre: Array, by_truth: Array) -> float:
-    """Return the pseudo-ratings that keep each row of a rater's matrix near ``centre``."""
-    sizes, own, norms = by_truth[:, 0], squares.sum(axis=1), _dot(centre, centre)
-    excess = _dot(counts, counts) - 2 * sizes * _dot(counts, centre) + sizes**2 * norms
-    excess -= own * (1 + norms) - 2 * _dot(squares, centre)
-    return _pseudo_ratings(excess, (sizes**2 - own) * (1 - norms), sizes, _MATRIX)
+def without_shared_bias(confusion: Array, seen: Array, prior: Array, share: float) -> Array:
+    """Move the matrices a ``share`` of the way to where the average rater errs symmetrically."""
+    average = confusion @ ((seen + TINY) / (seen + TINY).sum())
+    correction = _symmetric(average.diagonal() @ prior, len(prior)) / average
+    return _normalise(confusion * correction[..., None] ** share)
 
 
-def _dot(first: Array, second: Array) -> Array:
-    return np.einsum("kvj,kvj->kj", first, second)
+def accuracies(counts: Array) -> tuple[Array, Array]:
+    """Return the share of each rater's ratings that are right, and the ratings behind it."""
+    seen, right = counts.sum(axis=(0, 1)), counts.trace()
+    mean = (right.sum() + 1.5) / (seen.sum() + 2)
+    return (right + FEW_RATINGS * mean) / (seen + FEW_RATINGS), seen + FEW_RATINGS
 
 
-def _are_rules(by_label: Array, seen: Array) -> Array:
-    """Mark the raters who name one class or abstain. Where most do, a few ratings show it."""
-    one_label = np.count_nonzero(by_label, axis=0) == 1
-    if not one_label.any():
-        return one_label
-    by_chance = (by_label.sum(axis=1, keepdims=True) / seen.sum()) ** np.maximum(seen, 1)
-    if seen @ ~one_label < seen @ (1 - by_chance.sum(axis=0)) / 2:
-        return one_label
-    return one_label & ((by_chance * (by_label > 0)).sum(axis=0) < _CHANCE / len(by_label))
+def _symmetric(accuracy: float, n_classes: int) -> Array:
+    """Return the confusion matrix of a rater whose errors are all equally likely."""
+    return np.where(np.eye(n_classes), accuracy, (1 - accuracy) / max(n_classes - 1, 1))
 
 
-def _add_coverage(evidence: Array, counts: Array, crowd: Array, rules: Array) -> None:
-    """Let who rates an item depend on its class: that a rule voted at all is its evidence.
-
-    That is P(truth | the rule's label) / P(truth). The other raters share the remaining ratings.
-    """
-    totals, others = np.einsum("kvj->k", counts) + 1, counts.sum(axis=1) @ ~rules + 1
-    shares = (totals / totals.sum())[:, None, None]
-    typical = crowd / crowd.sum(axis=1, keepdims=True) * shares[:, 0]
-    precision = counts[..., rules] + _ACCURACY * (typical / typical.sum(axis=0))[..., None]
-    evidence += np.log(others / totals)[:, None, None]
-    evidence[..., rules] = np.log(precision / precision.sum(axis=0) / shares)
+def _normalise(matrices: Array) -> Array:
+    matrices /= matrices.sum(axis=1, keepdims=True)
+    return matrices

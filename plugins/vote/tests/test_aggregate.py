@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from kfc_vote import DawidSkeneCombiner, MajorityVoteCombiner, aggregate_labels
 
 from kfc_core import BaseTieBreaker
@@ -50,6 +52,7 @@ def test_it_is_the_combiner_under_the_users_names():
         lambda table: table.astype(object).set_axis([7] * len(table)),
         lambda table: pl.DataFrame(table.to_dict("list")),
         lambda table: pl.DataFrame(table.to_dict("list")).cast(pl.Categorical),
+        lambda table: table.assign(label=pd.Categorical(table["label"], CLASSES[::-1])),
         lambda table: pd.concat([table, table[:9].assign(label=None)]),
     ],
 )
@@ -69,13 +72,108 @@ def test_whole_numbers_stay_whole_beside_abstentions(frame):
 
 
 @pytest.mark.parametrize("method", ["dawid_skene", "majority_vote"])
-def test_repeated_ratings_count(method):
-    table, _ = ratings(skills=[0.8] * 4)
-    extra = pd.DataFrame({"item": "new", "rater": ["r00", "r01", "r01", "r01"]})
-    table = pd.concat([table, extra.assign(label=["bad", "good", "good", "good"])])
-    result = aggregate_labels(table, method=method)
-    assert result.probabilities.loc["new", "good"] >= 0.75
-    assert result.raters["count"].sum() == len(table)
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 1000), copies=st.integers(1, 6), n_items=st.integers(1, 60))
+def test_a_copy_of_a_raters_ratings_changes_nothing(method, seed, copies, n_items):
+    table, _ = ratings(n_items, seed=seed)
+    copied = pd.concat([table, *[table[table["rater"] == f"r0{seed % 4}"]] * copies])
+    expected, result = (aggregate_labels(one, method=method) for one in (table, copied))
+    assert result.labels.equals(expected.labels)
+    assert np.allclose(result.probabilities, expected.probabilities)
+    assert np.allclose(result.agreement, expected.agreement, equal_nan=True)
+    assert result.raters["count"].sum() == len(copied)
+
+
+def test_a_weak_judge_sampled_five_times_has_one_vote():
+    table, truth = ratings(1000, [0.9] * 2, keep=1)
+    weak = np.where(np.random.default_rng(1).random(1000) < 0.6, truth, np.roll(truth, 1))
+    samples = pd.DataFrame({"item": truth.index.repeat(5), "rater": "w", "label": weak.repeat(5)})
+    samples["label"] = samples["label"].mask(np.arange(5000) % 11 == 0, "fair")
+    result = aggregate_labels(pd.concat([table, samples]))
+    assert (result.labels == truth).mean() > 0.92
+    assert result.raters["accuracy"].idxmin() == "w"
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "queue"),
+    [
+        (2, lambda truth: truth ^ (np.arange(len(truth)) % 10 == 0)),  # two teams
+        (4, lambda truth: truth),  # specialists
+        (2, lambda truth: np.arange(len(truth)) // 40),  # a sorted file, in batches
+    ],
+)
+def test_teams_with_queues_of_their_own_are_as_good_as_the_vote(n_classes, queue):
+    rng = np.random.default_rng(0)
+    truth = np.sort(rng.integers(n_classes, size=1000))
+    item, seat = np.divmod(np.arange(3000), 3)
+    label = (truth[item] + rng.integers(1, n_classes, 3000) * (rng.random(3000) > 0.85)) % n_classes
+    table = pd.DataFrame({"item": item, "rater": 3 * queue(truth)[item] + seat, "label": label})
+    vote = aggregate_labels(table, method="majority_vote")
+    assert (aggregate_labels(table).labels == truth).mean() >= (vote.labels == truth).mean()
+
+
+def test_only_gold_overrules_raters_who_all_agree():
+    table, truth = ratings(900, [0.95] * 3, keep=1)
+    table["label"] = table["label"].mask(truth[table["item"]].to_numpy() == "fair", "good")
+    agreed = wide(table).nunique(axis=1) == 1
+    assert aggregate_labels(table).labels[agreed].equals(wide(table)["r00"][agreed])
+    gold = truth[:300].replace("good", "fair")
+    labels = aggregate_labels(table, gold=gold).labels
+    assert (labels[agreed & (wide(table)["r00"] == "good")] == "fair").all()
+
+
+def test_three_poor_raters_who_agree_win_narrowly():
+    rng = np.random.default_rng(0)
+    votes = (rng.random((1000, 1)) < 0.1) ^ (rng.random((1000, 6)) < np.repeat([0.45, 0.1], 3))
+    model = DawidSkeneCombiner().fit(votes.astype(int))
+    rows = [[1, 1, 1, None, None, None], [1, 1, None, None, None, None]]
+    assert model.predict(rows).tolist() == [1, 0]
+    assert np.isclose(model.predict_proba(rows)[0, 1], 0.5)
+
+
+def test_scores_are_sent_to_aggregate_scores_and_numbered_classes_are_not():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"item": np.arange(300) // 3, "rater": np.arange(300) % 3})
+    for scores in (table["item"] + rng.integers(5, size=300), rng.integers(5, size=300) / 2):
+        with pytest.warns(UserWarning, match="aggregate_scores"):
+            aggregate_labels(table.assign(label=scores))
+    assert aggregate_labels(table.assign(label=table["item"] % 40)).agreement == 1
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_several_columns_name_an_item(frame):
+    table, truth = ratings()
+    table = table.assign(answer=table["item"].str[:4], criterion=table["item"].str[4])
+    gold = {(name[:4], name[4]): label for name, label in truth[:9].items()}
+    result = aggregate_labels(frame(table.to_dict("list")), item=["answer", "criterion"], gold=gold)
+    assert result.labels.tolist() == aggregate_labels(table, gold=truth[:9]).labels.tolist()
+    assert result.labels.index.names == ["answer", "criterion"]
+    assert result.labels["q000", "3"] == truth["q0003"]
+
+
+@pytest.mark.parametrize("rule", [None, "first", "lowest", "prior", "most_accurate"])
+def test_ordered_labels_keep_their_order(rule):
+    if rule not in (None, "first"):
+        pytest.importorskip("kfc_tiebreak")
+    table, truth = ratings()
+    words, order = dict(zip(CLASSES, ["low", "mid", "high"], strict=True)), ["low", "mid", "high"]
+    expected = aggregate_labels(table, gold=truth[:30], tie_break=rule).labels.map(words)
+    table["label"] = pd.Categorical(table["label"].map(words), order, ordered=True)
+    other = pl.DataFrame(table.to_dict("list")).cast({"label": pl.Enum(order)})
+    for one in (table, other):
+        result = aggregate_labels(one, gold=truth[:30].map(words), tie_break=rule)
+        assert result.labels.tolist() == expected.tolist()
+        assert result.labels.dtype == table["label"].dtype
+        assert result.probabilities.columns.tolist() == order
+        assert result.confusion.loc["r00"].index.tolist() == order
+
+
+def test_raters_whom_nobody_checks_get_wide_intervals():
+    table = ratings()[0].drop_duplicates("item")
+    result = aggregate_labels(table)
+    assert result.labels.tolist() == table["label"].tolist()
+    assert (result.raters["accuracy_low"] < 0.5).all()
+    assert np.isnan(result.agreement)
 
 
 @pytest.mark.parametrize("method", ["dawid_skene", "majority_vote"])
@@ -196,9 +294,9 @@ def test_tiny_tables_get_their_votes(table):
 def test_a_vote_refuses_a_table_of_ratings(names):
     table = ratings(skills=[0.8] * 40, keep=0.1)[0].set_axis(names, axis=1)
     for call in (MajorityVoteCombiner().predict, DawidSkeneCombiner().fit):
-        for given in (table, pl.DataFrame(table.to_dict("list"))):
+        for one in (table, pl.DataFrame(table.to_dict("list"))):
             with pytest.raises(ValueError, match="row per rating"):
-                call(given)
+                call(one)
 
 
 def test_votes_with_many_labels_are_not_taken_for_ratings():
