@@ -106,7 +106,12 @@ def _factorize(table: Rows, name: Hashable) -> tuple[Array, pd.Index]:
         used = np.bincount(column) > 0  # four times as fast as hashing
         codes, values = _positions(used)[column], pd.Index(np.flatnonzero(used), column.dtype)
     elif isinstance(column, pd.Series):
-        codes, values = column.factorize(sort=True)
+        try:
+            codes, values = column.factorize(sort=True)
+        except TypeError as error:
+            raise ValueError(
+                f"Each cell of {name!r} must be one name or number ({error})."
+            ) from None
     else:  # polars, without an object for each row
         column = column.fill_nan(None) if column.dtype.is_float() else column
         distinct = column.drop_nulls().unique().sort()

@@ -260,6 +260,7 @@ SMALL = pd.DataFrame({"item": ["x", "x", "y"], "rater": [0, 1, 0], "label": ["a"
         (SMALL, {"label": "verdict"}, "'verdict'.*label="),
         (SMALL, {"rater": "item"}, "three different"),
         (SMALL[:0], {}, "no rows"),
+        (SMALL.assign(label=[["a"], ["a", "b"], []]), {}, "one name or number"),
         (SMALL.assign(label=["a", "a", None]), {}, r"no label.*\['y'\]"),
         (SMALL.assign(item=["x", None, "y"]), {}, "'item' has a missing value in row 1"),
         (pl.DataFrame({"item": [1, None], "rater": [0, 1], "label": [0, 0]}), {}, "in row 1"),
