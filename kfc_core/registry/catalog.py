@@ -175,6 +175,8 @@ def explain_unknown(what: str, name: str, valid: list[str], category: str | None
         f"Available{f' for {category}' if category else ''}: {', '.join(valid) or 'none'}."
     ]
     in_worker = multiprocessing.current_process().name != "MainProcess"
+    if in_worker:
+        lines.append("A plugin must be installed wherever the model is fitted, on workers too.")
     if not owners and (in_worker or name.startswith(f"{REGISTERED}:")):
         lines.append(
             "A name from CombinerFactory.register exists only in the process that registered it: "
