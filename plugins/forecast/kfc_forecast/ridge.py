@@ -1,0 +1,98 @@
+"""Ridge regressions that forget, and the correction of a forecast by its latest errors."""
+
+import numpy as np
+
+from kfc_core import Array
+from kfc_forecast.arrays import divide
+from kfc_forecast.online import Answer, Batch, FadingSums, Layout, Rule, Scale
+
+#: Half-lives in rounds: one follows a change within a few origins, and one forgets next to nothing.
+SHORT, LONG = 4, 100
+#: A regression is drawn toward that of its wider group as if by this many rows.
+_PRIOR_ROWS = 10
+#: An error counts as at least this share of the scale, or a row hit by luck would rule the others.
+_LEAST_ERROR = 0.4
+#: A regression stores this many numbers at most: 800 MB.
+_MOST_NUMBERS = 10**8
+
+
+class Ridge:
+    """A regression for each group, shrunk toward that of a wider group, which is shrunk to 0.
+
+    ``wide`` and ``narrow`` each give a number of groups and their half-life.
+    """
+
+    def __init__(self, n_columns: int, wide: tuple[int, float], narrow: tuple[int, float]) -> None:
+        if (size := narrow[0] * n_columns**2) > _MOST_NUMBERS:
+            raise ValueError(
+                f"Stacking takes up to {_MOST_NUMBERS:,} series × horizons × models², got "
+                f"{size:,}. Pass combiner='ml_poly', or combine fewer series at once."
+            )
+        self.n_columns = n_columns
+        # Each group's X'X, with X'y as one more column.
+        shape = n_columns, n_columns + 1
+        self.moments = [FadingSums((count, *shape), memory) for count, memory in (wide, narrow)]
+
+    def coefficients(self, wide: Array, narrow: Array) -> Array:
+        """Return (rows, columns), given each row's two groups."""
+        coef = np.zeros((len(narrow), self.n_columns))
+        penalty = _PRIOR_ROWS * np.eye(self.n_columns)
+        for moments, groups in zip(self.moments, (wide, narrow), strict=True):
+            used, first, position = np.unique(groups, return_index=True, return_inverse=True)
+            sums = moments[used]
+            target = sums[:, :, -1:] + _PRIOR_ROWS * coef[first, :, None]
+            coef = np.linalg.solve(sums[:, :, :-1] + penalty, target)[position, :, 0]
+        return coef
+
+    def learn(
+        self, batch: Batch, wide: Array, narrow: Array, X: Array, y: Array, weight: Array
+    ) -> None:
+        for moments, groups in zip(self.moments, (wide, narrow), strict=True):
+            moments.add(batch, groups, np.column_stack([X, y]), factors=weight[:, None] * X)
+
+
+def precision(errors: Array, scale: Array, loss: str = "absolute_error") -> Array:
+    """Return row weights under which least squares minimises the loss, in units of the scale."""
+    if loss == "squared_error":
+        return divide(1, scale**2)
+    return divide(1, scale * np.maximum(np.abs(errors), _LEAST_ERROR * scale))  # |e| = e² / |e|
+
+
+class Corrected:
+    """A rule's forecast, moved by a share of its latest error in the series, and in all series.
+
+    Members that miss a turn tend to miss it together and again, which no weights can mend. Each
+    horizon learns its two shares, between 0 and ``most``. The rows must arrive in order of time.
+    """
+
+    def __init__(self, rule: Rule, layout: Layout, most: float) -> None:
+        self.rule, self.most = rule, most
+        self.middle = None if layout.levels is None else np.abs(layout.levels - 0.5).argmin()
+        self.ridge = Ridge(2, (1, LONG), (layout.horizons, LONG))
+        self.scale = Scale(layout.series)
+        self.latest = np.zeros((layout.series, 2))
+        self.signed = np.zeros(layout.series, bool)
+
+    def predict(self, batch: Batch) -> Answer:
+        answer = self.rule.predict(batch)
+        latest = self.latest[batch.series]
+        share = self.ridge.coefficients(batch.together, batch.horizon).clip(0, self.most)
+        shift = (share * latest).sum(axis=1)
+        # Counts stay counts: only a negative truth or member shows that a series can go below 0.
+        signed = self.signed[batch.series] | (batch.P < 0).reshape(len(shift), -1).any(axis=1)
+        value = np.maximum(answer["value"].T + shift, np.where(signed, -np.inf, 0)).T
+        return answer | {"value": value, "plain": answer["value"], "latest": latest, "shift": shift}
+
+    def learn(self, batch: Batch, y: Array, answer: Answer) -> None:
+        plain = answer["plain"]
+        self.rule.learn(batch, y, answer | {"value": plain})
+        errors = y - (plain if self.middle is None else plain[:, self.middle])
+        scale = self.scale.update(batch, batch.series, errors)
+        weight = precision(errors - answer["shift"], scale)
+        self.ridge.learn(batch, batch.together, batch.horizon, answer["latest"], errors, weight)
+
+        series, from_end = np.unique(batch.series[::-1], return_index=True)
+        errors, scale = errors[-1 - from_end], scale[-1 - from_end]
+        common = divide(errors, scale).mean() * scale
+        self.latest[series] = np.column_stack([errors, common])
+        self.signed[batch.series[y < 0]] = True

@@ -1,0 +1,3 @@
+from kfc_core.testing import conformance
+
+test_conformance = conformance("kfc-forecast")
