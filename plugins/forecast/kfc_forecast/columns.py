@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from kfc_core import Array
 
@@ -22,10 +23,9 @@ class Columns(NamedTuple):
 
 
 def as_frame(table: Any, what: str) -> Any:
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
+    if not (is_pandas_dataframe(table) or is_polars_dataframe(table)):
         raise TypeError(f"{what} must be a pandas or polars DataFrame, got {type(table).__name__}.")
-    return frame
+    return nw.from_native(table)
 
 
 def read_long(table: Any, what: str, names: Columns, roles: list[str]) -> pd.Series:
@@ -59,14 +59,19 @@ def _coded(table: Any, name: str | None, role: str) -> tuple[Array, pd.Index]:
     if table.implementation.is_pandas():
         codes, distinct = pd.factorize(column.to_native(), use_na_sentinel=False)
     else:
-        distinct = column.unique().to_list()
-        codes = column.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
+        # The numbers under a polars column are coded several times faster than its labels.
+        stored = column.cast(nw.Categorical) if column.dtype == nw.String else column
+        numbers = stored.to_native().to_physical().to_numpy()
+        codes, numbers = pd.factorize(numbers, use_na_sentinel=False)
+        examples = np.empty(len(numbers), int)
+        examples[codes] = np.arange(len(codes))
+        distinct = column[examples].to_list()
     if (labels := pd.Index(list(distinct), tupleize_cols=False)).hasnans:
         raise ValueError(f"Column {name!r} is empty in rows that have a value. Fill or drop them.")
     if parse := {"origin": _times, "time": _times, "quantile": _levels}.get(role):
         labels = parse(labels, name)
     places, labels = pd.factorize(labels, sort=True)
-    return places.astype(np.int32)[np.asarray(codes)], labels
+    return places.astype(np.int32)[codes], labels
 
 
 def _levels(labels: pd.Index, name: str) -> pd.Index:

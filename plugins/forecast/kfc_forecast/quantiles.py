@@ -10,8 +10,8 @@ from kfc_forecast.online import Answer, Batch, FadingSums, Layout
 _SHORT, _LONG, _CHOICE = 2, 20, 100
 #: A member is scored with the median moved this far toward it: it earns by erring the other way.
 _STEP = 0.7
-#: A weight is the median's loss over the member's, to this power: 7% less loss doubles it.
-_POWER = 10
+#: A weight is the median's loss over the member's, to this power: 8% less loss about doubles it.
+_POWER = 9
 #: The ratio starts at 1, and that of a series at the shared one, as if by this many rows.
 _PRIOR_ROWS, _SERIES_PRIOR_ROWS = 10, 5
 #: A loss counts up to this many times the median's loss and width, so that one slip is forgiven.
@@ -86,8 +86,8 @@ class WeightedPool:
         return np.stack(np.broadcast_arrays(short, long, local), axis=1)
 
     def _near(self, median: Array, P: Array, weights: Array) -> Array:
-        """Keep members within the median's range of it, and farther as they earn all the weight."""
+        """Keep members within the median's range of it, unless one has nearly all the weight."""
         centres = P[:, :, self.middle] - median[:, None, self.middle]
         reach = median[:, -1] - median[:, 0] + member_median(np.abs(centres))
-        limit = (reach[:, None] / (1 - weights).clip(min=1e-6))[:, :, None]
+        limit = (reach[:, None] / (1 - weights**4).clip(min=1e-6))[:, :, None]
         return P.clip(median[:, None] - limit, median[:, None] + limit)
