@@ -48,6 +48,7 @@ nav:
       - Blending saved predictions: blending.md
       - Votes and ties: votes.md
       - Raters and model judges: crowds.md
+      - Forecasts over time: forecasts.md
       - Kernel rules: cobra.md
       - Subspace kNN: subspace.md
       - Quantification: quantification.md
@@ -68,6 +69,7 @@ nav:
       - Every combiner: benchmarks/combiners.md
       - Ensembles: benchmarks/ensembles.md
       - Votes and selection: benchmarks/votes.md
+      - Forecasts: benchmarks/forecasts.md
       - Kernel rules: benchmarks/cobra.md
       - Subspace kNN: benchmarks/subspace.md
       - Quantification: benchmarks/quantification.md

@@ -37,7 +37,7 @@ def read_long(table: Any, what: str, names: Columns, roles: list[str]) -> pd.Ser
             "yours, or name it in the call, as in time='ds'. Both tables use the same names."
         )
     try:
-        values = table[names.value].cast(nw.Float64).to_numpy()
+        values = table.select(nw.col(names.value).cast(nw.Float64)).to_numpy()[:, 0]
     except (ValueError, TypeError, nw.exceptions.NarwhalsError) as error:
         raise ValueError(f"Column {names.value!r} of the {what} needs numbers: {error}") from error
     if (missing := np.isnan(values)).any():
@@ -55,7 +55,7 @@ def _coded(table: Any, name: str | None, role: str) -> tuple[Array, pd.Index]:
     """Return each row's place in the sorted, distinct labels, and those. Only they are parsed."""
     if name is None:
         return np.zeros(len(table), np.int8), pd.Index([0])
-    column = table[name]
+    column = table.get_column(name)
     if table.implementation.is_pandas():
         codes, distinct = pd.factorize(column.to_native(), use_na_sentinel=False)
     else:

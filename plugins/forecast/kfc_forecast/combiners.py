@@ -8,7 +8,7 @@ import numpy as np
 
 from kfc_core import Array, BaseCombiner
 from kfc_forecast.arrays import linear_pool, member_median, shares
-from kfc_forecast.online import Batch, Layout, Rule
+from kfc_forecast.online import Batch, Floored, Layout, Rule
 from kfc_forecast.points import MLPoly, Stack
 from kfc_forecast.quantiles import WeightedPool
 
@@ -44,28 +44,28 @@ def _one_series(P: Array) -> Batch:
     return Batch(P, series=first, horizon=first, weight=np.ones(len(P)))
 
 
-class MLPolyCombiner(OnlineCombiner):
-    """ML-Poly: convex weights that follow each member's regret, with no rate to tune."""
-
+class PointCombiner(OnlineCombiner):
     reads = "values"
 
     def __init__(self, loss: str = "absolute_error") -> None:
         self.loss = loss
+
+    def _summary_losses(self, P: Array, y: Array) -> Array:
+        return np.abs(P - y[:, None]) ** (2 if self.loss == "squared_error" else 1)
+
+
+class MLPolyCombiner(PointCombiner):
+    """ML-Poly: convex weights that follow each member's regret, with no rate to tune."""
 
     def _rule(self, layout: Layout) -> Rule:
         return MLPoly(layout, self.loss)
 
 
-class OnlineStackingCombiner(OnlineCombiner):
+class OnlineStackingCombiner(PointCombiner):
     """Regressions with a short and a long memory, mixed with ML-Poly and the median."""
 
-    reads = "values"
-
-    def __init__(self, loss: str = "absolute_error") -> None:
-        self.loss = loss
-
     def _rule(self, layout: Layout) -> Rule:
-        return Stack(layout, self.loss)
+        return Floored(Stack(layout, self.loss), layout)
 
 
 class WeightedPoolCombiner(OnlineCombiner):

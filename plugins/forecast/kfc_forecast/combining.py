@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from kfc_core import Array, BaseCombiner, CombinerSpec, CStep, resolve
 from kfc_forecast.columns import Columns, as_column, as_frame
 from kfc_forecast.combiners import OnlineCombiner
-from kfc_forecast.online import Layout, Rule
+from kfc_forecast.online import Floored, Layout, Rule
 from kfc_forecast.refit import Refitted
 from kfc_forecast.replay import replay, score_table
 from kfc_forecast.ridge import Corrected
@@ -80,7 +80,7 @@ def _rule(combiner: Any, params: Any, window: int, layout: Layout) -> Rule:
     if not isinstance(strategy, OnlineCombiner):
         return Refitted(CStep(strategy, task=task), layout, window)
     rule = strategy._rule(layout)
-    return Corrected(rule, layout, most) if combiner == "auto" else rule
+    return Floored(Corrected(rule, layout, most), layout) if combiner == "auto" else rule
 
 
 class CombinedForecasts:

@@ -96,3 +96,21 @@ class Scale:
         """Take in new errors, and return each row's scale, which is 0 where all errors were."""
         self.totals.add(batch, groups, np.column_stack([errors**2, np.ones_like(errors)]))
         return self[groups]
+
+
+class Floored:
+    """A rule that goes below 0 only where a member does, or the series' truth has done."""
+
+    def __init__(self, rule: Rule, layout: Layout) -> None:
+        self.rule = rule
+        self.signed = np.zeros(layout.series, bool)
+
+    def predict(self, batch: Batch) -> Answer:
+        answer = self.rule.predict(batch)
+        negative = (batch.P < 0).reshape(len(batch.P), -1).any(axis=1)
+        floor = np.where(negative | self.signed[batch.series], -np.inf, 0)
+        return answer | {"value": np.maximum(answer["value"].T, floor).T}
+
+    def learn(self, batch: Batch, y: Array, answer: Answer) -> None:
+        self.rule.learn(batch, y, answer)
+        self.signed[batch.series[(y < 0) & (batch.weight > 0)]] = True

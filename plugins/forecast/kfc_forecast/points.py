@@ -94,10 +94,10 @@ class Stack:
         # All is measured from the median, so that the level of a series costs no precision.
         target, shift = y - answer["median"], answer["value"] - answer["median"]
         slow, quick, poly, _ = answer["shifts"].T
-        cell = self._cell(batch)
-        scale = self.scale.update(batch, cell, target)
+        cell, X = self._cell(batch), np.nan_to_num(answer["offsets"])
+        # Where the median is exact, a trace of the members' spread keeps the regressions solvable.
+        scale = self.scale.update(batch, cell, np.abs(target) + 1e-4 * np.linalg.norm(X, axis=1))
 
-        X = np.nan_to_num(answer["offsets"])
         weight = precision(target - slow, scale, self.loss)
         self.slow.learn(batch, batch.horizon, cell, X, target, weight)
         weight = precision(target - quick, scale, self.loss)

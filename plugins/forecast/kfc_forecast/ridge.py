@@ -12,6 +12,8 @@ SHORT, LONG = 4, 100
 _PRIOR_ROWS = 10
 #: An error counts as at least this share of the scale, or a row hit by luck would rule the others.
 _LEAST_ERROR = 0.4
+#: An error is carried forward up to this many times the usual one: the truth has slips too.
+_MOST_CARRIED = 5
 #: A regression stores this many numbers at most: 800 MB.
 _MOST_NUMBERS = 10**8
 
@@ -35,7 +37,7 @@ class Ridge:
 
     def coefficients(self, wide: Array, narrow: Array) -> Array:
         """Return (rows, columns), given each row's two groups."""
-        coef = np.zeros((len(narrow), self.n_columns))
+        coef: Array = np.zeros((len(narrow), self.n_columns))
         penalty = _PRIOR_ROWS * np.eye(self.n_columns)
         for moments, groups in zip(self.moments, (wide, narrow), strict=True):
             used, first, position = np.unique(groups, return_index=True, return_inverse=True)
@@ -71,28 +73,25 @@ class Corrected:
         self.ridge = Ridge(2, (1, LONG), (layout.horizons, LONG))
         self.scale = Scale(layout.series)
         self.latest = np.zeros((layout.series, 2))
-        self.signed = np.zeros(layout.series, bool)
 
     def predict(self, batch: Batch) -> Answer:
         answer = self.rule.predict(batch)
         latest = self.latest[batch.series]
         share = self.ridge.coefficients(batch.together, batch.horizon).clip(0, self.most)
         shift = (share * latest).sum(axis=1)
-        # Counts stay counts: only a negative truth or member shows that a series can go below 0.
-        signed = self.signed[batch.series] | (batch.P < 0).reshape(len(shift), -1).any(axis=1)
-        value = np.maximum(answer["value"].T + shift, np.where(signed, -np.inf, 0)).T
+        value = (answer["value"].T + shift).T
         return answer | {"value": value, "plain": answer["value"], "latest": latest, "shift": shift}
 
     def learn(self, batch: Batch, y: Array, answer: Answer) -> None:
         plain = answer["plain"]
         self.rule.learn(batch, y, answer | {"value": plain})
         errors = y - (plain if self.middle is None else plain[:, self.middle])
+        limit = _MOST_CARRIED * self.scale[batch.series]
         scale = self.scale.update(batch, batch.series, errors)
         weight = precision(errors - answer["shift"], scale)
         self.ridge.learn(batch, batch.together, batch.horizon, answer["latest"], errors, weight)
 
         series, from_end = np.unique(batch.series[::-1], return_index=True)
-        errors, scale = errors[-1 - from_end], scale[-1 - from_end]
+        errors, scale = errors.clip(-limit, limit)[-1 - from_end], scale[-1 - from_end]
         common = divide(errors, scale).mean() * scale
         self.latest[series] = np.column_stack([errors, common])
-        self.signed[batch.series[y < 0]] = True

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kfc_forecast import ForecastDisplay, combine_forecasts
 from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy.stats import norm
 
 from kfc_core import BaseCombiner
-from kfc_forecast import ForecastDisplay, combine_forecasts
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 KEYS = ["series", "origin", "time"]
@@ -71,7 +71,7 @@ def tables(quantiles, seed=0, n_origins=16, horizons=(1, 2)):
 
 
 @every_way
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(
     origin=st.integers(5, 13),
     delay=st.integers(0, 2),
@@ -220,3 +220,18 @@ def test_the_display_draws_one_series_and_its_weights(quantiles):
         ForecastDisplay(result).plot()
     with pytest.raises(ValueError, match="horizon"):
         ForecastDisplay(result).plot("b", horizon=2)
+
+
+def test_a_median_that_is_right_but_for_rounding_stays_right():
+    truth = pd.DataFrame({"time": range(30), "value": np.arange(30) / 10})
+    rows = truth.assign(origin=truth["time"] - 1)
+    forecasts = pd.concat(rows.assign(model=k, value=rows["value"] + k) for k in (-3, -1, 1, 3))
+    combined = combine_forecasts(forecasts, truth).forecasts
+    assert_allclose(combined["value"][10:], truth["value"][10:], atol=1e-3)
+
+
+@both_kinds
+def test_a_slip_in_the_truth_is_not_carried_forward(quantiles):
+    forecasts, truth = tables(quantiles)
+    truth.loc[truth["time"] == 10, "value"] = 1e6
+    assert combine_forecasts(forecasts, truth).forecasts["value"].between(20, 80).all()

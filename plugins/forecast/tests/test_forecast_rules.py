@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kfc_forecast.arrays import linear_pool, member_median, pinball, shares
+from kfc_forecast.online import Batch
+from kfc_forecast.ridge import Ridge
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.metrics import mean_pinball_loss
 
 from kfc_core import CombinerFactory
-from kfc_forecast.arrays import linear_pool, member_median, pinball, shares
-from kfc_forecast.online import Batch
-from kfc_forecast.ridge import Ridge
 
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
 seeds = given(seed=st.integers(0, 10_000))

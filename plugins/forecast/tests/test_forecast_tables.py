@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from kfc_forecast import combine_forecasts
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-
-from kfc_forecast import combine_forecasts
 
 rng = np.random.default_rng(0)
 PRODUCT = {"series": ["01", "02"], "origin": range(14), "model": ["a", "b", "c"], "step": [1, 2]}
@@ -154,6 +153,7 @@ FAULTS = {
     "no column 'series' in the truth": (POINTS, TRUTH.drop(columns="series")),
     "'model' is empty": (POINTS.assign(model=POINTS["model"].where(POINTS.index > 0)), TRUTH),
     "'value' of the forecasts needs numbers": (POINTS.assign(value="many"), TRUTH),
+    "'value' of the truth needs numbers": (POINTS, pl.read_csv(csv(TRUTH.assign(value="many")))),
     "'value' of the truth is infinite": (POINTS, TRUTH.assign(value=np.inf)),
     "no row with a number": (POINTS[:0], TRUTH),
 }
