@@ -143,7 +143,7 @@ def main(folder):
     panels = {"employment": employment(), "electricity": electricity()}
     rows = [
         {"combiner": f"`{name}`", **{key: point_score(name, *two) for key, two in panels.items()}}
-        for name in ("median", "hedged_stacking", "ml_poly", "online_stacking", "auto")
+        for name in ("median", "weighted_mean", "ml_poly", "online_stacking", "auto")
     ]
     report("forecasts_points", rows)
 

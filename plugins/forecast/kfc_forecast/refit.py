@@ -1,5 +1,6 @@
 """Any other combiner as a rule: it is fitted again at each origin, on the latest rows."""
 
+import warnings
 from collections import deque
 from typing import Any
 
@@ -52,9 +53,17 @@ class Refitted:
         scale = self.scale.update(batch, batch.series, y - centre)
         self.recent.append((divide(batch.P.T - centre, scale).T, divide(y - centre, scale)))
         P, y = map(np.concatenate, zip(*self.recent, strict=True))
-        if len(y) >= _FEWEST_ROWS:
-            self.known = ~np.isnan(P.reshape(*P.shape[:2], -1)).all(axis=(0, 2))
-            self.step.fit(P[:, self.known], y, **self.keywords)
+        if len(y) < _FEWEST_ROWS:
+            return
+        known = ~np.isnan(P.reshape(*P.shape[:2], -1)).all(axis=(0, 2))
+        try:
+            self.step.fit(P[:, known], y, **self.keywords)
+            self.known = known
+        except ValueError as error:
+            if not self.known.any():
+                raise
+            # One odd stretch of history must not end the replay. A failed fit keeps the last one.
+            warnings.warn(f"A window was refused, so an earlier fit serves: {error}", stacklevel=5)
 
     def _weights(self, present: Array) -> Array:
         """Return the combiner's weights, or NaN, with those of absent members shared out."""

@@ -235,3 +235,20 @@ def test_a_slip_in_the_truth_is_not_carried_forward(quantiles):
     forecasts, truth = tables(quantiles)
     truth.loc[truth["time"] == 10, "value"] = 1e6
     assert combine_forecasts(forecasts, truth).forecasts["value"].between(20, 80).all()
+
+
+def test_a_refused_window_leaves_the_earlier_fit_but_a_first_refusal_is_an_error():
+    class Choosy(LeastPointError):
+        def __init__(self, most):
+            self.most = most
+
+        def _fit(self, P, y):
+            if P.shape[1] > self.most:
+                raise ValueError("Too many members.")
+            super()._fit(P, y)
+
+    with pytest.warns(UserWarning, match="Too many members"):
+        result = combine_forecasts(*tables(False), combiner=Choosy(3))
+    assert result.weights.iloc[-1].idxmax() == "good"
+    with pytest.raises(ValueError, match="Too many members"):
+        combine_forecasts(*tables(False), combiner=Choosy(2))
