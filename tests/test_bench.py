@@ -162,14 +162,16 @@ def test_a_failure_costs_one_cell_and_gains_nothing():
 def test_the_verdict_tells_a_lead_from_noise_and_from_too_few_tables():
     result = benchmark_combiners(ready(12), ["weighted_mean", ("last", Last())])
     assert result.summary("rmse").index[0] == "weighted_mean"
-    assert "ranks 1 of 4, and its lead over best single member is beyond noise" in result.verdict(
-        "weighted_mean"
+    assert result.verdict("weighted_mean").startswith(
+        "By rmse, weighted_mean ranks 1 of 4. Against the baseline, mean, it won 12, tied 0 and "
+        f"lost 0: it is better beyond noise (p = {result.summary('rmse')['p'].iloc[0]:.3f})."
     )
-    assert "beats 0 of the 3" in result.verdict("last")
-    twins = benchmark_combiners(ready(12), {"a": "weighted_mean", "b": "weighted_mean"})
-    assert "its gap to b is within noise (p = 1)" in twins.verdict("a")
+    assert "lost 12: it is worse beyond noise" in result.verdict("last")
+    assert "It is the baseline." in result.verdict("mean")
+    twins = benchmark_combiners(ready(12), dict.fromkeys("ab", "weighted_mean"), baseline="b")
+    assert "tied 12 and lost 0: that is within noise (p = 1.000)" in twins.verdict("a")
     few = benchmark_combiners(ready(4), ["weighted_mean"])
-    assert "within noise (p = 0.25): 4 tables cannot tell" in few.verdict("weighted_mean")
+    assert "as any result on 4 tables would be (p = 0.250)" in few.verdict("weighted_mean")
 
 
 def test_a_baseline_is_scored_even_if_it_is_not_listed():
@@ -286,6 +288,7 @@ def test_the_command_without_the_extra(core_only, monkeypatch, tmp_path, capsys)
     assert "1/1" in printed.err
     assert "Regression, rmse, on 1 table. The baseline is mean." in printed.out
     assert "By rmse, mean ranks" in printed.out
+    assert printed.out.count("<--") == printed.out.count("\nmean <--") == 2
     assert (
         pd.read_csv(path).query("metric == 'rmse'")["loss"].between(45, 65).tolist() == [True] * 2
     )

@@ -27,13 +27,15 @@ def run(
             n_jobs=jobs,
             verbose=True,
         )
-    print(result, end="\n\n")
+    print(result.to_string(mark=rows), end="\n\n")
     print(f"The members' predictions and the scores are kept in {cache_folder(cache or True)}.")
     if not has_extra():
         print('For 20 more tables, and boosters, run this in the checkout: pip install ".[bench]"')
     for row in rows:
         for sentence in result.verdict(row).splitlines():
             print(f"\n{textwrap.fill(sentence, 100, break_on_hyphens=False)}")
+    if rows and baseline is None:
+        print("\nTo test against another row, such as the best one, add --baseline NAME.")
     if csv is not None:
         result.to_csv(csv)
     return int(result.scores.dropna(subset="error")["combiner"].isin(rows).any())

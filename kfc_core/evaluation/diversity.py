@@ -17,18 +17,11 @@ def diversity(
 ) -> pd.DataFrame:
     """Measure how differently the members err, on rows that they were not fitted on.
 
-    Call it as ``diversity(model, X, y)`` with a fitted KFC or Ensemble model, or with precomputed
-    predictions, laid out as for `compare_predictions`, as ``diversity(P, y)`` or
-    ``diversity(None, P, y)``.
-
     Parameters
     ----------
-    model : fitted model, predictions or None
-        Whose members to compare.
-    X : table, predictions or the truth
-        The rows to compare them on, or the second argument of the shorter forms above.
-    y : array-like of shape (rows,), optional
-        The truth.
+    model, X, y
+        A fitted KFC or Ensemble model, rows and their truth. For predictions laid out as for
+        `compare_predictions`, call ``diversity(P, y)`` or ``diversity(None, P, y)``.
     task : {"classification", "regression"}, optional
         For precomputed predictions, where the guess from the data is wrong.
     sample_weight : array-like of shape (rows,), optional
@@ -38,7 +31,8 @@ def diversity(
     -------
     DataFrame
         One row per pair, indexed by (first, second). The last row, ("all", "all"), holds the mean
-        over the pairs and the oracle of all members. For classification, where both vote:
+        over the pairs and the oracle of all members. For classification, where both vote, these
+        are the measures of Kuncheva and Whitaker (Machine Learning 51, 2003):
 
         - ``disagreement``: the share where exactly one is right;
         - ``double_fault``: the share where both are wrong;
@@ -49,15 +43,6 @@ def diversity(
         For regression, ``disagreement`` is the root mean square difference, ``error_correlation``
         that of the residuals, and ``oracle`` the R² of the nearer member in each row. A measure
         that is undefined, as Q is for a member that never errs, is NaN.
-
-    See Also
-    --------
-    kfc_core.plots.DiversityDisplay : Plots one of the measures.
-
-    References
-    ----------
-    L. I. Kuncheva and C. J. Whitaker, "Measures of diversity in classifier ensembles and their
-    relationship with the ensemble accuracy", Machine Learning 51, 181-207, 2003.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.class_kinds import check_probabilities, likeliest, sure_probabilities
@@ -20,7 +21,8 @@ from kfc_core.combining.tasks import holds_probabilities, infer_task, refuse_sco
 from kfc_core.data.checks import check_target
 from kfc_core.data.labels import CodedVotes, as_labels, classes_of, encode_votes
 from kfc_core.data.rows import take_rows
-from kfc_core.ensembles.combined import CombinedEstimator
+from kfc_core.data.table import TableEncoder
+from kfc_core.ensembles.combined import CombinedEstimator, MemberOutputs, Needs, Training
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,43 @@ class Precomputed:
         return sure_probabilities(CodedVotes(*encode_votes(self.P, self.classes)))
 
 
-def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomputed, Any]:
-    """Return checked predictions and the checked truth (None if none was given).
+class PrecomputedMembers(CombinedEstimator):
+    """Members that need no fit: the table, a `Precomputed`, holds their predictions."""
 
-    ``P`` is an array, a frame with a column per member, or a dict of each member's predictions.
-    Fractions in [0, 1] beside a two-class ``y`` are probabilities of the second class.
-    """
+    combiner = combiner_params = n_jobs = None
+
+    def __init__(self, classify: bool, random_state: Any = None) -> None:
+        self.classify = classify
+        self.random_state = random_state
+
+    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
+        self.classes_, self.member_names_ = X.classes, X.names
+        self.only_votes = self.classify and X.P.ndim == 2
+        return Training(X, y, sample_weight, groups)
+
+    def _needs_of(self, cstep: Any) -> Needs:
+        # Votes reach every combiner as votes, which it may read better than their one-hot form.
+        needs = super()._needs_of(cstep)
+        return replace(needs, reads=["labels"]) if self.only_votes else needs
+
+    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
+        if needs.inputs:
+            self.encoder_ = TableEncoder().fit(data.X.inputs)
+        return self._predict_members(data.X, needs)
+
+    def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
+        inputs = self.encoder_.transform(X.inputs) if needs.inputs else None
+        return MemberOutputs({kind: X.read(kind) for kind in needs.reads}, inputs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.classify:
+            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
+        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+
+
+def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomputed, Any]:
+    """Return checked predictions, laid out as for `compare_predictions`, and the truth, if any."""
     if task not in (None, "classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
     names = member_names(P)

@@ -1,7 +1,7 @@
 """A table's members' predictions: out of fold on the training rows, and on the test rows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.cloning import fresh_copy
+from kfc_core.combining.predictions import member_names, side_by_side
 from kfc_core.combining.reading import read_member
 from kfc_core.data.checks import check_target
-from kfc_core.data.labels import classes_of, encode_votes
+from kfc_core.data.labels import as_labels, classes_of, encode_votes
 from kfc_core.data.rows import count_rows, take_rows
 from kfc_core.data.splits import training_folds
-from kfc_core.data.table import TableEncoder
+from kfc_core.ensembles.combined import Training
 from kfc_core.ensembles.members.fitting import fit_weighted
 from kfc_core.evaluation.bench.portfolio import encode, portfolio
+from kfc_core.evaluation.precomputed import read_precomputed
 
 #: Raise it when `predict_members`, `encode` or the suite's loader gives other results.
 REVISION = 1
@@ -38,21 +40,6 @@ class MemberPredictions:
         The truth.
     inputs_train, inputs_test : table of shape (rows, columns), optional
         The rows' inputs. Without them, combiners that look at inputs are left out.
-
-    See Also
-    --------
-    benchmark_combiners : Scores combiners on many such tables.
-    compare_predictions : Cross-validates them on one.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn.model_selection import train_test_split
-    >>> from kfc_core import MemberPredictions
-    >>> y = np.linspace(0, 9, 40)
-    >>> table = MemberPredictions(*train_test_split(np.column_stack([y + 1, y - 1]), y))
-    >>> table.P_test.shape
-    (10, 2)
     """
 
     P_train: Rows
@@ -94,20 +81,25 @@ def predict_members(
     P, P_test = folds.gather(out_of_fold), np.mean(tested, axis=0)
     if classes is not None:  # a class of one row, which no fold tests, cannot be scored
         kept = encode_votes(classes_of(y[folds.rows], y_test), classes)[0]
-        P, P_test = (P, P_test) if len(kept) == len(classes) else _among(kept, P, P_test)
+        if len(kept) < len(classes):  # a member that gives the others no probability abstains
+            P, P_test = (_shares(part[..., kept]) for part in (P, P_test))
     return MemberPredictions(P, P_test, y[folds.rows], y_test, *inputs)
 
 
-def _among(classes: Array, *probabilities: Array) -> list[Array]:
-    """Return the probabilities of these classes alone. A member that gives them none abstains."""
-    parts = [P[..., classes] for P in probabilities]
-    return [P / np.maximum(P.sum(axis=2, keepdims=True), np.finfo(float).tiny) for P in parts]
+def _shares(P: Array) -> Array:
+    return P / np.maximum(P.sum(axis=2, keepdims=True), np.finfo(float).tiny)
 
 
-def numeric_inputs(table: MemberPredictions) -> tuple[Rows, Rows]:
-    """Return the training and the test inputs as numbers, or two Nones if they are no table."""
-    try:
-        encoder = TableEncoder().fit(table.inputs_train)
-    except (TypeError, ValueError):
-        return None, None
-    return encoder.transform(table.inputs_train), encoder.transform(table.inputs_test)
+def read_table(table: MemberPredictions, task: str) -> tuple[Training, Training]:
+    """Return the checked training rows and test rows, with the classes of both."""
+    names = [member_names(part) for part in (table.P_train, table.P_test)]
+    if names[0] != names[1]:
+        raise ValueError(f"P_train has the members {names[0]}, and P_test {names[1]}.")
+    P = [as_labels(side_by_side(part)) for part in (table.P_train, table.P_test)]
+    y = [as_labels(part) for part in (table.y_train, table.y_test)]
+    if (size := len(P[0])) != len(y[0]):
+        raise ValueError(f"P_train has {size} rows, and y_train {len(y[0])}.")
+    given, truth = read_precomputed(np.concatenate(P), np.concatenate(y), task)
+    train = replace(given, P=given.P[:size], inputs=table.inputs_train)
+    test = replace(given, P=given.P[size:], inputs=table.inputs_test)
+    return Training(train, truth[:size], None, None), Training(test, truth[size:], None, None)

@@ -2,20 +2,19 @@
 
 import csv
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from os import PathLike
-from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from kfc_core.evaluation.bench.significance import ALPHA, differences, holm, wilcoxon
+from kfc_core.evaluation.bench.significance import ALPHA, holm, signed_ranks, wilcoxon
 from kfc_core.registry.params import did_you_mean
 
 BEST_MEMBER = "best single member"
+AVERAGES = {"classification": "soft_vote", "regression": "mean"}
 #: Losses whose ratio is 1 to this many decimals are tied: they differ by rounding.
 _DECIMALS = 9
-_WIDTH = 100
 
 
 class Benchmark:
@@ -33,37 +32,7 @@ class Benchmark:
     baseline : str, optional
         The row against which wins and losses are counted. In a task that lacks it, and by default,
         that is the plain average: ``soft_vote`` or ``mean``.
-
-    Attributes
-    ----------
-    metrics : list of str
-        The metrics that have scores.
-
-    See Also
-    --------
-    kfc_core.plots.RankDisplay : Draws the mean ranks.
-
-    References
-    ----------
-    J. Demšar, "Statistical Comparisons of Classifiers over Multiple Data Sets", Journal of Machine
-    Learning Research 7, 2006.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn.model_selection import train_test_split
-    >>> from kfc_core import MemberPredictions, benchmark_combiners
-    >>> rng = np.random.default_rng(0)
-    >>> tables = [
-    ...     MemberPredictions(*train_test_split(y[:, None] + rng.normal(size=(400, 4)), y))
-    ...     for y in rng.normal(size=(8, 400))
-    ... ]
-    >>> result = benchmark_combiners(tables, ["mean"])
-    >>> result.summary("rmse")[["rank", "losses"]].to_dict("index")
-    {'mean': {'rank': 1.0, 'losses': 0}, 'best single member': {'rank': 2.0, 'losses': 8}}
     """
-
-    AVERAGES: ClassVar = {"classification": "soft_vote", "regression": "mean"}
 
     def __init__(self, scores: pd.DataFrame, baseline: str | None = None) -> None:
         self.scores = scores
@@ -71,6 +40,7 @@ class Benchmark:
 
     @property
     def metrics(self) -> list[str]:
+        """The metrics that have scores."""
         return self.scores.sort_values("task", kind="stable")["metric"].unique().tolist()
 
     def ranks(self, metric: str) -> pd.DataFrame:
@@ -92,7 +62,13 @@ class Benchmark:
         logs, rows = self._log_ratios(metric), self._rows(metric)
         finite = logs.where(np.isfinite(logs))
         table = pd.DataFrame({"rank": self.ranks(metric).mean(), "ratio": np.exp(finite.mean())})
-        table = table.join(self._against(logs, self._baseline(metric)))
+        gaps = self._gaps(metric)
+        table["wins"] = (gaps < 0).sum()
+        table["ties"] = (gaps == 0).sum()
+        table["losses"] = (gaps > 0).sum()
+        others = gaps.columns.drop(self._baseline(metric))
+        p_values = np.array([wilcoxon(gaps[name].to_numpy()) for name in others])
+        table["p"] = pd.Series(holm(p_values), others)
         table["worst_ratio"] = np.exp(finite.max())
         table["worst_table"] = finite.dropna(axis=1, how="all").idxmax()
         table["seconds"] = rows.groupby("combiner")["seconds"].mean()
@@ -100,10 +76,7 @@ class Benchmark:
         return table.sort_values(["rank", "ratio"], kind="stable")
 
     def verdict(self, combiner: str) -> str:
-        """Say, in a sentence for each metric, whether a combiner's lead is beyond noise.
-
-        It is tested against every other row, with Holm's correction for their number.
-        """
+        """Say in words, for each metric, what a combiner's row of `summary` shows."""
         known = self.scores["combiner"].unique().tolist()
         if combiner not in known:
             raise ValueError(f"{combiner!r} was not scored.{did_you_mean(combiner, known)}")
@@ -118,8 +91,12 @@ class Benchmark:
             table[column] = text.str.replace(r"^(?=\s*[=+@-]|[\t\r])", "'", regex=True)
         table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC)
 
-    def __repr__(self) -> str:
-        return "\n\n".join([*map(self._text, self.metrics), *self._failures(), _LEGEND])
+    def to_string(self, mark: Collection[str] = ()) -> str:
+        """Return the report, with an arrow at the rows of the combiners in ``mark``."""
+        tables = [self._text(metric, mark) for metric in self.metrics]
+        return "\n\n".join([*tables, *self._failures(), _LEGEND])
+
+    __repr__ = to_string
 
     def _rows(self, metric: str) -> pd.DataFrame:
         if metric not in self.metrics:
@@ -136,43 +113,37 @@ class Benchmark:
         return np.log(ratios).round(_DECIMALS).fillna(np.inf)
 
     def _baseline(self, metric: str) -> str:
-        average = self.AVERAGES[self._rows(metric)["task"].iloc[0]]
+        average = AVERAGES[self._rows(metric)["task"].iloc[0]]
         scored = self._log_ratios(metric).columns
         return next(
             name for name in (self.baseline, average, BEST_MEMBER) if name and name in scored
         )
 
-    @staticmethod
-    def _against(logs: pd.DataFrame, baseline: str) -> pd.DataFrame:
-        """Return each combiner's record against one of them, and the corrected p-value."""
-        gaps = logs.apply(lambda own: differences(own.to_numpy(), logs[baseline].to_numpy()))
-        record = pd.DataFrame(
-            {"wins": (gaps < 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps > 0).sum()}
-        )
-        others = gaps.columns.drop(baseline)
-        p_values = np.array([wilcoxon(gaps[name].to_numpy()) for name in others])
-        return record.assign(p=pd.Series(holm(p_values), others))
+    def _gaps(self, metric: str) -> pd.DataFrame:
+        """Return the log ratios less the baseline's. Two failures are a tie."""
+        logs = self._log_ratios(metric)
+        return logs.sub(logs[self._baseline(metric)], axis=0).fillna(0)
 
     def _verdict(self, name: str, metric: str) -> str:
-        logs, ranks = self._log_ratios(metric), self.ranks(metric).mean().sort_values(kind="stable")
-        if len(others := ranks.drop(name)) == 0:
-            return f"By {metric}, {name} has no rival."
-        p = self._against(logs, name)["p"][others.index]
-        rival, signed = others.index[0], logs.apply(lambda one: _signed_ranks(one, logs[name]))
-        beaten = [str(one) for one in others.index if p[one] < ALPHA and signed[one] > 0]
-        place = 1 + int((others < ranks[name]).sum())
-        sure = p[rival] < ALPHA and (signed[rival] > 0) == (place == 1)
-        gap = f"its lead over {rival}" if ranks[name] < others[rival] else f"its gap to {rival}"
-        sentence = (
-            f"By {metric}, {name} ranks {place} of {len(ranks)}, and {gap} is "
-            f"{'beyond' if sure else 'within'} noise (p = {p[rival]:.2g})"
+        table, gaps, baseline = self.summary(metric), self._gaps(metric), self._baseline(metric)
+        row = table.loc[name]
+        place = 1 + (table["rank"] < row["rank"]).sum()
+        opening = f"By {metric}, {name} ranks {place} of {len(table)}"
+        if name == baseline:
+            return f"{opening}. It is the baseline."
+        if row["p"] < ALPHA:
+            better = signed_ranks(gaps[name].to_numpy()).sum() < 0
+            finding = f"it is {'better' if better else 'worse'} beyond noise"
+        elif 2.0 ** (1 - len(gaps)) * (len(table) - 1) >= ALPHA:  # the least p that the test gives
+            finding = f"that is within noise, as any result on {_tables(len(gaps))} would be"
+        else:
+            finding = "that is within noise"
+        return (
+            f"{opening}. Against the baseline, {baseline}, it won {row['wins']}, tied "
+            f"{row['ties']} and lost {row['losses']}: {finding} (p = {row['p']:.3f})."
         )
-        if 2.0 ** (1 - len(logs)) * len(others) >= ALPHA:  # the least that the test can give
-            return f"{sentence}: {_tables(len(logs))} cannot tell {len(ranks)} rows apart."
-        named = f": {', '.join(beaten)}" if beaten else ""
-        return f"{sentence}; beyond noise it beats {len(beaten)} of the {len(others)}{named}."
 
-    def _text(self, metric: str) -> str:
+    def _text(self, metric: str, mark: Collection[str]) -> str:
         table, rows = self.summary(metric), self._rows(metric)
         record = table[["wins", "ties", "losses"]].astype(str).agg("-".join, axis=1)
         worst = zip(table["worst_ratio"], table["worst_table"], strict=True)
@@ -188,19 +159,14 @@ class Benchmark:
             shown["failed"] = table["failed"]
         task, count = rows["task"].iloc[0].capitalize(), _tables(rows["table"].nunique())
         title = f"{task}, {metric}, on {count}. The baseline is {self._baseline(metric)}."
-        return f"{title}\n{pd.DataFrame(shown).rename_axis(None).to_string(na_rep='')}"
+        frame = pd.DataFrame(shown).rename(index={name: f"{name} <--" for name in mark})
+        return f"{title}\n{frame.rename_axis(None).to_string(na_rep='')}"
 
     def _failures(self) -> Iterator[str]:
         failed = self.scores.dropna(subset="error").drop_duplicates(["table", "combiner"])
         for name, rows in failed.groupby("combiner"):
             table, error = rows.iloc[0][["table", "error"]]
             yield f"{name} failed on {_tables(len(rows))}. On {table}: {error}"
-
-
-def _signed_ranks(other: pd.Series, own: pd.Series) -> Any:
-    """Return the sum of the signed ranks: positive where ``own`` has the lower losses."""
-    gaps = pd.Series(differences(other.to_numpy(), own.to_numpy()))
-    return (np.sign(gaps) * gaps[gaps != 0].abs().rank()).sum()
 
 
 def _tables(count: int) -> str:
@@ -211,5 +177,5 @@ _LEGEND = textwrap.fill(
     "rank: the mean over the tables; a failure ranks last. ratio: the loss over the best single "
     "member's, as a geometric mean. won-tied-lost and p: against the baseline, by Wilcoxon's test "
     "with Holm's correction. seconds: per table.",
-    _WIDTH,
+    width=100,
 )

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,32 +9,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import make_scorer, mean_absolute_error, root_mean_squared_error
 from sklearn.utils import check_scalar
 
-from kfc_core.combining.cstep import CStep
 from kfc_core.ensembles.cache import Key, cached, key_of
-from kfc_core.evaluation.bench.report import BEST_MEMBER, Benchmark
-from kfc_core.evaluation.bench.scoring import METRICS, Scorer
+from kfc_core.evaluation.bench.predictions import read_table
+from kfc_core.evaluation.bench.report import AVERAGES, BEST_MEMBER, Benchmark
 from kfc_core.evaluation.bench.suite import suite
 from kfc_core.evaluation.bench.tables import Table, read_tables
-from kfc_core.evaluation.candidates import describe
-from kfc_core.evaluation.compare import by_name
+from kfc_core.evaluation.precomputed import PrecomputedMembers
+from kfc_core.evaluation.scoring import NO_INPUTS, Candidate, Fold, Scores, by_name, make_cstep
 from kfc_core.numerics.jobs import run_jobs
 from kfc_core.registry import catalog
-from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import TASKS, CombinerSpec
 
-_NO_INPUTS = "It looks at the rows' inputs, and this table has none that can be read as numbers."
-
-
-@dataclass(frozen=True)
-class _Entry:
-    """A combiner's C-step and the key of its scores, or why it could not be made."""
-
-    cstep: CStep | None = None
-    key: Key | None = None
-    anew: bool = False
-    error: str | None = None
+#: Each task's metrics. All are losses, so that they can be compared as ratios.
+_METRICS: dict[str, dict[str, Any]] = {
+    "classification": {
+        "log_loss": partial(Candidate.log_loss, least=1e-15),
+        "error_rate": lambda candidate, X, y: np.mean(candidate.predict(X) != y),
+    },
+    "regression": {
+        "rmse": make_scorer(root_mean_squared_error),
+        "mae": make_scorer(mean_absolute_error),
+    },
+}
+#: By name: a combiner's C-step, or why it has none, and the key of its scores if they are cached.
+Entries = dict[str, tuple[Any, Key | None]]
 
 
 def benchmark_combiners(
@@ -85,23 +85,15 @@ def benchmark_combiners(
         damaged, or its table, its parameters or the source of a package behind it has changed.
     rescore : list of str, optional
         Rows to score anew even if their scores are in the cache.
-    n_jobs : int, optional
-        Tables run at once, through joblib.
-    verbose : bool, default=False
-        Show a progress bar.
+    n_jobs, verbose : int and bool, optional
+        How many tables run at once, through joblib, and whether to show a progress bar.
     random_state : int, default=0
         Seeds the split of ``(X, y)``, the folds and the combiners.
 
     Returns
     -------
     Benchmark
-        Print it for the report. Its ``scores`` are a frame with a row per table, combiner and
-        metric.
-
-    See Also
-    --------
-    compare_combiners : Cross-validates the combiners on one table.
-    kfc_core.plots.RankDisplay : Draws the mean ranks.
+        Print it for the report.
 
     Examples
     --------
@@ -119,10 +111,8 @@ def benchmark_combiners(
     read = read_tables(suite() if tables is None else tables, members, task, cv, random_state)
     folder = cache_folder(cache)
     entries = _entries(combiners, {table.task for table in read}, random_state, baseline)
-    for own in entries.values():
-        own |= {name: replace(own[name], anew=True) for name in own.keys() & set(rescore)}
     jobs = [
-        (table, entries[table.task], folder, table.key() if folder else None)
+        (table, entries[table.task], set(rescore), folder, table.key() if folder else None)
         for table in read
         if table.task in entries
     ]
@@ -131,8 +121,9 @@ def benchmark_combiners(
     done = run_jobs(_score_table, jobs, n_jobs=n_jobs, progress="Tables" if verbose else None)
     scores = pd.DataFrame([row for rows in done for row in rows])
     if combiners is None:  # nobody asked for those that these tables cannot serve
-        lacking = (scores["error"] == _NO_INPUTS).groupby([scores["task"], scores["combiner"]])
-        scores = scores[~lacking.transform("any")].reset_index(drop=True)
+        lacking = scores["error"].fillna("").str.startswith(NO_INPUTS)
+        lacking = lacking.groupby([scores["task"], scores["combiner"]]).transform("any")
+        scores = scores[~lacking].reset_index(drop=True)
     return Benchmark(scores, baseline)
 
 
@@ -145,25 +136,25 @@ def cache_folder(given: bool | str | PathLike[str]) -> Path | None:
     return Path(given).expanduser() if given else None
 
 
-def _entries(
-    combiners: Any, tasks: set[str], seed: int, baseline: str | None
-) -> dict[str, dict[str, _Entry]]:
+def _entries(combiners: Any, tasks: set[str], seed: int, baseline: Any) -> dict[str, Entries]:
     """Return the combiners by name, for each task that any of them serves."""
     given = None if combiners is None else by_name(combiners)
     if given is not None and BEST_MEMBER in given:
         raise ValueError(f"The name {BEST_MEMBER!r} is taken by the report. Choose another.")
-    entries = {}
+    entries: dict[str, Entries] = {}
     for task in tasks:
         if given is None:
             own = {name: name for name in catalog.distinct_names(CombinerSpec, task)}
         elif not (own := {name: one for name, one in given.items() if task in tasks_of(one)}):
             continue
-        default = Benchmark.AVERAGES[task]
         if baseline and baseline not in (given or {}) and baseline != BEST_MEMBER:
             own |= {baseline: baseline} if task in tasks_of(baseline) else {}
         if baseline not in (*own, BEST_MEMBER):
-            own.setdefault(default, default)
-        entries[task] = {name: _entry(one, task, seed) for name, one in own.items()}
+            own.setdefault(AVERAGES[task], AVERAGES[task])
+        entries[task] = {}
+        for name, combiner in own.items():
+            cstep = make_cstep(combiner, None, task, seed)
+            entries[task][name] = cstep, key_of(cstep) if isinstance(combiner, str) else None
     return entries
 
 
@@ -180,38 +171,37 @@ def tasks_of(combiner: Any) -> list[str]:
     return [task for task in TASKS if any(task in spec.categories for spec in specs)]
 
 
-def _entry(combiner: Any, task: str, seed: int) -> _Entry:
-    try:
-        # An instance, unlike a name from CombinerFactory.register, reaches the workers.
-        made = resolve(CombinerSpec, combiner, category=task)
-    except Exception as error:
-        return _Entry(error=describe(error))
-    cstep = CStep(made, None, task, random_state=seed)
-    return _Entry(cstep, key_of(cstep) if isinstance(combiner, str) else None)
-
-
 def _score_table(
-    table: Table, entries: dict[str, _Entry], folder: Path | None, key: Key | None
+    table: Table, entries: Entries, rescore: set[str], folder: Path | None, key: Key | None
 ) -> list[dict[str, Any]]:
     """Return a row for each combiner and metric."""
     try:
-        scorer = Scorer(table.predictions(folder, key), table.task)
+        train, test = read_table(table.predictions(folder, key), table.task)
     except Exception as error:
         error.add_note(f"This happened on the table {table.name!r}.")
         raise
-    best = scorer.best_member()
-    results: dict[str, dict[str, Any]] = {BEST_MEMBER: best}
-    for name, entry in entries.items():
-        if entry.cstep is None:
-            results[name] = {"error": entry.error}
-            continue
+    classify, metrics = table.task == "classification", _METRICS[table.task]
+    model = PrecomputedMembers(classify)
+
+    def score(cstep: Any) -> Scores:
+        scores = Fold(model, [cstep], train, test, metrics).score_combiner(cstep)
+        if "error" in scores:
+            raise RuntimeError(scores["error"])  # so that no failure is cached
+        return scores
+
+    on_train, on_test = (Fold(model, [], train, part, metrics) for part in (train, test))
+    losses = pd.DataFrame(map(on_train.score_member, range(len(train.X.names))))
+    best = {metric: on_test.score_member(losses[metric].argmin())[metric] for metric in metrics}
+    results: dict[str, Scores] = {BEST_MEMBER: best}
+    for name, (cstep, own_key) in entries.items():
         try:
-            both = key and entry.key and key + entry.key
-            score = partial(scorer.combiner, entry.cstep)
-            results[name] = cached(folder, both, score, anew=entry.anew)[0]
+            both = key and own_key and key + own_key
+            results[name], _ = cached(folder, both, partial(score, cstep), anew=name in rescore)
         except Exception as error:
-            lacking = entry.cstep.needs_inputs and scorer.inputs[0] is None
-            results[name] = {"error": _NO_INPUTS if lacking else describe(error)}
+            results[name] = {"error": str(error)}
+    # The least loss that a ratio counts, so that one perfect score decides no mean. For
+    # classification that is half an error, or half a nat, in all the test rows.
+    least = 0.5 / len(test.y) if classify else 1e-12 * (np.abs(test.y).max() or 1)
     return [
         {
             "table": table.name,
@@ -219,11 +209,11 @@ def _score_table(
             "metric": metric,
             "combiner": name,
             "loss": (loss := result.get(metric, np.nan)),
-            "ratio": np.divide(*np.maximum([loss, best[metric]], scorer.resolution())),
-            "seconds": result.get("seconds", np.nan),
+            "ratio": np.divide(*np.maximum([loss, best[metric]], least)),
+            "seconds": result.get("time", np.nan),
             "error": result.get("error"),
         }
-        for metric in METRICS[table.task]
+        for metric in metrics
         for name, result in results.items()
-        if metric in result or "error" in result
+        if "error" in result or not np.isnan(result[metric])
     ]

@@ -9,16 +9,15 @@ from kfc_core.arrays import Array
 ALPHA = 0.05
 
 
-def differences(own: Array, other: Array) -> Array:
-    """Return ``own - other`` by table. Two failures, which are infinite, are a tie."""
-    return np.subtract(own, other, out=np.zeros(len(own)), where=own != other)
+def signed_ranks(gaps: Array) -> Array:
+    """Return the rank of each gap's size, with its sign. Tied tables are left out."""
+    gaps = gaps[gaps != 0]
+    return np.sign(gaps) * stats.rankdata(np.abs(gaps))
 
 
 def wilcoxon(gaps: Array) -> float:
-    """Return the two-sided p-value of the signed-rank test. Tied tables are left out."""
-    gaps = gaps[gaps != 0]
-    finite = np.sign(gaps) * stats.rankdata(np.abs(gaps))
-    return float(stats.wilcoxon(finite, method="exact").pvalue) if len(gaps) else 1.0
+    """Return the two-sided p-value of the signed-rank test. A gap may be infinite."""
+    return float(stats.wilcoxon(signed_ranks(gaps), method="exact").pvalue) if gaps.any() else 1.0
 
 
 def holm(p_values: Array) -> Array:

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from kfc_core import Array
+from kfc_core import Array, fresh_copy
 from kfc_core.testing import require
 from kfc_quantify.counting import PACC
 from kfc_quantify.ensemble import EoQ
@@ -27,7 +26,7 @@ def _failing_with(advice: str) -> Iterator[None]:
 
 def _configured(policy: Any, n_members: int) -> Any:
     """Return a clone with what an ensemble's user must give it: a seed, and members to keep."""
-    policy = clone(policy)
+    policy = fresh_copy(policy)
     if getattr(policy, "random_state", 0) is None:
         policy.random_state = 0
     if hasattr(policy, "red_size"):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
 from kfc_core import (
@@ -15,6 +14,7 @@ from kfc_core import (
     Rows,
     call_with,
     encode_votes,
+    fresh_copy,
     resolve,
     run_jobs,
     take_rows,
@@ -45,7 +45,7 @@ _SEEDS = 2**31 - 1
 
 def _seeded(estimator: Any, seed: int) -> Any:
     """Return a clone in which every ``random_state`` that was None, at any depth, is ``seed``."""
-    copy = clone(estimator, safe=False)
+    copy = fresh_copy(estimator)
     params = copy.get_params() if hasattr(copy, "get_params") else {}
     unset = [key for key, one in params.items() if key.endswith("random_state") and one is None]
     return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy

@@ -7,13 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from kfc_core import Array, Rows, TableEncoder, check_target, count_rows, encode_votes, take_rows
+from kfc_core import (
+    Array,
+    Rows,
+    TableEncoder,
+    check_target,
+    count_rows,
+    encode_votes,
+    fresh_copy,
+    take_rows,
+)
 from kfc_quantify.base import BaseQuantifier, estimate
 from kfc_quantify.generators import PriorShiftBagGenerator
 from kfc_quantify.metrics import get_metric
@@ -110,7 +118,7 @@ def evaluate(
         scaler = StandardScaler(with_mean=not sparse.issparse(X_train))
         scaler.set_output(transform="default").fit(X_train)
         X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)
-    fitted = {name: clone(one, safe=False) for name, one in _named(quantifiers).items()}
+    fitted = {name: fresh_copy(one) for name, one in _named(quantifiers).items()}
     for quantifier in fitted.values():
         quantifier.fit(X_train, y[train])
     pool = Pool(X_test, codes[test], test, classes)

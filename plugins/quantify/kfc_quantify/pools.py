@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_scalar
 
-from kfc_core import Array, Rows, as_labels, encode_votes, make_folds, take_rows
+from kfc_core import Array, Rows, as_labels, encode_votes, fresh_copy, make_folds, take_rows
 from kfc_core.numerics import distinct_rows
 from kfc_quantify.bags import Bags
 from kfc_quantify.generators import BaseBagGenerator
@@ -47,7 +46,7 @@ class Pool:
 
     def draw(self, generator: Any, n_bags: int, seed: int) -> tuple["Pool", Bags]:
         """Return bags from a clone of the generator, and the pool that they are positions in."""
-        generator = clone(generator, safe=False)
+        generator = fresh_copy(generator)
         generator.n_bags, generator.random_state = n_bags, seed
         y = self.classes[self.codes]
         if type(generator).generate is BaseBagGenerator.generate:
