@@ -1,7 +1,7 @@
 """Blend XGBoost, LightGBM, CatBoost and KFC on a raw frame, with early stopping and a cache."""
 
 import tempfile
-from pathlib import Path
+from importlib.resources import files
 
 import pandas as pd
 from catboost import CatBoostClassifier
@@ -12,7 +12,7 @@ from xgboost import XGBClassifier
 
 from kfc_core import EnsembleClassifier, KFCClassifier
 
-penguins = pd.read_csv(Path(__file__).parent / "data" / "penguins.csv").dropna(subset="Sex")
+penguins = pd.read_csv(files("kfc_core") / "cli/data/penguins.csv").dropna(subset="Sex")
 text = ["Species", "Island"]
 X = penguins.filter(regex="Species|Island|Length|Depth|Mass|Delta")
 X, y = X.astype(dict.fromkeys(text, "category")), penguins["Sex"]

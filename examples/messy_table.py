@@ -1,13 +1,13 @@
 """From a raw field table, with text, dates, IDs and missing values, to an explained prediction."""
 
-from pathlib import Path
+from importlib.resources import files
 
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from kfc_core import KFCRegressor
 
-raw = pd.read_csv(Path(__file__).parent / "data" / "penguins.csv")  # credit: data/README.md
+raw = pd.read_csv(files("kfc_core") / "cli/data/penguins.csv")  # its credit lies beside it
 raw = raw.dropna(subset="Body Mass (g)")  # only the target must be complete
 X, y = raw.drop(columns="Body Mass (g)"), raw["Body Mass (g)"]
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)

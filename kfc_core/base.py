@@ -21,19 +21,6 @@ class Estimator(BaseEstimator):
 
     Where a parameter ``x`` holds a name and has a companion ``x_params``, ``set_params(x__y=...)``
     writes into a copy of ``x_params``, so that a grid search reaches a plugin chosen by name.
-
-    See Also
-    --------
-    atomic_fit : Keeps the earlier fit if a new one fails.
-    converts : Brings stored state to a later format.
-
-    Examples
-    --------
-    >>> from kfc_core import CStep, Estimator
-    >>> issubclass(CStep, Estimator)
-    True
-    >>> CStep("mean").set_params(combiner__weights=[2, 1]).combiner_params
-    {'weights': [2, 1]}
     """
 
     def set_params(self, **params: Any) -> Self:

@@ -199,7 +199,7 @@ def test_the_diagram_has_the_published_critical_difference_and_keeps_names_as_te
     result = benchmark_combiners(ready(12), {"$x^$": "weighted_mean", "last": Last()})
     display = RankDisplay.from_benchmark(result)
     display.figure_.canvas.draw()
-    assert display.ax_.texts[0].get_text() == r"\$x^\$ (1.0)"
+    assert display.ax_.texts[0].get_text().strip() == r"\$x^\$ (1.0)"
     assert display.groups_[0] == ["$x^$", BEST]
     pyplot().close(display.figure_)
 

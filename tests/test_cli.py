@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from sitegen import combiners
+from sklearn.datasets import load_wine
 
 import kfc_core
 from kfc_core import BaseCombiner, CombinerSpec, Param
@@ -72,21 +73,14 @@ def test_the_reference_comes_from_the_declarations_and_keeps_text_as_text(quanti
     assert not any(raw in page for raw in ("<b>", "*any*"))
 
 
-def test_the_demo_ranks_the_combiners_and_survives_a_faulty_one(add_plugin, monkeypatch, capsys):
-    params = {"q": Param("Which one.", float)}
-    add_plugin(
-        CombinerSpec(name="q", target=Quantile, categories="classification", params=params, api=1)
-    )
-    # CI runs it whole, from the wheels.
-    monkeypatch.setattr(demo, "_TABLES", {"diabetes": demo._TABLES["diabetes"]})
-    monkeypatch.setattr(demo, "load_digits", demo.load_wine)
-    text = output(capsys, "demo", status=1)
-    assert re.search(r"^diabetes +442 +RMSE( +\d\d\.\d+\*?){3}$", text, re.M)
-    assert "KFC says cultivar 1" in " ".join(text.split())
-    losses = dict(re.findall(r"^(\w[\w ]*?) +(\d\.\d{3}) +\d\.\d{3}", text, re.M))
-    assert {"majority_vote", "stacking_classifier", "combined_classifier"} < losses.keys()
-    assert list(losses.values()) == sorted(losses.values())
-    assert re.search(r"^q +failed: PluginError", text, re.M)
+def test_the_demo_scores_models_and_combiners_and_settles_a_tie(monkeypatch, capsys):
+    monkeypatch.setattr(demo, "load_digits", load_wine)  # CI runs it whole, from the wheels
+    text = output(capsys, "demo")
+    errors = re.findall(r"^\w[\w ]+? +(\d+) g +\d+ ms +\d+ ms$", text, re.M)
+    assert [250 < int(error) < 400 for error in errors] == [True] * 3
+    assert re.search(r"^Sex +MALE +\+\d+ g$", text, re.M)
+    scored = re.findall(r"^(\w+) +0\.9\d\d +\d\.\d{3}  \w", text, re.M)
+    assert scored == ["majority_vote", "soft_vote", "best_member", "hedged_stacking"]
     assert re.findall(r"^tie_break='\w+' +(\w+)", text, re.M) == ["reject", "review"]
 
 

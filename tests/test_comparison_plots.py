@@ -31,6 +31,8 @@ def test_comparison_draws_each_score_and_marks_failures():
     np.testing.assert_allclose(marks.get_xdata().astype(float), members["score"])
     np.testing.assert_allclose(np.ptp(bars.get_segments(), axis=1)[:, 0], 2 * members["std"])
     assert [text.get_text() for text in ax.texts] == ["failed"]
+    ahead = int(display.table.loc["soft_vote", "score"] > members["score"].max())
+    assert ax.get_title().startswith(f"{ahead} of 1 combiners")
 
 
 def test_diversity_draws_the_measure_on_both_sides():

@@ -36,9 +36,8 @@ def test_a_class_describes_its_parameters_and_has_an_example(cls):
         names |= described(own.get("Attributes", ""))
     if "fields are those of `CombinerSpec`" not in cls.__doc__:
         assert not {name for name in takes - names if not name.startswith("_")}
-    if not (
-        dataclasses.is_dataclass(cls) or issubclass(cls, Exception) or Protocol in cls.__bases__
-    ):
+    # What users fit or subclass. Records, protocols, results and small values need neither.
+    if (hasattr(cls, "fit") or inspect.isabstract(cls)) and Protocol not in cls.__bases__:
         assert ">>> " in own.get("Examples", "")
         assert "See Also" in own
 

@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     plugins = command("plugins", "List what is installed, or show the help of one name.")
     plugins.add_argument("name", nargs="?", metavar="NAME", help="a name, or distribution:name")
     plugins.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
-    command("demo", "Show KFC beside other models, every combiner on real data, and a tie.")
+    command("demo", "Show the KFC model, a few combiners and a tie, on real data.")
     new = command("new", "Write a complete plugin package into a new folder.")
     new.add_argument("name", metavar="NAME", help="the distribution's name, such as kfc-mine")
     kinds = ("combiner", "tie-rule", "divergence", "local-model")

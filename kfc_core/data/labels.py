@@ -54,18 +54,9 @@ def stack_labels(columns: list[Array]) -> Array:
 def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Array]:
     """Return each vote's index among the classes (-1 for None or NaN), and those classes.
 
-    Parameters
-    ----------
-    votes : array-like of any shape
-        Labels, in an array, a list or a frame.
-    classes : array, optional
-        Sorted labels. A vote outside them is an error. By default, the labels that occur.
-
-    Returns
-    -------
-    codes : array of the smallest signed integer type that fits, shaped as ``votes``
-    classes : array of shape (classes,)
-        The sorted labels.
+    ``votes`` is an array, a list or a frame of any shape. The codes have that shape, and the
+    smallest signed integer type that fits. ``classes`` are sorted labels, and a vote outside them
+    is an error. By default they are the labels that occur.
     """
     if isinstance(votes, CodedVotes) and (classes is None or classes is votes.classes):
         return votes.codes, votes.classes
@@ -196,22 +187,7 @@ def classes_of(y: Array | None, votes: Rows = None) -> Array:
 
 
 def warn_of_spellings(classes: Array) -> None:
-    """Warn of a blank label, or of two that differ only in letter case or surrounding spaces.
-
-    Parameters
-    ----------
-    classes : array of shape (classes,)
-        The sorted labels.
-
-    See Also
-    --------
-    classes_of : Returns the classes.
-
-    Examples
-    --------
-    >>> from kfc_core import classes_of, warn_of_spellings
-    >>> warn_of_spellings(classes_of(["ash", "oak"]))
-    """
+    """Warn of a blank class, or of two that differ only in letter case or surrounding spaces."""
     seen: dict[str, str] = {}
     for label in (one for one in classes.tolist() if isinstance(one, str)):
         if not label.strip():

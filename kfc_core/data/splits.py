@@ -28,18 +28,6 @@ class Folds:
         The positions of each fold's training rows and test rows.
     refit : bool, default=True
         False where ``cv`` was a share: the members of the one split are then final.
-
-    See Also
-    --------
-    make_folds : Returns this.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import Folds
-    >>> even, odd = np.array([0, 2]), np.array([1, 3])
-    >>> Folds([(even, odd), (odd, even)]).gather([np.array([1.0, 3.0]), np.array([0.0, 2.0])])
-    array([0., 1., 2., 3.])
     """
 
     splits: list[Split]

@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score, roc_auc_score
 
 from kfc_core.arrays import Array
 from kfc_core.cloning import fresh_copy
-from kfc_core.data.labels import encode_votes
+from kfc_core.combining.scores import score_columns
 from kfc_core.data.rows import take_rows
 from kfc_core.data.splits import training_folds
-
-#: The least probability that the log loss sees, as in scikit-learn.
-_LEAST_PROBABILITY = np.finfo(float).eps
 
 
 class NotedFrame(pd.DataFrame):
@@ -52,8 +48,10 @@ def summary(model: Any) -> pd.DataFrame:
         notes.append("Scores need folds: set refit=False, or combiner='hedged_stacking'.")
         return table
     members, (_, y, weights, _) = np.arange(len(table)), held
-    scores = [_scores(P[:, member], y, weights, classes) for member in members]
-    table[names] = pd.DataFrame(scores, table.index, names)
+    scores = score_columns(P, y, weights, classes)
+    if classes is None:
+        scores["rmse"] = np.array([_loss(column, y, weights, None) for column in P.T])
+    table[names] = pd.DataFrame(scores, table.index, names, dtype=float)
     if len(members) > 1:
         whole, *without = _combined_losses(model, [members, *map(members.__ne__, members)])
         table["loss_increase"] = np.subtract(without, whole)
@@ -77,22 +75,7 @@ def _loss(answer: Array, y: Array, weights: Array | None, classes: Array | None)
         return float(np.sqrt(np.average((answer - y) ** 2, weights=weights)))
     if answer.ndim == 1:
         return float(np.average(answer != y, weights=weights))
-    own = answer[np.arange(len(y)), encode_votes(y, classes)[0]]
-    return float(-np.average(np.log(np.maximum(own, _LEAST_PROBABILITY)), weights=weights))
-
-
-def _scores(answer: Array, y: Array, weights: Array | None, classes: Array | None) -> Any:
-    loss = _loss(answer, y, weights, classes)
-    if classes is None:
-        return [loss, r2_score(y, answer, sample_weight=weights)]
-    if answer.ndim == 1:
-        return [np.nan, np.nan, 1 - loss]
-    codes = encode_votes(y, classes)[0]
-    present = np.flatnonzero(np.bincount(codes, weights))
-    positives = present if len(present) > 2 else present[1:]  # each against the rest
-    areas = [roc_auc_score(codes == k, answer[:, k], sample_weight=weights) for k in positives]
-    accuracy = np.average(answer.argmax(axis=1) == codes, weights=weights)
-    return [loss, np.mean(areas or np.nan), accuracy]
+    return float(score_columns(answer[:, None], y, weights, classes)["log_loss"][0])
 
 
 def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:

@@ -84,14 +84,8 @@ class StandAloneEnsemble(Estimator, ABC):
 
         Parameters
         ----------
-        X : table of shape (rows, columns)
-            Whatever the members take, or their precomputed predictions.
-        y : array-like of shape (rows,)
-            The labels or values.
-        sample_weight : array-like of shape (rows,), optional
-            They reach the members and the combiner.
-        groups : array-like of shape (rows,), optional
-            Rows of one group never straddle a fold.
+        X, y, sample_weight, groups
+            As for `EnsembleClassifier`.
         as_predictions : bool, default=False
             Whether ``X``, here and at predict, holds the members' predictions. They must be for
             rows that the members were not fitted on.

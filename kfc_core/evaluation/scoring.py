@@ -232,7 +232,7 @@ def _why_no_inputs(X: Rows) -> str | None:
     if isinstance(X, Precomputed) and (X := X.inputs) is None:
         return f"{NO_INPUTS}: pass them as inputs=, or in MemberPredictions."
     try:
-        TableEncoder(warn=False).fit(X)
+        TableEncoder().fit(X, warn=False)
     except (TypeError, ValueError) as error:
         return f"{NO_INPUTS}, which must be a table. {error}"
     return None

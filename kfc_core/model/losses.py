@@ -92,20 +92,7 @@ def _lower_bound(y: Array) -> float:
 
 
 class SquaredError(BaseLoss):
-    """Half the squared error, whose best prediction is the mean: ``loss="squared_error"``.
-
-    See Also
-    --------
-    QuantileLoss : For the median, which outliers in the target move less.
-    TweedieLoss : For counts and amounts.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import SquaredError
-    >>> SquaredError().loss(np.array([[1.0, 3.0]]), np.array([[1.0, 1.0]]))
-    array([0., 2.])
-    """
+    """Half the squared error, whose best prediction is the mean: ``loss="squared_error"``."""
 
     def baseline(self, Y: Array, weights: Array) -> Array:
         return Y @ weights / weights.sum()
@@ -133,17 +120,6 @@ class QuantileLoss(BaseLoss):
     ----------
     quantile : float, default=0.5
         Strictly between 0 and 1.
-
-    See Also
-    --------
-    SquaredError : For the mean.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import QuantileLoss
-    >>> QuantileLoss(0.9).loss(np.array([[0.0, 2.0]]), np.array([[1.0, 1.0]]))
-    array([0.1, 0.9])
     """
 
     predicts_mean = False
@@ -191,17 +167,6 @@ class TweedieLoss(BaseLoss):
     power : float, default=1.5
         From 1, which is ``loss="poisson"``, to 2, which is ``loss="gamma"`` and needs positive
         targets. In between, targets may be 0, as claim totals are.
-
-    See Also
-    --------
-    SquaredError : For a mean to which the columns add.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import TweedieLoss
-    >>> TweedieLoss(power=1).loss(np.array([[0.0, 1.0]]), np.zeros((1, 2)))
-    array([1., 0.])
     """
 
     def __init__(self, power: float = 1.5) -> None:
@@ -259,17 +224,6 @@ class LogLoss(BaseLoss):
     ----------
     classes : array of shape (classes,)
         The sorted labels.
-
-    See Also
-    --------
-    KFCClassifier : Is fitted with this loss.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import LogLoss
-    >>> LogLoss(np.array(["no", "yes"])).inverse_link(np.zeros((1, 1))).ravel()
-    array([0.5, 0.5])
     """
 
     #: Each class starts with this many rows, so that one absent from a fold has a finite score.

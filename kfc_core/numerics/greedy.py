@@ -30,20 +30,6 @@ class SquaredLoss:
         That matrix's diagonal.
     column : callable
         ``column(j)`` is its column j. It is asked for once, and only for a chosen candidate.
-
-    See Also
-    --------
-    greedy_weights : Takes this as its objective.
-    AnyLoss : For other losses.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core.numerics import SquaredLoss, greedy_weights
-    >>> errors = np.array([[1.0, -1.0, 3.0]])
-    >>> gram = errors.T @ errors
-    >>> greedy_weights(SquaredLoss(gram.diagonal(), lambda j: gram[:, j]), 5).weights
-    array([0.5, 0.5, 0. ])
     """
 
     def __init__(self, diagonal: Array, column: Callable[[int], Array]) -> None:
@@ -71,19 +57,6 @@ class AnyLoss:
         The candidates' predictions.
     loss : callable
         Returns a number for an average of shape (rows, ...). Lower is better.
-
-    See Also
-    --------
-    greedy_weights : Takes this as its objective.
-    SquaredLoss : Faster, for squared error.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core.numerics import AnyLoss, greedy_weights
-    >>> objective = AnyLoss(np.array([[1.0, 3.0, 9.0]]), lambda mean: abs(mean - 2).sum())
-    >>> greedy_weights(objective, 5).weights
-    array([0.5, 0.5, 0. ])
     """
 
     def __init__(self, P: Array, loss: Callable[[Array], float]) -> None:

@@ -29,6 +29,11 @@ def colours(count: int) -> list[Any]:
     return [pyplot().get_cmap("viridis")(index / (count - 1)) for index in range(count)]
 
 
+def ink_on(rgba: Any) -> str:
+    """Return the colour of text that can be read on this background."""
+    return "black" if 0.3 * rgba[0] + 0.59 * rgba[1] + 0.11 * rgba[2] > 0.5 else "white"
+
+
 def as_typed(label: object) -> str:
     """Return a user's label so that matplotlib shows it as typed.
 

@@ -11,33 +11,14 @@ from kfc_core.plots.canvas import as_typed, axes, colours, pyplot
 
 
 class ComparisonDisplay:
-    """Each combiner's and member's mean score, with one standard deviation over the folds.
+    """Whether combining gains: each combiner's and member's score, against the best member's.
+
+    After ``plot`` it has ``ax_`` and ``figure_``.
 
     Parameters
     ----------
     table : DataFrame
         From `compare_combiners` or `compare_predictions`, or some of its rows.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        Where the plot was drawn.
-    figure_ : matplotlib Figure
-        The figure that holds it.
-
-    See Also
-    --------
-    kfc_core.compare_combiners : Makes the table from a model.
-    kfc_core.compare_predictions : Makes it from predictions that you already have.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core.plots import ComparisonDisplay
-    >>> y = np.linspace(0, 9, 50)
-    >>> display = ComparisonDisplay.from_predictions({"high": y + 1, "low": y - 2}, y, ["mean"])
-    >>> [label.get_text() for label in display.ax_.get_yticklabels()]
-    ['mean', 'high', 'low']
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
@@ -58,21 +39,23 @@ class ComparisonDisplay:
         return cls(compare_predictions(P, y, *args, return_folds=False, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the table's rows from the top down, on ``ax`` or in a new figure."""
-        table = self.table
-        self.ax_ = ax = axes(ax, (6.4, 1.4 + 0.27 * len(table)))
+        """Draw the combiners above the members, on ``ax`` or in a new figure."""
+        table = self.table.sort_values("kind", kind="stable")
+        self.ax_ = ax = axes(ax, (6.4, 1.7 + 0.27 * len(table)))
         self.figure_ = ax.figure
         places = np.arange(len(table))
         scored = np.isfinite(table["score"].to_numpy(float))
-        for kind, marker, colour in zip(("combiner", "member"), "os", colours(2), strict=True):
-            if not (rows := scored & (table["kind"] == kind).to_numpy()).any():
-                continue
+        kinds = [scored & (table["kind"] == kind).to_numpy() for kind in ("combiner", "member")]
+        for rows, marker, colour in zip(kinds, "os", colours(2), strict=True):
             scores, spread = table["score"][rows], table["std"][rows]
-            ax.errorbar(
-                scores, places[rows], xerr=spread, fmt=marker, color=colour, capsize=3, label=kind
+            ax.errorbar(scores, places[rows], xerr=spread, fmt=marker, color=colour, capsize=3)
+        combiners, members = (table["score"][rows] for rows in kinds)
+        if len(members):
+            ax.axvline(members.max(), color=colours(2)[1], linestyle=":")
+            ax.set_title(
+                f"{(combiners > members.max()).sum()} of {len(combiners)} combiners (●) score "
+                f"above\nthe best member (■), {as_typed(members.idxmax())}"
             )
-            if kind == "member":
-                ax.axvline(scores.max(), color=colour, linestyle=":", label="best member")
         for place in places[~scored]:
             ax.text(0.01, place, "failed", transform=ax.get_yaxis_transform(), va="center")
         ax.set_yticks(places, [as_typed(name) for name in table.index])
@@ -80,6 +63,4 @@ class ComparisonDisplay:
         scoring = as_typed(table.attrs.get("scoring", "score"))
         ax.set_xlabel(f"{scoring} (mean ± standard deviation over folds)")
         ax.grid(axis="y", color="0.92")
-        if scored.any():
-            ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
         return self

@@ -7,37 +7,21 @@ import pandas as pd
 
 from kfc_core.arrays import Rows
 from kfc_core.evaluation.diversity import diversity
-from kfc_core.plots.canvas import as_typed, axes
+from kfc_core.plots.canvas import as_typed, axes, ink_on
 
 #: With more members, the cells are too small for numbers.
 _MOST_LABELLED = 12
 
 
 class DiversityDisplay:
-    """One measure of `diversity` for each pair of members, with the oracle's score in the title.
+    """Which members err alike: a heat map of one measure of `diversity`, for each pair.
+
+    After ``plot`` it has ``ax_``, ``figure_`` and ``image_``.
 
     Parameters
     ----------
     table : DataFrame
         From `diversity`.
-
-    Attributes
-    ----------
-    ax_, figure_, image_
-        Where the plot was drawn, and the heat map.
-
-    See Also
-    --------
-    kfc_core.diversity : Computes the table.
-    VotePatternDisplay : Shows how the members' votes go together.
-
-    Examples
-    --------
-    >>> from kfc_core.plots import DiversityDisplay
-    >>> votes = {"a": [0, 0, 1, 0], "b": [1, 0, 1, 1]}
-    >>> display = DiversityDisplay.from_predictions(votes, [0, 0, 1, 1], measure="disagreement")
-    >>> float(display.image_.get_array()[0, 1])
-    0.5
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
@@ -68,15 +52,16 @@ class DiversityDisplay:
             raise ValueError(f"measure must be one of {list(self.table.columns)}, got {measure!r}.")
         pairs = self.table[measure].drop(("all", "all"), errors="ignore")
         names = list(dict.fromkeys(name for pair in pairs.index for name in pair))
-        place = {name: index for index, name in enumerate(names)}
-        square = np.full((len(names), len(names)), np.nan)
-        for (first, second), value in pairs.items():
-            square[place[first], place[second]] = square[place[second], place[first]] = value
+        square = pairs.unstack().reindex(index=names, columns=names).to_numpy()
+        square = np.fmax(square, square.T)
 
-        side = min(2.8 + 0.5 * len(names), 14)
+        side = min(3.2 + 0.5 * len(names), 14)
         self.ax_ = ax = axes(ax, (side + 1, side))
         self.figure_ = ax.figure
-        self.image_ = image = ax.imshow(square, cmap="cividis")
+        # Whatever the measure, dark means alike.
+        shades = "Blues_r" if measure in ("disagreement", "oracle") else "Blues"
+        self.image_ = image = ax.imshow(square, cmap=shades)
+        ax.set_facecolor("0.8")  # where there is no pair, or no value
         ax.figure.colorbar(image, ax=ax, label=measure.replace("_", " "), shrink=0.85)
         labels = [as_typed(name) for name in names]
         size = min(10, 600 / len(names))
@@ -86,12 +71,13 @@ class DiversityDisplay:
         if len(names) <= _MOST_LABELLED:
             for row, column in np.argwhere(np.isfinite(square)):
                 value = square[row, column]
-                ink = "white" if image.norm(value) <= 0.55 else "black"
-                text = f"{value:.2f}" if 0.1 <= abs(value) < 10 else f"{value:.2g}"
-                text = f"{value:.0f}" if 10 <= abs(value) < 1e6 else text
+                ink = ink_on(image.to_rgba(value))
+                text = f"{value:.0f}" if 10 <= abs(value) < 1e6 else f"{value:.2g}"
                 ax.text(column, row, text, ha="center", va="center", color=ink)
+        title = "Darker pairs err more alike"
         if ("all", "all") in self.table.index:
-            score = "accuracy" if "double_fault" in self.table.columns else "R²"
+            score = "Accuracy" if "double_fault" in self.table.columns else "R²"
             oracle = self.table.loc[("all", "all"), "oracle"]
-            ax.set_title(f"Oracle's {score}: {oracle:.3f}")
+            title += f"\n{score} of the best member for each row: {oracle:.3f}"
+        ax.set_title(title, fontsize=11)
         return self

@@ -14,8 +14,7 @@ class RankDisplay:
     """The combiners' mean ranks over many tables, as a critical-difference diagram.
 
     A bar joins combiners whose mean ranks are closer than the critical difference: Nemenyi's test
-    cannot tell them apart. As it compares all pairs, it finds fewer differences than the paired
-    tests of the report.
+    cannot tell them apart. After ``plot`` it has ``ax_`` and ``figure_``.
 
     Parameters
     ----------
@@ -30,25 +29,6 @@ class RankDisplay:
         The least gap in mean rank that is beyond noise, at the 5% level.
     groups_ : list of list
         The names that each bar joins.
-    ax_, figure_
-        Where the plot was drawn.
-
-    See Also
-    --------
-    kfc_core.benchmark_combiners : Scores the combiners.
-
-    References
-    ----------
-    J. Demšar, "Statistical Comparisons of Classifiers over Multiple Data Sets", Journal of Machine
-    Learning Research 7, 2006.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from kfc_core.plots import RankDisplay
-    >>> ranks = pd.DataFrame([[1, 2, 3], [2, 1, 3]] * 6, columns=["a", "b", "c"])
-    >>> RankDisplay(ranks).plot().groups_
-    [['a', 'b']]
     """
 
     def __init__(self, ranks: pd.DataFrame, metric: str | None = None) -> None:
@@ -79,20 +59,11 @@ class RankDisplay:
         self.figure_ = ax.figure
         for place, (name, mean) in enumerate(means.items()):
             left = place < half
-            height, edge = (
-                top + (place if left else count - 1 - place),
-                0.8 if left else count + 0.2,
-            )
+            height = top + (place if left else count - 1 - place)
+            edge = 0.8 if left else count + 0.2
             ax.plot([mean, mean, edge], [0, height, height], color="0.45", linewidth=0.9)
-            ax.annotate(
-                f"{as_typed(name)} ({mean:.1f})",
-                (edge, height),
-                (-3 if left else 3, 0),
-                textcoords="offset points",
-                ha="right" if left else "left",
-                va="center",
-                annotation_clip=False,
-            )
+            label = f" {as_typed(name)} ({mean:.1f}) "
+            ax.text(edge, height, label, ha="right" if left else "left", va="center")
         for row, start in enumerate(starts, start=1):
             span = means.iloc[[start, ends[start] - 1]]
             ax.plot(span, [0.4 * row] * 2, color=colours(1)[0], linewidth=3.5)

@@ -1,5 +1,6 @@
 """The commonest patterns of votes, and how often the members agree."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,63 +11,40 @@ from kfc_core.data.labels import encode_votes
 from kfc_core.evaluation.precomputed import Precomputed, read_fitted, read_precomputed
 from kfc_core.numerics.patterns import distinct_patterns
 from kfc_core.numerics.votes import tally
-from kfc_core.plots.canvas import as_typed, axes, colours
+from kfc_core.plots.canvas import as_typed, axes, colours, ink_on
 
 #: The letters that fit an inch of the axes. With more in the cells, a legend names the classes.
 _LETTERS_PER_INCH = 13
 
 
+@dataclass(eq=False, repr=False)
 class VotePatternDisplay:
     """A row per pattern of votes, commonest first, and a bar for the rows that show it.
 
     Given the truth, the dark part of a bar counts the rows where the label with the most votes is
-    right; a tie among k labels that holds the truth counts 1/k.
+    right; a tie among k labels that holds the truth counts 1/k. After ``plot`` it has ``ax_``
+    and ``figure_``.
 
     Parameters
     ----------
     patterns : integer array of shape (patterns, members)
         Each vote's index in ``classes``, or -1 where a member abstains.
-    counts : array of shape (patterns,)
-        The number of rows with each pattern.
-    names : list
-        The members' names.
-    classes : array
-        The sorted labels.
-    right : array of shape (patterns,), optional
-        How many of those rows the most votes get right.
+    counts, right : arrays of shape (patterns,)
+        The number of rows with each pattern and, optionally, how many the most votes get right.
+    names, classes : list and array
+        The members' names, and the sorted labels.
 
     Attributes
     ----------
     agreement_ : float
         The share of rows in which all votes cast are the same.
-    ax_, figure_
-        Where the plot was drawn.
-
-    See Also
-    --------
-    DiversityDisplay : Measures each pair of members.
-
-    Examples
-    --------
-    >>> from kfc_core.plots import VotePatternDisplay
-    >>> votes = [["ash", "ash"], ["oak", "oak"], ["oak", "oak"], ["ash", "oak"]]
-    >>> VotePatternDisplay.from_predictions(votes).agreement_
-    0.75
     """
 
-    def __init__(
-        self,
-        patterns: Array,
-        counts: Array,
-        names: list[Any],
-        classes: Array,
-        right: Array | None = None,
-    ) -> None:
-        self.patterns = patterns
-        self.counts = counts
-        self.names = names
-        self.classes = classes
-        self.right = right
+    patterns: Array
+    counts: Array
+    names: list[Any]
+    classes: Array
+    right: Array | None = None
 
     @classmethod
     def from_estimator(
@@ -132,8 +110,7 @@ class VotePatternDisplay:
             label = as_typed(self.classes[code])
             name = None if labelled else label
             cells = self.ax_.barh(rows, 0.96, 0.9, columns - 0.48, color=colour, label=name)
-            bright = np.dot(cells[0].get_facecolor()[:3], (0.3, 0.59, 0.11)) > 0.5
-            style = {"color": "black" if bright else "white", "ha": "center", "va": "center"}
+            style = {"color": ink_on(cells[0].get_facecolor()), "ha": "center", "va": "center"}
             size = max(5, min(9, 100 / max(len(label), 1)))
             for row, column in zip(rows, columns, strict=True) if labelled else ():
                 self.ax_.text(column, row, label, fontsize=size, **style)

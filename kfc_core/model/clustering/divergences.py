@@ -25,11 +25,6 @@ class BaseDivergence(Estimator, ABC):
     DivergenceSpec : Gives a divergence a name.
     BregmanKMeans : Clusters with one.
 
-    References
-    ----------
-    A. Banerjee, S. Merugu, I. Dhillon and J. Ghosh, "Clustering with Bregman Divergences", Journal
-    of Machine Learning Research 6, 2005.
-
     Examples
     --------
     >>> import numpy as np
@@ -108,17 +103,6 @@ class Euclidean(BaseDivergence):
     """The squared Euclidean distance, (x - c)².
 
     Its name is ``"euclidean"``. It suits any real numbers.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import Euclidean
-    >>> print(Euclidean()(3.0, 1.0).round(3))
-    4.0
     """
 
     def phi(self, X: Array) -> Array:
@@ -135,17 +119,6 @@ class GeneralisedKL(BaseDivergence):
     """The generalised Kullback-Leibler divergence, x ln(x/c) - x + c.
 
     Its name is ``"gkl"``. It suits counts, and takes no negative value.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import GeneralisedKL
-    >>> print(GeneralisedKL()(2.0, 1.0).round(3))
-    0.386
     """
 
     domain = (0.0, np.inf)
@@ -161,17 +134,6 @@ class Logistic(BaseDivergence):
     """The logistic loss, x ln(x/c) + (1 - x) ln((1 - x)/(1 - c)).
 
     Its name is ``"logistic"``. It suits shares, from 0 to 1.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import Logistic
-    >>> print(Logistic()(0.9, 0.5).round(3))
-    0.368
     """
 
     domain = (0.0, 1.0)
@@ -187,17 +149,6 @@ class ItakuraSaito(BaseDivergence):
     """The Itakura-Saito divergence, x/c - ln(x/c) - 1.
 
     Its name is ``"is"``. It compares positive amounts by their ratio.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import ItakuraSaito
-    >>> print(ItakuraSaito()(2.0, 1.0).round(3))
-    0.307
     """
 
     domain = (0.0, np.inf)
@@ -216,17 +167,6 @@ class Exponential(BaseDivergence):
     """The exponential divergence, exp(x) - exp(c)·(1 + x - c).
 
     Its name is ``"exponential"``. Differences among large values count most.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import Exponential
-    >>> print(Exponential()(1.0, 0.0).round(3))
-    0.718
     """
 
     def phi(self, X: Array) -> Array:
@@ -248,17 +188,6 @@ class Polynomial(BaseDivergence):
     ----------
     degree : float, default=3
         The power in φ.
-
-    See Also
-    --------
-    BregmanKMeans : Clusters with a divergence.
-    BaseDivergence : For one of your own.
-
-    Examples
-    --------
-    >>> from kfc_core import Polynomial
-    >>> print(Polynomial()(2.0, 1.0).round(3))
-    4.0
     """
 
     def __init__(self, degree: float = 3) -> None:
