@@ -147,6 +147,15 @@ def test_a_combiner_that_needs_absent_inputs_is_left_out_unless_asked_for():
     assert "looks at the rows' inputs" in str(benchmark_combiners(ready(1), ["mixcobra"]))
 
 
+def test_an_absent_member_counts_as_the_training_mean():
+    y = np.arange(40.0) + 0.5
+    P = np.column_stack([np.where(np.arange(40) == 39, np.nan, y), y + 30])
+    table = MemberPredictions(P[:30], P[30:], y[:30], y[30:])
+    found = losses(benchmark_combiners({"t": table}, ["mean"]))["t"]
+    assert found[BEST, "mae"] == pytest.approx((y[39] - y[:30].mean()) / 10)
+    assert found["mean", "mae"] == pytest.approx((9 * 15 + 30) / 10)
+
+
 def test_a_failure_costs_one_cell_and_gains_nothing():
     tables = ready(3) | {"short": ready(1, rows=52)["t0"]}
     result = benchmark_combiners(tables, {"last": Last(), "median": "median"})

@@ -49,7 +49,7 @@ def _fit_a_table() -> None:
     X = X.astype(dict.fromkeys(["Species", "Island", "Sex"], "category"))
     y = table["Body Mass (g)"]
     _say(
-        f"What does a penguin weigh? The Palmer penguins (Gorman, Williams and Fraser, 2014) are "
+        "What does a penguin weigh? The Palmer penguins (Gorman, Williams and Fraser, 2014) are "
         f"{len(X)} rows with three categories, five measurements and {X.isna().sum().sum()} "
         "missing values. KFC takes the frame as it is. Its very first fit also compiles its "
         "loops, which takes a while, and is not timed."
@@ -103,7 +103,8 @@ def _combine_models() -> bool:
     }
     model = EnsembleClassifier(members, cv=3, random_state=0)
     installed = [name for name in _COMBINERS if name in catalog.names(CombinerSpec)]
-    table = compare_combiners(model, *load_digits(return_X_y=True), installed, cv=3)
+    X, y = load_digits(return_X_y=True)
+    table = compare_combiners(model, X, y, installed, cv=3)
     for title, names in {"members": members, "combiners": installed}.items():
         print(f"\n{title:22}{'accuracy':>8}{'log loss':>11}")
         for name, row in table.loc[list(names)].iterrows():

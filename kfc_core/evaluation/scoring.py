@@ -155,7 +155,7 @@ class Fold:
             members = self._read(X, "probabilities").predictions["probabilities"]
             return answer(cstep.predict_proba, X, probabilities=members)
 
-        methods = [predict, predict_proba] if hasattr(cstep, "predict_proba") else [predict]
+        methods: Any = [predict, predict_proba] if hasattr(cstep, "predict_proba") else [predict]
         return self._score(Candidate(self.model, methods, self.test.X), start)
 
     def score_member(self, index: int) -> Scores:
