@@ -59,7 +59,7 @@ def measure(frame):
         "rows that differ": int((~agree).sum()),
         "one row, µs": round(1e6 * one_onnx / TIMED_ROWS),
         "times faster than predict": round(one_kfc / one_onnx, 1),
-        "all rows, times faster": round(all_kfc / all_onnx, 1),
+        "all rows, times faster": round(all_kfc / all_onnx, 2),
         "file, kB": round(len(file) / 1e3),
     }
 

@@ -9,8 +9,15 @@ from scipy.special import expit, softmax
 from sklearn.datasets import make_friedman1
 from sklearn.utils import estimator_html_repr
 
-from kfc_core import KFCClassifier, KFCRegressor
+from kfc_core import FStep, KFCClassifier, KFCRegressor, KStep
+from kfc_core.model.local_models.rungs import PackedRungs
 from kfc_core.plots import EffectDisplay, ExplanationDisplay, PartitionDisplay
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
 
 
 def table(kind):
@@ -46,12 +53,61 @@ def test_contributions_add_up_to_each_member(kind, pooling, n_classes):
     scores = np.stack([one.contributions.sum(axis=2) + one.intercepts for one in each], axis=2)
     proba = expit(scores) if n_classes == 2 else softmax(scores, axis=2)
     np.testing.assert_allclose(proba, model.predict_members(new, "probabilities"), atol=1e-9)
+    scores = np.column_stack([one.baseline + one.to_frame().sum(axis=1) for one in each])
+    proba = expit(scores) if n_classes == 2 else softmax(scores, axis=1)
+    np.testing.assert_allclose(proba, model.predict_proba(new), rtol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [None, [5, 1, 0, 2]])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie"])
+def test_contributions_add_up_to_the_prediction(loss, weights):
+    rng = np.random.default_rng(0)
+    X, years = rng.normal(size=(600, 3)), rng.uniform(0.1, 3, 600)
+    rate = rng.poisson(np.exp(X[:, 0] + X[:, 1] * X[:, 2] / 2) * years) / years
+    model = KFCRegressor(
+        loss=loss, combiner_params={"weights": weights}, max_rungs=20, random_state=0
+    )
+    model.fit(X, rate, sample_weight=years)
+    new = np.vstack([X[:50], 8 * X[:50]])  # far out, so that some predictions are clipped
+    why, inverse_link = model.explain(new), np.array if loss == "squared_error" else np.exp
+    assert not np.allclose(inverse_link(np.average(why.scores, 1, weights)), model.predict(new))
+    total = why.baseline + why.to_frame().sum(axis=1)
+    np.testing.assert_allclose(inverse_link(total), model.predict(new), rtol=1e-9)
+    assert why.baseline == pytest.approx(np.average(why.intercepts[0], weights=weights))
+    np.testing.assert_allclose(why[70].to_series(), why.to_frame().iloc[70])
+
+
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        if name == "inner" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+
+def test_steps_that_only_forward_explain_alike():
+    X, y = table("frame")
+    plain, wrapped = (
+        KFCRegressor(kstep=wrap(KStep()), fstep=wrap(FStep()), max_rungs=12, random_state=0).fit(
+            X, y
+        )
+        for wrap in (lambda step: None, Wrapper)
+    )
+    pd.testing.assert_frame_equal(
+        wrapped.explain(X[:9]).to_frame(), plain.explain(X[:9]).to_frame()
+    )
 
 
 def test_one_row():
     X, y = table("frame")
     model = KFCClassifier(random_state=0).fit(X, np.where(y > 15, "high", "low"))
-    row = model.explain(X[:5])[3]
+    why = model.explain(X[:5])
+    row = why[3]
+    assert why.clusters["gkl"].dtype == np.int16
+    assert str(row).splitlines()[1].split()[0] == row.to_series().abs().idxmax()
+    assert str(why).startswith(str(why.to_frame()))
     assert (row.prediction, row.label) == (model.predict(X[:5])[3], model.classes_[1])
     assert row.agreement == (row.member_predictions == row.prediction).mean()
     assert list(row.contributions.index) == list(X.columns)
@@ -77,6 +133,7 @@ def test_other_local_models_give_all_but_contributions():
     assert row.prediction == pytest.approx(row.member_predictions.mean())
     assert not hasattr(model, "feature_importances_")
     assert "Columns" not in str(model.summary())
+    assert "gkl" in str(row) and "gkl" in str(model.explain(X[:2]))
 
 
 def test_summary_and_importances():
@@ -113,7 +170,6 @@ def test_plots_show_labels_as_typed():
         assert sum(len(dots.get_offsets()) for dots in parts.axes_[0].collections) == len(X)
     for display in (bars, parts):
         display.figure_.canvas.draw()
-    plt.close("all")
 
 
 def test_a_notebook_shows_the_model_and_escapes_names():
@@ -122,6 +178,10 @@ def test_a_notebook_shows_the_model_and_escapes_names():
     html = estimator_html_repr(model) + model.summary()._repr_html_()
     assert "KFCRegressor" in html
     assert "<b>c</b>" not in html
+    why = model.explain(X.rename(columns={"c": "<b>c</b>"}).assign(town="<i>")[:1])
+    for html in (why._repr_html_(), why[0]._repr_html_()):
+        assert "&lt;b&gt;c&lt;/b&gt;" in html
+        assert "<i>" not in html
 
 
 def test_the_frame_of_contributions_keeps_the_index():
@@ -144,15 +204,26 @@ def test_effects_are_curves_bars_and_pairs():
     EffectDisplay.from_estimator(model, X).figure_.canvas.draw()
     with pytest.raises(ValueError, match="columns of X"):
         EffectDisplay.from_estimator(model, X, "Town")
-    plt.close("all")
+
+
+def test_partitions_are_drawn_with_the_other_columns_fixed():
+    X, y = table("frame")
+    model = KFCRegressor(n_clusters=5, random_state=0).fit(X, y)
+    display = PartitionDisplay.from_estimator(model, X, features=["c", "d"])
+    np.testing.assert_array_equal(display.points, X[["c", "d"]])
+    shuffled = X.sample(frac=1, random_state=0).reset_index(drop=True).assign(c=X.c, d=X.d)
+    other = PartitionDisplay.from_estimator(model, shuffled, features=["c", "d"], rung=0)
+    assert len(set(display.clusters["is"])) > 1
+    np.testing.assert_array_equal(other.clusters["is"], display.clusters["is"])
 
 
 def test_a_model_without_rungs_is_explained_and_drawn():
     X, y = table("frame")
     model = KFCRegressor(max_rungs=1, random_state=0).fit(X, y)
+    model.kstep_.partitions_ = model.kstep_.partitions_.replace(members=[[]] * 4)
+    model.fstep_.fitted_.members = [PackedRungs.of([], 1)] * 4
     assert "no such rung" in PartitionDisplay.from_estimator(model, X).axes_[0].get_title()
     assert model.summary().pairs.empty
-    plt.close("all")
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning", "ignore::DeprecationWarning")
@@ -160,10 +231,11 @@ def test_shap_draws_the_result():
     import shap
 
     X, y = table("frame")
-    X = X.rename(columns={"$5_a$": "a"})
+    day = pd.Series(pd.date_range("2020", periods=len(X), tz="UTC")).mask(X.index % 7 == 0)
+    X = X.rename(columns={"$5_a$": "a"}).assign(day=day)
     why = KFCClassifier(max_rungs=20, random_state=0).fit(X, y > 15).explain(X[:50])
     values = why.to_shap()
-    np.testing.assert_allclose(values.values.sum(1) + values.base_values, why.scores.mean(1))
+    np.testing.assert_allclose(values.values.sum(1) + values.base_values, why.model_scores)
     shap.plots.waterfall(values[int(X.town.eq("Oslo").argmax())], show=False)
     ticks = [one.get_text() for one in plt.gcf().axes[0].get_yticklabels()]
     assert any("Oslo = town" in tick for tick in ticks)
@@ -171,3 +243,12 @@ def test_shap_draws_the_result():
     ticks = shap.plots.beeswarm(values, show=False).get_yticklabels()
     assert "town" in [one.get_text() for one in ticks]
     plt.close("all")
+    shap.plots.violin(values, show=False)
+    plt.close("all")
+    ticks = shap.plots.scatter(
+        values[:, "town"], color=values[:, "day"], show=False
+    ).get_xticklabels()
+    assert {one.get_text() for one in ticks} == {"Oslo", "Rome", "(missing)"}
+    plt.close("all")
+    dots = shap.plots.scatter(values[:, "day"], color=values, show=False).collections[0]
+    assert len(dots.get_offsets()) == day[:50].count()

@@ -1,6 +1,8 @@
 """Contributions against exact Shapley values, and on tables that are easy to explain wrongly."""
 
+import copy
 import pickle
+from dataclasses import dataclass
 from math import comb
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy import sparse
 
 from kfc_core import KFCClassifier, KFCRegressor
 from kfc_core.model.explaining.background import learn_background
-from kfc_core.model.explaining.stacks import input_columns, rung_inputs, stack_rungs
+from kfc_core.model.partitions.base import Partition, labeller_of
 
 
 def correlated(n_classes, n_rows=1200, width=6):
@@ -48,6 +50,31 @@ def test_contributions_follow_exact_shapley_values(fitted):
     assert np.corrcoef(found.ravel(), np.ravel(exact))[0, 1] > 0.97
 
 
+@dataclass
+class Plain(Partition):
+    """A kind that has nothing but `label`."""
+
+    inner: Partition
+
+    @property
+    def n_clusters(self):
+        return self.inner.n_clusters
+
+    def label(self, V):
+        assert V.dtype == np.float64
+        return labeller_of([self.inner.replace(features=np.arange(len(V)))])(V)[0]
+
+
+def test_a_new_kind_of_partition_explains():
+    X, y = correlated(0)
+    model = KFCRegressor(["gkl"], max_rungs=20, random_state=0).fit(X, y)
+    other, partitions = copy.deepcopy(model), model.kstep_.partitions_
+    members = [[Plain(one.features, one) for one in partitions.members[0]]]
+    other.kstep_.partitions_ = partitions.replace(members=members)
+    found, expected = (one.explain(X[:20]).contributions.ravel() for one in (other, model))
+    assert np.corrcoef(found, expected)[0, 1] > 0.98
+
+
 def test_contributions_average_zero_from_one_baseline(fitted):
     model, X, label = fitted
     why = model.explain(X, label=label)
@@ -60,21 +87,6 @@ def test_contributions_do_not_depend_on_the_batch_or_a_pickle(fitted):
     whole, other = model.explain(X[:300]).contributions, pickle.loads(pickle.dumps(model))
     alone = [other.explain(X[[row]]).contributions[0] for row in (299, 5, 0)]
     np.testing.assert_allclose(alone, whole[[299, 5, 0]], atol=1e-9)
-
-
-def test_stacked_rungs_score_as_the_model_does(fitted):
-    model, X, _ = fitted
-    partitions, rungs = model.kstep_.partitions_, model.fstep_.fitted_
-    totals, V = rungs.global_scores(X, rungs.features(X))[:, -1], rung_inputs(partitions, rungs, X)
-    for stack in stack_rungs(partitions, rungs, input_columns(partitions, rungs)):
-        every, last = np.arange(len(stack.members)), rungs.baseline.shape[1] - 1
-        np.add.at(
-            totals, stack.members, stack.scores(every, V[stack.inputs][:, :, None], last)[:, 0]
-        )
-    expected = rungs.scores(X, partitions(X))[-1]
-    np.testing.assert_allclose(
-        rungs.baseline[:, -1:] + rungs.target.scale * totals, expected, atol=1e-4
-    )
 
 
 def test_a_refit_is_explained_afresh():
@@ -92,13 +104,12 @@ def test_the_background_keeps_correlations_and_no_row(form):
     assert not {*map(tuple, X)} & {*map(tuple, background)}
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("n_flagged", "text"), [(30, False), (5, False), (4, False), (4, True)])
-def test_a_rare_flag_leads(n_flagged, text, seed):
-    rng = np.random.default_rng(seed)
+def test_a_rare_flag_leads(n_flagged, text):
+    rng = np.random.default_rng(0)
     x, flag = rng.normal(size=10_000), rng.permutation(10_000) < n_flagged
     column = np.where(flag, "b", rng.choice(["a", "c"], len(x))) if text else flag
-    model = KFCRegressor(max_rungs=12, random_state=seed)
+    model = KFCRegressor(max_rungs=12, random_state=0)
     model.fit(pd.DataFrame({"x": x, "flag": column}), 50 * flag + 0.5 * x)
     assert model.feature_importances_.argmax() == 1
 

@@ -8,8 +8,22 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from kfc_core import EnsembleRegressor, KFCClassifier, KFCRegressor, KStep, SquaredError
+from kfc_core import (
+    EnsembleRegressor,
+    FStep,
+    GeneralisedKL,
+    KFCClassifier,
+    KFCRegressor,
+    KStep,
+    SquaredError,
+)
 from kfc_core.export import to_onnx
+from kfc_core.migration.kfc_kept import DomainCentres
+from kfc_core.model.onnx.labels import LabelGraph
+from kfc_core.model.partitions.base import labeller_of
+from kfc_core.model.partitions.bisection import Bisection
+from kfc_core.model.partitions.centres import Centres
+from kfc_core.model.partitions.tree import Tree
 
 CITIES = ["New York", "München", "Oslo", None]
 
@@ -68,6 +82,12 @@ def test_regression(params):
     assert_allclose(run(model, X)[0], model.predict(X), 1e-9)
 
 
+def test_given_numbers_of_clusters():
+    X, y = table()
+    model = KFCRegressor(n_clusters=[1, 3, 20], random_state=0).fit(X[:500], y[:500])
+    assert_allclose(run(model, X)[0], model.predict(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("labels", [[False, True], ["low", "mid", "high"]])
 def test_classification(labels):
     X, y = table()
@@ -115,20 +135,78 @@ def test_the_graph_refuses_what_predict_refuses(fitted, bad, cause):
         run(fitted, X)
 
 
+def test_zero_rows(fitted):
+    assert run(fitted, table()[0][:0])[0].shape == (0,)
+
+
+def some_tree(size, rng):
+    parents = rng.integers(np.arange(size) + 1).astype(np.int32)
+    thresholds = rng.integers(-6, 6, size).astype(np.float32) / 2
+    return Tree(rng.integers(3, size=size, dtype=np.uint32), parents, thresholds)
+
+
+def some_bisection(size, rng):
+    """Each cut has a leaf on one side, and the next cut on the other."""
+    children = np.column_stack([~np.arange(size), np.arange(size) + 1]).astype(np.int32)
+    children[-1:, 1] = ~size
+    features = rng.permutation(3).astype(np.uint32)[: 1 + size % 3]
+    planes = rng.integers(-2, 3, (size, len(features) + 1)).astype(np.float32)
+    return Bisection(features, planes, rng.permuted(children, axis=1))
+
+
+def some_centres(size, rng):
+    width = size % 4
+    return Centres(np.arange(width), rng.normal(size=width), rng.normal(size=(size + 1, width + 1)))
+
+
+def some_stored_centres(size, rng):
+    planes = rng.integers(-9, 9, (size + 1, 3)).astype(np.float32)
+    return DomainCentres(rng.permutation(3)[:2], planes, GeneralisedKL(), 1.0, 0.01)
+
+
+@pytest.mark.parametrize("some", [some_tree, some_bisection, some_centres, some_stored_centres])
+def test_a_kind_labels_alike_on_and_beside_its_cuts(some):
+    rng = np.random.default_rng(0)
+    partitions = [some(size, rng) for size in (5, 0, 70, 1, 2, 20)]
+    V = rng.integers(-6, 6, (2000, 3)) / 2 + rng.choice([-1e-6, -1e-9, 0, 1e-9, 1e-6], (2000, 3))
+    g = LabelGraph.avoiding([])
+    g.node("Identity", [partitions[0].onnx(g, "V", partitions)], ["labels"])
+    graph = g.model([("V", np.float64, ["rows", 3])], [("labels", np.int64, ["rows", 6])])
+    labels = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"V": V})[0]
+    assert_array_equal(labels.T, labeller_of(partitions)(V.T.copy()))
+
+
+class Forwarder:
+    def __init__(self, step):
+        self.step = step
+
+    def __getattr__(self, name):
+        if name == "step" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.step, name)
+
+
+def test_steps_that_only_forward():
+    X, y = table(300)
+    steps = {"kstep": Forwarder(KStep(["gkl"])), "fstep": Forwarder(FStep())}
+    model = KFCClassifier(max_rungs=10, random_state=0, **steps).fit(X, y > 1)
+    assert_allclose(run(model, X)[1], model.predict_proba(X), atol=1e-9)
+
+
 class Cubed(SquaredError):
     def inverse_link(self, scores):
         return scores**3
 
 
 class OwnStep(KStep):
-    pass
+    def predict(self, X):
+        return {name: labels // 2 for name, labels in super().predict(X).items()}
 
 
 @pytest.mark.parametrize(
     ("model", "name"),
     [
         (KFCRegressor(combiner="median"), "median"),
-        (KFCRegressor(n_clusters=2), "n_clusters=2"),
         (KFCRegressor(local_model="lasso"), "lasso"),
         (KFCRegressor(pooling=False), "pooling"),
         (KFCRegressor(loss=Cubed()), "Cubed"),

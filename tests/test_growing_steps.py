@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import TimeSeriesSplit
 
 import kfc_core
@@ -58,11 +59,13 @@ def test_a_step_that_cannot_grow_is_fitted_whole():
 
 
 def test_each_divergence_shapes_its_own_clusters():
-    labels = [
-        KFCRegressor([name], max_rungs=4, random_state=0).fit(X, Y).kstep_.predict(X)[name][:, 0]
-        for name in ("euclidean", "gkl", "logistic", "is")
-    ]
-    assert all(0.3 < np.mean(labels[0] == other) < 0.98 for other in labels[1:])
+    def first_clusters(name):
+        model = KFCRegressor([name], max_rungs=40, random_state=0).fit(X, Y)
+        kinds = [type(one).__name__ for one in model.kstep_.partitions_.members[0]]
+        return model.kstep_.predict(X)[name][:, kinds.index("Bisection")]
+
+    labels = [first_clusters(name) for name in ("euclidean", "gkl", "logistic", "is")]
+    assert all(0.2 < adjusted_rand_score(labels[0], other) < 0.99 for other in labels[1:])
 
 
 def test_rows_in_time_order_are_all_learned_from():

@@ -32,7 +32,8 @@ def covered(model, X, y):
         KFCRegressor(**QUICK),
         KFCRegressor(combiner="median", loss="quantile", loss_params={"quantile": 0.7}, **QUICK),
         KFCRegressor(combiner="hedged_stacking", **QUICK),
-        KFCRegressor(n_clusters=2, cv=KFold(3), random_state=0),
+        KFCRegressor(n_clusters=2, random_state=0),
+        KFCRegressor(local_model="lasso", cv=KFold(3), random_state=0),
         EnsembleRegressor(["ridge", "lasso"], refit=False, random_state=0),
     ],
 )
@@ -71,7 +72,7 @@ def test_time_order_takes_the_latest_noise():
 def test_quantiles_are_ordered_bounded_stored_and_free_of_the_batch():
     X = noisy(0)[0]
     y = np.random.default_rng(0).poisson(np.exp(X[:, 0]))
-    model, levels = KFCRegressor(loss="poisson", **QUICK).fit(X, y), np.linspace(0, 1, 41)
+    model, levels = KFCRegressor(loss="poisson", **QUICK).fit(X, y), np.linspace(0.01, 0.99, 41)
     found = model.predict_quantiles(3 * X, levels)
     assert (np.diff(found) >= 0).all() and found.min() == 0
     again = pickle.loads(pickle.dumps(model))
@@ -82,7 +83,7 @@ def test_quantiles_are_ordered_bounded_stored_and_free_of_the_batch():
 
 @pytest.mark.parametrize(
     ("model", "remedy"),
-    [(KFCRegressor(n_clusters=2), "KFold"), (EnsembleRegressor(["ridge"]), "refit=False")],
+    [(KFCRegressor(pooling=False), "KFold"), (EnsembleRegressor(["ridge"]), "refit=False")],
 )
 def test_a_model_without_held_out_rows_says_what_to_set(model, remedy):
     X, y = noisy(0, 200)

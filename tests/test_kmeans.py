@@ -7,8 +7,8 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from kfc_core import BaseDivergence, BregmanKMeans, GeneralisedKL, Logistic, Polynomial
-from kfc_core.model.clustering.divergences import resolve_divergence
 from kfc_core.model.clustering.lloyd import nearest
+from kfc_core.model.divergences import resolve_divergence
 
 FORMULAS = {
     "euclidean": lambda x, c: (x - c) ** 2,

@@ -26,7 +26,7 @@ def test_the_gradient_is_the_losss_and_the_baseline_its_minimum(loss):
     gradient, hessian = loss.derivatives(Y, scores)
     slope = (loss.loss(Y, scores + nudge) - loss.loss(Y, scores - nudge)) / 2e-6
     np.testing.assert_allclose(gradient[0], slope, atol=1e-5)
-    assert hessian.shape == (101,) and hessian.min() > 0 and loss.loss(Y, scores).min() >= 0
+    assert hessian.size == Y.size and hessian.min() > 0 and loss.loss(Y, scores).min() >= 0
     best = loss.baseline(Y, weights)[:, None] + 0 * Y
     totals = [weights @ loss.loss(Y, best + step * nudge) for step in (0, -1e4, 1e4)]
     assert totals[0] <= min(totals)

@@ -21,11 +21,13 @@ def table(seed, n_rows=500, width=0):
     st.sampled_from(["squared_error", "poisson", "absolute_error", "classes"]),
     st.lists(st.sampled_from([1, -1]), min_size=2, max_size=3),
     st.sampled_from([0, 0, 150]),
+    st.sampled_from(["auto", "auto", 3]),
 )
-def test_a_sweep_of_any_row_keeps_the_order_even_against_the_data(seed, loss, signs, width):
+def test_a_sweep_of_any_row_keeps_the_order_even_against_the_data(seed, loss, signs, width, sizes):
     X, y = table(seed, width=width)
     constraints = dict(zip(X, signs, strict=False))
     options = {"monotonic_cst": constraints, "max_rungs": 40, "random_state": seed}
+    options["n_clusters"] = sizes
     if loss == "classes":
         model = KFCClassifier(**options).fit(X, y > y.median())
     else:
@@ -56,7 +58,7 @@ def test_true_constraints_cost_nothing():
         ({"monotonic_cst": {"x0": 2}}, "must be 1, -1 or 0"),
         ({"monotonic_cst": [1, 0]}, "each of the 4 columns"),
         ({"monotonic_cst": {"x0": 1}, "combiner": "gradientcobra"}, "'gradientcobra'"),
-        ({"monotonic_cst": {"x0": 1}, "n_clusters": 3}, "default n_clusters"),
+        ({"monotonic_cst": {"x0": 1}, "pooling": False}, "default scaling, pooling"),
     ],
 )
 def test_what_cannot_hold_is_refused(options, message):

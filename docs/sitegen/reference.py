@@ -26,13 +26,18 @@ FOR_USERS = {
     "Export": ("model.onnx",),
     "Steps": ("model.kstep", "model.fstep", "combining.cstep"),
     "Losses": ("model.losses",),
-    "Divergences": ("model.clustering.divergences",),
+    "Divergences": ("model.divergences",),
     "The core's combiners": ("combining.builtin", "registry.factory"),
 }
 FOR_AUTHORS = {
     "Declarations": ("registry",),
     "Base classes": ("base", "combining.base", "ensembles.stand_alone"),
-    "Protocols of the steps": ("protocols",),
+    "Protocols of the steps": (
+        "protocols",
+        "model.protocols",
+        "model.partitions",
+        "model.features",
+    ),
     "Labels and checks": ("data", "combining"),
     "Members and folds": (
         "ensembles.members",

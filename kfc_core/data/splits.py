@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
-from kfc_core.data.copies import COPIES, find_copies
+from kfc_core.data.copies import count_draws, deal
 from kfc_core.data.labels import as_labels, encode_votes
 
 Split = tuple[Array, Array]
@@ -69,22 +69,24 @@ def training_folds(
     *,
     stratify: bool,
     random_state: Any = None,
-    min_copies: float = COPIES,
+    draws: Array | None = None,
 ) -> Folds:
     """Return the folds on which an estimator's members are fitted and held out.
 
     They are those of `make_folds`, but for three things. A splitter's repeats are kept. Without
-    groups, a number for ``cv`` keeps the copies of a row together, if at least the share
-    ``min_copies`` of the rows of the raw or encoded table ``X`` are copies. A split whose training
-    rows all weigh nothing is left out.
+    groups, a number for ``cv`` keeps the copies of a row together: those with one number in
+    ``draws``, which is by default found from the table. A split whose training rows all weigh
+    nothing is left out.
     """
     options = {"stratify": stratify, "random_state": random_state}
     own_splits = groups is None and (cv is None or isinstance(cv, numbers.Real))
+    if own_splits and draws is None and (counted := count_draws(X, y)):
+        draws = deal(*counted)
     splits = []
-    if own_splits and (copies := find_copies(X, min_copies)) is not None:
-        first = np.unique(copies, return_index=True)[1]
+    if own_splits and draws is not None:
+        first = np.unique(draws, return_index=True)[1]
         splits = [
-            (np.flatnonzero(np.isin(copies, train)), np.flatnonzero(np.isin(copies, test)))
+            (np.flatnonzero(np.isin(draws, train)), np.flatnonzero(np.isin(draws, test)))
             for train, test in make_splits(cv, first, y[first], **options)
         ]
     splits = splits or make_splits(cv, X, y, groups, **options)

@@ -24,6 +24,7 @@ from kfc_core.data.columns import (
     learn_column,
     outputs_of,
 )
+from kfc_core.data.dates import CYCLES
 from kfc_core.data.frames import as_table, cells_of, columns_of, is_frame, numeric_array
 from kfc_core.numerics.blocks import dense
 
@@ -187,14 +188,13 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
 
-def timing_of(encoder: TableEncoder) -> Array:
-    """Return 1 for each output that is the trend of a date with cycles, and -1 for their waves."""
-    timing = np.zeros(len(encoder.sources_), dtype=int)
-    for index, column in enumerate(encoder.columns_ or ()):
-        if cycles := column.get("cycles"):
-            own = np.flatnonzero(encoder.sources_ == index)
-            timing[own[0]], timing[own[-2 * len(cycles) :]] = 1, -1
-    return timing
+def periods_of(encoder: TableEncoder) -> dict[int, list[float]]:
+    """Return the lengths of each date's cycles, by the output that holds its days."""
+    return {
+        int(encoder.sources_.searchsorted(index)): [CYCLES[cycle] for cycle in column["cycles"]]
+        for index, column in enumerate(encoder.columns_ or ())
+        if column.get("cycles")
+    }
 
 
 def _indicators(table: Array, spread: Array, as_frame: bool) -> Rows:

@@ -16,13 +16,11 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.combining.cstep import CStep
 from kfc_core.data.checks import check_columns, check_sample_weight, check_target
-from kfc_core.data.copies import COPIES
 from kfc_core.data.labels import classes_of, warn_of_spellings
 from kfc_core.data.rows import count_rows, take_rows
 from kfc_core.data.splits import Folds, group_numbers, training_folds
 from kfc_core.ensembles.intervals import FEWEST_ROWS, MOST_ROWS, Intervals, Residuals
 from kfc_core.ensembles.residuals import combined_out_of_fold
-from kfc_core.model.losses import QuantileLoss
 from kfc_core.numerics.blocks import spread_rows
 
 
@@ -60,6 +58,8 @@ class Training:
     groups: Rows
     #: Further keywords, for the members.
     params: dict[str, Any] = field(default_factory=dict)
+    #: Where it is known, a number for each row that its copies share.
+    draws: Array | None = None
 
 
 def _cstep_has(method: str) -> Any:
@@ -95,8 +95,6 @@ class CombinedEstimator(Estimator, ABC):
     # With metadata routing, groups reach the inner folds unless the user says otherwise.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
-    #: The share of copied rows from which the folds keep copies together.
-    _min_copies = COPIES
     #: What to set for `predict_quantiles`.
     _how_to_hold_out: str
 
@@ -173,9 +171,13 @@ class CombinedEstimator(Estimator, ABC):
         else:
             held = Residuals(rows, held.predictions[at], held.errors[at], held.shrinkage)
         columns = self._noise_columns(take_rows(data.X, rows), fit=True)
-        bounds = QuantileLoss().bounds(data.y[None, weights > 0].astype(float))
-        bounds = 0.0 if 0 < bounds[0] < data.y.min() else bounds[0], bounds[1]
-        self._intervals_ = vars(Intervals.learn(held, *columns, weights[rows], units, bounds))
+        targets, keeps_order = data.y[weights > 0], self._is_constrained()
+        found = Intervals.learn(held, *columns, weights[rows], units, targets, keeps_order)
+        self._intervals_ = vars(found)
+
+    def _is_constrained(self) -> bool:
+        """Whether the prediction must be monotonic in some column, and so the quantiles too."""
+        return False
 
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
         """Return the dense numeric columns on which the noise may depend, and their levels."""
@@ -321,7 +323,7 @@ class CombinedEstimator(Estimator, ABC):
             data.sample_weight,
             stratify=is_classifier(self),
             random_state=seed,
-            min_copies=self._min_copies,
+            draws=data.draws,
         )
         if needs.out_of_fold and not folds.splits:
             raise ValueError(

@@ -72,9 +72,6 @@ def _cache_folder(memory: Any) -> Path | None:
 
 
 class BaseEnsemble(CombinedEstimator):
-    # Resampling repeats many rows. A few incidental copies barely mislead
-    # a combiner's handful of weights, and new data will hold them too.
-    _min_copies = 0.2
     _how_to_hold_out = "with refit=False, or with a combiner that learns, such as 'hedged_stacking'"
 
     estimators: Any

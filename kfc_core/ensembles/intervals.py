@@ -8,14 +8,14 @@ For a target that is never negative, a residual may instead be the target's rati
 The scale is then a power below 1 and a factor above it, so that only a target of 0 gives a 0.
 """
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.model.losses import QuantileLoss
 from kfc_core.numerics.blocks import spread_rows
 
 #: More residuals than this would move a 90% interval's coverage by under half a point.
@@ -31,10 +31,10 @@ _FACTORS, _CANDIDATES = 8, 12
 #: A bin's factor is shrunk by so many rows and damped by this power; no residual counts beyond
 #: so many times its scale. A factor is judged, and applied to the residuals, out of fold.
 _PRIOR_ROWS, _DAMPING, _LARGEST, _FOLDS = 20, 0.7, 8, 5
-#: Each band of predictions has 20 residuals in a 5% tail, or more.
+#: A band of predictions has about 20 residuals in a 5% tail, and a quarter of that at least.
 _BAND_ROWS, _MOST_BANDS = 400, 8
-#: A target on a hard limit counts as beyond it by this share of the targets' mean deviation, so
-#: that a quantile reaches the limit, and does not stop just short of it.
+#: A target at an end of the range counts as beyond it by this share of the targets' mean deviation,
+#: so that a quantile reaches an end on which many lie, and does not stop just short of it.
 _BEYOND_LIMIT = 0.02
 #: Ratios are to the prediction, or to this share of the mean target if that is more.
 _LEAST_BASE = 0.01
@@ -69,6 +69,13 @@ class Intervals:
         Each band's median prediction, and the quantiles of its scaled residuals.
     floor : float
         If positive, the residuals are ratios: to the prediction, or to this if it is more.
+    ends, ties : (float, float)
+        The least and the largest target, and how many rows have each. A quantile passes an end, or
+        a prediction beyond it, only by its excess over that number: hardly at all at a hard limit.
+    n_rows : float
+        The effective number of residuals.
+    keeps_order : bool
+        Whether each quantile must rise with the prediction.
     """
 
     factors: list[tuple[int, Array, Array]]
@@ -77,6 +84,10 @@ class Intervals:
     quantiles: Array
     bounds: tuple[float, float]
     floor: float = 0.0
+    ends: tuple[float, float] = (-np.inf, np.inf)
+    ties: tuple[float, float] = (1, 1)
+    n_rows: float = np.inf
+    keeps_order: bool = False
 
     @classmethod
     def learn(
@@ -86,15 +97,23 @@ class Intervals:
         n_levels: Array,
         weights: Array,
         units: Array,
-        bounds: tuple[float, float],
+        targets: Array,
+        keeps_order: bool,
     ) -> Self:
-        """Learn from residuals and their rows' numeric table. Rows of one unit share a fold."""
+        """Learn from residuals and their rows' numeric table. Rows of one unit share a fold.
+
+        ``targets`` are those of all training rows.
+        """
+        bounds, ends = sign_bounds(targets), (float(targets.min()), float(targets.max()))
+        ties = int(np.sum(targets == ends[0])), int(np.sum(targets == ends[1]))
         columns, weights = np.vstack([held.predictions, X.T]), weights / weights.mean()
         folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
-        n_bands = np.clip(weights.sum() ** 2 // (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS)
-        cuts = np.quantile(held.predictions, np.arange(1, n_bands) / n_bands)
+        if keeps_order:  # a step in the scale would not
+            columns[0] = 0
+        n_rows = float(weights.sum() ** 2 / (weights @ weights))
+        cuts = _band_cuts(held.predictions, int(min(n_rows / _BAND_ROWS + 1.5, _MOST_BANDS)))
         band, y = cuts.searchsorted(held.predictions), held.predictions + held.errors
-        at_low, at_high = (np.abs(y - end) <= 1e-12 * np.abs(y).max() for end in bounds)
+        at_low, at_high = (np.abs(y - end) <= 1e-12 * np.abs(y).max() for end in ends)
         beyond = y + _BEYOND_LIMIT * np.abs(y - y.mean()).mean() * (1 * at_high - at_low)
 
         def learned(floor: float) -> Any:
@@ -109,26 +128,29 @@ class Intervals:
             bands = [order[band[order] == one] for one in np.unique(band)]
             centres = np.array([np.median(held.predictions[rows]) for rows in bands])
             quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
-            return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor)
+            return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor, ends, ties)
 
         def pinball(intervals: Intervals) -> float:
-            quantiles = intervals(held.predictions, X, _JUDGED_LEVELS).T
-            return sum(
-                weights @ QuantileLoss(level).loss(y[None], one[None])
-                for level, one in zip(_JUDGED_LEVELS, quantiles, strict=True)
-            )
+            errors = y[:, None] - intervals(held.predictions, X, _JUDGED_LEVELS)
+            return float(weights @ (errors * (_JUDGED_LEVELS - (errors < 0))).sum(axis=1))
 
-        differences = learned(0.0)
-        if bounds[0] < 0 or y.min() < 0 or not y.any():
-            return differences
-        ratios = learned(_LEAST_BASE * float(y.mean()))
-        return ratios if pinball(ratios) <= _RATIO_MARGIN * pinball(differences) else differences
+        best = learned(0.0)
+        if not keeps_order and bounds[0] == 0 and y.any():
+            ratios = learned(_LEAST_BASE * float(y.mean()))
+            best = ratios if pinball(ratios) <= _RATIO_MARGIN * pinball(best) else best
+        return replace(best, n_rows=n_rows, keeps_order=keeps_order)
 
     def __call__(self, predictions: Array, X: Array, quantiles: Rows) -> Array:
         """Return the quantiles of new rows, (rows, quantiles)."""
         levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
         if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
+        if min(levels.min(), 1 - levels.max()) < (least := 1 / (self.n_rows + 1)) * (1 - 1e-9):
+            warnings.warn(
+                f"{self.n_rows:.0f} held-out rows support only quantiles from {least:.2g} to "
+                f"{1 - least:.6g}. Those farther out are no wider, and so cover less than asked.",
+                stacklevel=3,
+            )
         scale = np.ones(len(predictions))
         for column, edges, by_bin in self.factors:
             scale *= by_bin[edges.searchsorted(X[:, column - 1] if column else predictions)]
@@ -137,10 +159,44 @@ class Intervals:
         place = np.interp(predictions, self.centres, np.arange(len(by_band)))
         below, share = place.astype(np.intp), place[:, None] % 1
         scaled = (1 - share) * by_band[below] + share * by_band[np.ceil(place).astype(np.intp)]
-        if not self.floor:
-            return np.clip(predictions[:, None] + scale[:, None] * scaled, *self.bounds)
-        bases = np.maximum(predictions, self.floor)[:, None]
-        return np.clip(bases * _stretched(scaled, scale[:, None]), *self.bounds)
+        if self.floor:
+            found = np.maximum(predictions, self.floor)[:, None] * _stretched(
+                scaled, scale[:, None]
+            )
+        elif self.keeps_order:
+            found = self._in_order(predictions, scale, by_band, place)
+        else:
+            found = predictions[:, None] + scale[:, None] * scaled
+        low = np.minimum(predictions, self.ends[0])[:, None]
+        high = np.maximum(predictions, self.ends[1])[:, None]
+        below_low, above_high = np.minimum(found - low, 0), np.maximum(found - high, 0)
+        found = np.clip(found, low, high) + below_low / self.ties[0] + above_high / self.ties[1]
+        return np.clip(found, *self.bounds)
+
+    def _in_order(self, predictions: Array, scale: Array, by_band: Array, place: Array) -> Array:
+        """Return the quantiles of differences, evened out where they fall from band to band."""
+        at_centres = self.centres[:, None] + scale[:, None, None] * by_band
+        from_below = np.maximum.accumulate(at_centres, axis=1)
+        from_above = np.minimum.accumulate(at_centres[:, ::-1], axis=1)[:, ::-1]
+        shares = np.maximum(1 - np.abs(place[:, None] - np.arange(len(by_band))), 0)
+        inside = np.einsum("nb,nbq->nq", shares, from_below + from_above) / 2
+        return inside + (predictions - np.clip(predictions, *self.centres[[0, -1]]))[:, None]
+
+
+def sign_bounds(y: Array) -> tuple[float, float]:
+    """Return the range of a quantile of these targets: those of one sign keep it."""
+    return 0.0 if y.min() >= 0 else -np.inf, 0.0 if y.max() <= 0 else np.inf
+
+
+def _band_cuts(predictions: Array, n_bands: int) -> Array:
+    """Cut evenly in the mean of rank and value, so that a cut falls into any wide gap."""
+    ordered, fewest = np.sort(predictions), _BAND_ROWS // 4
+    places = np.linspace(0, 1, len(ordered)) + (ordered - ordered[0]) / (np.ptp(ordered) or 1)
+    cuts = [0]
+    for place in places.searchsorted(places[-1] * np.arange(1, n_bands) / n_bands):
+        if (place := min(place, len(ordered) - fewest)) >= cuts[-1] + fewest:
+            cuts.append(place)
+    return ordered[np.array(cuts[1:], dtype=np.intp) - 1]
 
 
 def _stretched(ratios: Array, scale: Array) -> Array:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
+from kfc_core.cloning import fresh_copy
 from kfc_core.data.rows import take_rows
 from kfc_core.ensembles.intervals import Residuals
 
@@ -33,7 +33,7 @@ def combined_out_of_fold(
     half = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2 == 0
     for test in (half, ~half):
         train, test = np.flatnonzero(~test), np.flatnonzero(test)
-        step = clone(cstep, safe=False)
+        step = fresh_copy(cstep)
         given = {"sample_weight": weights, "inputs": inputs}
         given["groups"] = units if units.max() + 1 < len(units) else None
         with warnings.catch_warnings(action="ignore"):  # the real fit has given them

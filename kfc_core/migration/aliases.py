@@ -11,15 +11,13 @@ ALIASES: dict[str, str | None] = {
     "kfc_core.estimators.kfc_rounds:Round": None,
     "kfc_core.features.ramps:Ramps": None,
     "kfc_core.features.scaler:Bounds": None,
-    "kfc_core.features.scaler:Scaler": "kfc_core.model.features.scaler:Scaler",
+    "kfc_core.features.scaler:Scaler": None,
     "kfc_core.features.space:Space": None,
     "kfc_core.features.space:SparseScaler": None,
     "kfc_core.features.target:Target": None,
     "kfc_core.local_models.additive:Additive": None,
     "kfc_core.local_models.linear:LinearModels": None,
-    "kfc_core.local_models.per_cluster:ClusterModels": (
-        "kfc_core.model.local_models.per_cluster:ClusterModels"
-    ),
+    "kfc_core.local_models.per_cluster:ClusterModels": None,
     "kfc_core.local_models.rungs:Rungs": None,
     "kfc_core.inspection.explanation:Explanation": "kfc_core:Explanation",
     "kfc_core.inspection.explanation:Explanations": "kfc_core:Explanations",

@@ -1,10 +1,9 @@
 """What the KFC classifier and regressor share: the fit, and the members' predictions."""
 
 import numbers
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state, check_scalar
@@ -14,7 +13,7 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.combining.reading import one_hot
 from kfc_core.data.rows import take_rows
 from kfc_core.data.splits import Folds, group_numbers, is_share
-from kfc_core.data.table import TableEncoder, timing_of
+from kfc_core.data.table import TableEncoder, periods_of
 from kfc_core.ensembles.combined import (
     CombinedEstimator,
     MemberOutputs,
@@ -25,18 +24,19 @@ from kfc_core.ensembles.combined import (
 )
 from kfc_core.ensembles.intervals import MOST_COLUMNS
 from kfc_core.ensembles.residuals import of_members
-from kfc_core.model import settings
 from kfc_core.model.constraints import monotonic_signs
-from kfc_core.model.counting import written_out
+from kfc_core.model.draws import written_out
 from kfc_core.model.explaining.background import learn_background
-from kfc_core.model.explaining.explanations import Explanations, explain
+from kfc_core.model.explaining.explain import explain
+from kfc_core.model.explaining.explanations import Explanations
 from kfc_core.model.explaining.importances import importances
 from kfc_core.model.explaining.summary import held_out_scores, summary
 from kfc_core.model.fstep import FStep
 from kfc_core.model.kstep import KStep
 from kfc_core.model.limits import check_size, check_size_early
 from kfc_core.model.losses import BaseLoss
-from kfc_core.model.rounds import HeldOut, Plan, Round, can_grow, fresh_step
+from kfc_core.model.numeric import is_auto
+from kfc_core.model.rounds import BLOCK_ROWS, HeldOut, Plan, Round, can_grow, fresh_step
 from kfc_core.numerics.blocks import dense, row_blocks
 from kfc_core.numerics.jobs import run_jobs
 from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
@@ -44,15 +44,15 @@ from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
 if TYPE_CHECKING:
     import pandas as pd
 
-#: Rows predicted at once, so that memory never holds rows times rungs, or times classes.
-_BLOCK_ROWS = 2**13
+#: Local models that stand alone get one cluster for this many rows, and between these numbers.
+_ROWS_PER_MODEL, _SEPARATE_CLUSTERS = 150, (2, 8)
 
 
 class BaseKFC(CombinedEstimator):
     """The KFC procedure. A subclass has the parameters, and says which loss it minimises."""
 
     _how_to_hold_out = (
-        "on enough rows; and with an explicit n_clusters or another local_model, set cv to a "
+        "on enough rows; and with another local_model, scaling or pooling, set cv to a "
         "splitter, such as KFold(3, shuffle=True)"
     )
 
@@ -61,6 +61,8 @@ class BaseKFC(CombinedEstimator):
     local_model_params: Any
     n_clusters: Any
     max_rungs: Any
+    learning_rate: Any
+    max_leaf_nodes: Any
     scaling: str | None
     pooling: bool
     monotonic_cst: Any
@@ -106,20 +108,65 @@ class BaseKFC(CombinedEstimator):
 
     def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
         check_size_early(X, y if self._task == "classification" else None)
-        if not (isinstance(self.max_rungs, str) and self.max_rungs == "auto"):
+        if not is_auto(self.max_rungs):
             check_scalar(self.max_rungs, "max_rungs", numbers.Integral, min_val=1)
         data = super()._check_training(X, y, sample_weight, groups)
         check_size(data.X, getattr(self, "classes_", None))
         if groups is not None and not group_numbers(groups, len(data.y)).any():
             raise ValueError("groups needs two groups or more.")
-        by_position = np.iterable(self.cv)  # a list of splits names the rows as they were given
-        return data if by_position else written_out(data)
+        return data
+
+    def _fit_all(
+        self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows, params: dict[str, Any]
+    ) -> Self:
+        cstep = self._make_cstep()
+        needs = self._needs_of(cstep)
+        given = self._check_training(X, y, sample_weight, groups)
+        data, inputs = self._encoded(given, needs)
+        outputs = self._fit_members(data, needs)
+        outputs = replace(outputs, inputs=take_rows(inputs, outputs.rows))
+        self.cstep_ = self._fit_cstep(cstep, outputs, data)
+        if self._task == "regression" and not hasattr(cstep, "predict_quantiles"):
+            self._fit_intervals(outputs, data)
+        return self
+
+    def _weights(self, data: Training) -> Array | None:
+        """Return how much each row matters, which may be more than its count."""
+        return data.sample_weight
+
+    def _encoded(self, given: Training, needs: Needs) -> tuple[Training, Rows]:
+        """Learn the encoding, which never looks at the target, and return a row for each draw.
+
+        Second come those rows as the combiner reads them, if it does.
+        """
+        kstep, fstep = self._make_steps(len(given.y), None)
+        arguments = {"X": given.X, "sample_weight": given.sample_weight}
+        categories = "codes" if can_grow(kstep) and can_grow(fstep) else "indicators"
+        self.encoder_ = TableEncoder(categories).fit(**arguments)
+        if not len(self.encoder_.sources_):
+            raise ValueError(
+                "No column can be learned from: each holds text in which no value occurs twice. "
+                "Turn free text into numbers first, for instance with TfidfVectorizer."
+            )
+        # A combiner that measures distances between rows must not take codes for amounts.
+        apart = needs.inputs and self.encoder_.n_levels_.any()
+        self._input_encoder_ = (
+            TableEncoder().fit(**arguments, warn=False) if apart else self.encoder_
+        )
+        inputs = self._inputs(given.X) if needs.inputs else None
+        X, weights = self._encode(given.X, kstep), self._weights(given)
+        data = Training(X, given.y, weights, given.groups)
+        if given.groups is not None:  # they say which rows belong together
+            return data, inputs
+        # A list of splits, like PredefinedSplit, names the rows as they were given.
+        by_position = np.iterable(self.cv) or hasattr(self.cv, "test_fold")
+        data, rows = written_out(data, given.sample_weight, in_place=by_position)
+        return data, take_rows(inputs, rows)
 
     def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
         seed, classes = self._seed(), getattr(self, "classes_", None)
         loss, (kstep, fstep) = self._make_loss(), self._make_steps(len(data.y), seed)
-        grows, table = can_grow(kstep) and can_grow(fstep), data.X
-        data = replace(data, X=self._fit_encoder(data, needs, kstep, grows))
+        grows = can_grow(kstep) and can_grow(fstep)
         signs = self._check_constraints(grows)
 
         by_splitter = not (self.cv is None or isinstance(self.cv, numbers.Real))
@@ -135,7 +182,7 @@ class BaseKFC(CombinedEstimator):
             loss,
             np.where(signs, 0, self.encoder_.n_levels_),
             signs,
-            timing_of(self.encoder_),
+            periods_of(self.encoder_),
             self.max_rungs,
             folds.splits if by_splitter else [],
             int(check_random_state(seed).randint(2**31 - 1)),
@@ -162,20 +209,24 @@ class BaseKFC(CombinedEstimator):
             predictions = final.read(data.X[rows], needs.reads, classes)
         self._held_out_scores_ = held_out_scores(held_out, data.y, data.sample_weight, classes)
         self.oof_scores_ = self._held_out_scores_.get("oof_score")
-        inputs = self._inputs(take_rows(table, rows)) if needs.inputs else None
         residuals = None
         if held_out and not tested and classes is None:
             residuals = of_members(
                 held_out, data.y, lambda own: final.read(data.X[own], ["values"], None)["values"]
             )
-        return MemberOutputs(predictions, inputs, rows, bool(tested), residuals)
+        return MemberOutputs(predictions, None, rows, bool(tested), residuals)
 
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
-        with warnings.catch_warnings(action="ignore"):  # fit or predict has given them
-            table = self.encoder_.transform(X)
+        table = X if fit else self.encoder_.transform(X, warn=False)
         if table.shape[1] > MOST_COLUMNS:
             return np.empty((table.shape[0], 0)), np.arange(0)
-        return dense(table), self.encoder_.n_levels_
+        table = dense(table)
+        if fit:  # no step in a constrained column may enter the scale of the noise
+            table = table * (monotonic_signs(self.monotonic_cst, self.encoder_) == 0)
+        return table, self.encoder_.n_levels_
+
+    def _is_constrained(self) -> bool:
+        return bool(monotonic_signs(self.monotonic_cst, self.encoder_).any())
 
     def _fit_rounds(self, plan: Plan, trains: list[Array | None]) -> list[Round]:
         """Fit the steps on each set of rows. A lone round has the jobs for its members."""
@@ -191,23 +242,6 @@ class BaseKFC(CombinedEstimator):
             P = one_hot(P, self.classes_) if self._task == "classification" else P[..., None]
         return [HeldOut(rows, own) for own in P.transpose(1, 0, 2)]
 
-    def _fit_encoder(self, data: Training, needs: Needs, kstep: Any, grows: bool) -> Rows:
-        """Learn the encoding, which never looks at the target, and return the encoded table."""
-        counts = data.sample_weight
-        if counts is not None and getattr(self, "class_weight", None) is not None:
-            counts = np.sign(counts)  # a class's weight is no count: it must not make IDs levels
-        arguments = {"X": data.X, "sample_weight": counts}
-        self.encoder_ = TableEncoder("codes" if grows else "indicators").fit(**arguments)
-        if not len(self.encoder_.sources_):
-            raise ValueError(
-                "No column can be learned from: each holds text in which no value occurs twice. "
-                "Turn free text into numbers first, for instance with TfidfVectorizer."
-            )
-        # A combiner that measures distances between rows must not take codes for amounts.
-        apart = needs.inputs and self.encoder_.n_levels_.any()
-        self._input_encoder_ = TableEncoder().fit(**arguments) if apart else self.encoder_
-        return self._encode(data.X, kstep)
-
     def _check_constraints(self, grows: bool) -> Array:
         signs = monotonic_signs(self.monotonic_cst, self.encoder_)
         if not signs.any():
@@ -215,9 +249,7 @@ class BaseKFC(CombinedEstimator):
         if len(getattr(self, "classes_", ())) > 2:
             raise ValueError(f"monotonic_cst needs two classes, and y has {len(self.classes_)}.")
         if not grows:
-            raise ValueError(
-                "monotonic_cst needs the default n_clusters, scaling, pooling and local_model."
-            )
+            raise ValueError("monotonic_cst needs the default scaling, pooling and local_model.")
         if not getattr(cstep := self._make_cstep(), "keeps_order", False):
             raise ValueError(
                 "monotonic_cst needs a combiner whose answer never falls when a member's rises, "
@@ -226,7 +258,7 @@ class BaseKFC(CombinedEstimator):
         return signs
 
     def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
-        blocks = list(self._blocks(X, needs, _BLOCK_ROWS))
+        blocks = list(self._blocks(X, needs, BLOCK_ROWS))
         joined = {kind: np.concatenate([one[1][kind] for one in blocks]) for kind in needs.reads}
         return MemberOutputs(joined, self._inputs(X) if needs.inputs else None)
 
@@ -236,7 +268,7 @@ class BaseKFC(CombinedEstimator):
             yield self._predict_members(X, needs)
             return
         inputs = self._inputs(X) if needs.inputs else None
-        for rows, predictions in self._blocks(X, needs, _BLOCK_ROWS):
+        for rows, predictions in self._blocks(X, needs, BLOCK_ROWS):
             yield MemberOutputs(predictions, None if inputs is None else inputs[rows])
 
     def _blocks(self, table: Rows, needs: Needs, size: int) -> Iterator[tuple[slice, Any]]:
@@ -248,7 +280,7 @@ class BaseKFC(CombinedEstimator):
             yield rows, steps.read(X[rows], needs.reads, getattr(self, "classes_", None))
 
     def _inputs(self, table: Rows) -> Rows:
-        return self._input_encoder_.transform(table)
+        return self._input_encoder_.transform(table, warn=False)
 
     def _encode(self, table: Rows, kstep: Any) -> Rows:
         X = self.encoder_.transform(table)
@@ -264,17 +296,21 @@ class BaseKFC(CombinedEstimator):
             self.local_model,
             self.local_model_params,
             self._task,
+            learning_rate=self.learning_rate,
             pooling=self.pooling,
             random_state=seed,
         )
         n_clusters = self.n_clusters
-        if isinstance(n_clusters, str) and n_clusters == "auto" and not can_grow(fstep):
+        if is_auto(n_clusters) and not can_grow(fstep):
             # Models that stand alone need many rows each: one short rung.
-            n_clusters = int(
-                np.clip(n_rows // settings.ROWS_PER_MODEL, *settings.SEPARATE_CLUSTERS)
-            )
+            n_clusters = int(np.clip(n_rows // _ROWS_PER_MODEL, *_SEPARATE_CLUSTERS))
         kstep = self._own_step("kstep", KStepProtocol) or KStep(
-            self.divergences, n_clusters, scaling=self.scaling, task=self._task, random_state=seed
+            self.divergences,
+            n_clusters,
+            max_leaf_nodes=self.max_leaf_nodes,
+            scaling=self.scaling,
+            task=self._task,
+            random_state=seed,
         )
         return kstep, fstep
 

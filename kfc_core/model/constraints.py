@@ -11,18 +11,21 @@ from kfc_core.arrays import Array
 from kfc_core.data.columns import NUMBER
 from kfc_core.data.labels import encode_votes
 from kfc_core.data.table import TableEncoder
-from kfc_core.model import settings
 from kfc_core.registry.params import did_you_mean
+
+#: A lone target this many times the span of all the others away from them is taken for a mistake,
+#: if there are at least so many distinct values to judge by.
+_MISTAKE, _FEWEST_VALUES = 100.0, 10
 
 
 def without_mistake(y: Array) -> Array:
     """Return numeric targets, with a lone absurd one replaced by its nearest neighbour in value."""
     values = np.unique(y)
-    if len(values) < settings.FEWEST_FOR_MISTAKE:
+    if len(values) < _FEWEST_VALUES:
         return y
     for odd, nearest, farthest in (values[[0, 1, -1]], values[[-1, -2, 0]]):
         rows = np.flatnonzero(y == odd)
-        if len(rows) == 1 and abs(odd - nearest) > settings.MISTAKE * abs(nearest - farthest):
+        if len(rows) == 1 and abs(odd - nearest) > _MISTAKE * abs(nearest - farthest):
             warnings.warn(
                 f"y is {odd:g} in row {rows[0]} (counting from 0), while all other targets lie "
                 f"between {min(nearest, farthest):g} and {max(nearest, farthest):g}. It is taken "

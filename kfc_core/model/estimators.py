@@ -40,6 +40,11 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
     max_rungs : "auto" or int, default="auto"
         The most rungs that a member may try; held-out rows stop it sooner. A small number takes
         longer steps, and is faster. ``"auto"`` is a few hundred, and fewer with many classes.
+    learning_rate : "auto" or float, default="auto"
+        The share of its Newton step that a tree takes, from 0 to 1; other rungs take theirs in
+        proportion. A smaller one gives more rungs, and often a slightly better model.
+    max_leaf_nodes : "auto" or int, default="auto"
+        The most leaves of a tree. ``"auto"`` follows the number of rows.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows. The probabilities shift with it.
     monotonic_cst : dict or array-like of shape (columns,), optional
@@ -108,6 +113,8 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
         *,
         n_clusters: Any = "auto",
         max_rungs: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str = "auto",
         class_weight: Any = None,
         monotonic_cst: Any = None,
         scaling: str | None = "learned",
@@ -127,6 +134,8 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
         self.combiner = combiner
         self.n_clusters = n_clusters
         self.max_rungs = max_rungs
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
         self.class_weight = class_weight
         self.monotonic_cst = monotonic_cst
         self.scaling = scaling
@@ -144,13 +153,11 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
     def _make_loss(self) -> BaseLoss:
         return LogLoss(self.classes_)
 
-    def _check_training(self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows) -> Training:
-        data = super()._check_training(X, y, sample_weight, groups)
+    def _weights(self, data: Training) -> Array | None:
         if self.class_weight is None:
-            return data
+            return data.sample_weight
         given = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
-        weights = given * class_weights(self.class_weight, data.y, self.classes_, given)
-        return replace(data, sample_weight=weights)
+        return given * class_weights(self.class_weight, data.y, self.classes_, given)
 
 
 class KFCRegressor(RegressorMixin, BaseKFC):
@@ -178,6 +185,11 @@ class KFCRegressor(RegressorMixin, BaseKFC):
     max_rungs : "auto" or int, default="auto"
         The most rungs that a member may try; held-out rows stop it sooner. A small number takes
         longer steps, and is faster. ``"auto"`` is a few hundred.
+    learning_rate : "auto" or float, default="auto"
+        The share of its Newton step that a tree takes, from 0 to 1; other rungs take theirs in
+        proportion. A smaller one gives more rungs, and often a slightly better model.
+    max_leaf_nodes : "auto" or int, default="auto"
+        The most leaves of a tree. ``"auto"`` follows the number of rows.
     loss : str or BaseLoss, default="squared_error"
         ``"squared_error"``, ``"absolute_error"``, ``"quantile"``, or with a log link
         ``"poisson"``, ``"gamma"`` or ``"tweedie"``.
@@ -248,6 +260,8 @@ class KFCRegressor(RegressorMixin, BaseKFC):
         *,
         n_clusters: Any = "auto",
         max_rungs: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str = "auto",
         loss: str | BaseLoss = "squared_error",
         loss_params: Mapping[str, Any] | None = None,
         monotonic_cst: Any = None,
@@ -268,6 +282,8 @@ class KFCRegressor(RegressorMixin, BaseKFC):
         self.combiner = combiner
         self.n_clusters = n_clusters
         self.max_rungs = max_rungs
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
         self.loss = loss
         self.loss_params = loss_params
         self.monotonic_cst = monotonic_cst

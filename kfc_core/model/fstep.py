@@ -1,9 +1,12 @@
 """The F-step: a model in each cluster of each partition."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import numbers
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,16 +17,15 @@ from kfc_core.data.labels import as_labels, classes_of
 from kfc_core.ensembles.members.choice import is_batched, resolve_local_model
 from kfc_core.ensembles.members.fitting import weight_keyword
 from kfc_core.model import settings
-from kfc_core.model.features.curves import Features
-from kfc_core.model.local_models.fitter import Rung, RungFitter
+from kfc_core.model.features.design import MemberTable
+from kfc_core.model.local_models.fitter import RungFitter
 from kfc_core.model.local_models.given import pooled_rungs, separate_rungs
 from kfc_core.model.local_models.per_cluster import ClusterModels
-from kfc_core.model.local_models.rungs import FittedRungs
-from kfc_core.model.local_models.target import Target
+from kfc_core.model.local_models.rungs import RungTable
 from kfc_core.model.losses import BaseLoss, LogLoss, SquaredError
-from kfc_core.model.numeric import check_numeric, weighted_rows
+from kfc_core.model.numeric import check_numeric, is_auto, weighted_rows
 from kfc_core.model.records import RecordEstimator
-from kfc_core.protocols import MemberTable
+from kfc_core.model.target import Target
 
 Clusters = Mapping[str, Array]
 _MOST_LABELS = 100_000
@@ -45,6 +47,8 @@ class FStep(RecordEstimator):
         Parameters of the local model, such as ``{"alpha": 3}``.
     task : {"classification", "regression"}, optional
         By default the task that the local model suits; with neither, regression if ``y`` is float.
+    learning_rate : "auto" or float, default="auto"
+        The share of a Newton step that a rung of the core's pooled models takes.
     pooling : bool, default=True
         Let the clusters draw on a model of all rows: the core's models correct it, rung after
         rung, and any other model is averaged with it. Otherwise each cluster stands alone, and the
@@ -83,6 +87,7 @@ class FStep(RecordEstimator):
         local_model_params: Mapping[str, Any] | None = None,
         task: str | None = None,
         *,
+        learning_rate: float | str = "auto",
         pooling: bool = True,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -90,6 +95,7 @@ class FStep(RecordEstimator):
         self.local_model = local_model
         self.local_model_params = local_model_params
         self.task = task
+        self.learning_rate = learning_rate
         self.pooling = pooling
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -132,10 +138,13 @@ class FStep(RecordEstimator):
         target = Target.learn(loss, classes, Y, weights)
         if not self.pooling:
             target = target.replace(bounds=(-np.inf, np.inf))
-        self.fitted_: FittedRungs | ClusterModels
+        self.fitted_: RungTable | ClusterModels
+        if is_batched(model) and self.pooling:
+            fitter = functools.partial(self._fitter, model.strength, settings.MAX_RUNGS)
+            self.fitted_ = pooled_rungs(target, X, Y, weights, labels, fitter)
+            return self
         if is_batched(model):
-            fit = pooled_rungs if self.pooling else separate_rungs
-            self.fitted_ = fit(target, X, Y, weights, labels, model.strength)
+            self.fitted_ = separate_rungs(target, X, Y, weights, labels, model.strength)
             return self
         if self.pooling and classes is None:  # such models see raw columns, typos and all
             low, high = target.bounds
@@ -179,28 +188,39 @@ class FStep(RecordEstimator):
 
     def fitter(self, table: MemberTable, max_rungs: int) -> RungFitter:
         """Return the object that fits one member's rungs."""
-        haste = max(settings.MAX_RUNGS / max_rungs, 1) ** settings.HASTE
-        return RungFitter(table, self._strength_, haste)
+        return self._fitter(self._strength_, max_rungs, table)
 
-    def keep(
-        self,
-        features: Features,
-        target: Target,
-        members: Mapping[str, tuple[Array, float, Sequence[Rung]]],
-    ) -> Self:
-        """Store each member's baseline, and its rungs times their factor."""
+    def keep(self, target: Target, members: Mapping[str, Any]) -> Self:
+        """Store the baselines and the rungs of grown members."""
         self.task_ = self._task(target.classes is not None)
         if target.classes is not None:
             self.classes_ = target.classes
         self.member_names_ = list(members)
-        self.fitted_ = FittedRungs.of(target, features, list(members.values()))
-        self.n_features_in_, self._columns_ = features.sources.width, None
+        self.fitted_ = RungTable.of(target, list(members.values()))
+        self.n_features_in_, self._columns_ = self.fitted_.features.width, None
         return self
+
+    def shift(self, amounts: Array) -> None:
+        """Add ``amounts``, (members, outputs), to the baselines of grown members."""
+        assert isinstance(self.fitted_, RungTable)
+        self.fitted_.baseline += amounts
+
+    def _fitter(self, strength: float, max_rungs: int, table: MemberTable) -> RungFitter:
+        if not is_auto(self.learning_rate):
+            return RungFitter(table, strength, float(self.learning_rate))
+        # Few rungs must each do more, and on a long table their partitions owe less to luck.
+        urgency = max(settings.MAX_RUNGS / max_rungs, 1) * max(
+            5 * table.n_train / settings.TREE_ROWS, 1
+        )
+        return RungFitter(table, strength, settings.LEARNING_RATE * urgency**settings.RATE_POWER)
 
     def _resolve_model(self) -> Any:
         """Check the parameters, and return a fresh local model."""
         if not isinstance(self.pooling, bool | np.bool_):
             raise ValueError(f"pooling must be True or False, got {self.pooling!r}.")
+        if not is_auto(self.learning_rate):
+            limits = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
+            check_scalar(self.learning_rate, "learning_rate", numbers.Real, **limits)
         classify = bool(self._classifies())
         default = "logistic_regression" if classify else "ridge"
         given = default if self.local_model is None else self.local_model

@@ -1,61 +1,128 @@
-"""Grow the members of a KFC model, rung by rung, through the optional part of the protocols."""
+"""Grow a member of a KFC model rung by rung: gradient boosting, through the steps' protocols."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from kfc_core.arrays import Array, Rows
+from kfc_core.arrays import Array
 from kfc_core.data.splits import Split
 from kfc_core.model import settings
-from kfc_core.model.features.design import Design
-from kfc_core.model.local_models.target import Target
-from kfc_core.model.stopping import Judge
-from kfc_core.protocols import Fitter, GrowingFStepProtocol, GrowingKStepProtocol, Proposer
+from kfc_core.model.features.curves import FeatureList
+from kfc_core.model.features.design import Design, MemberTable
+from kfc_core.model.numeric import is_auto
+from kfc_core.model.partitions.base import Partition, check_partition
+from kfc_core.model.protocols import Fitter, GrowingFStepProtocol, GrowingKStepProtocol, Proposer
+from kfc_core.model.target import Target
+from kfc_core.model.validation import EarlyStopping
 
 thread_pools = functools.cache(ThreadpoolController)
+#: The rungs of a member that has no row to spare.
+_RUNGS_UNCHECKED = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Member:
-    """A member so far: its rungs, their partitions, and its scores for its rows, (outputs, rows).
+    """A grown member. Its scores are ``baseline`` + ``factor`` · the target's scale · its rungs.
 
-    ``turns`` counts the proposals that led to them: coarse ones, then fine ones. ``factor``
-    multiplies the sum of the finished member's rungs.
+    Attributes
+    ----------
+    partitions, rungs : lists
+        Each partition, and the models in its clusters.
+    global_rungs : list
+        The steps of the global model.
+    rounds : (int, int)
+        The proposals that led to it: coarse ones, then fine ones.
+    held_out_scores, mean_score : (outputs, held-out rows) and (outputs,)
     """
 
+    features: FeatureList
     baseline: Array
-    scores: Array
+    factor: float
+    rounds: tuple[int, int]
+    held_out_scores: Array
+    mean_score: Array
+    partitions: list[Partition] = field(default_factory=list)
     rungs: list[Any] = field(default_factory=list)
-    partitions: list[Any] = field(default_factory=list)
-    turns: tuple[int, int] = (0, 0)
-    factor: float = 1.0
-
-    def then(self, partition: Any, rung: Any, change: Array | None, fine: bool) -> "Member":
-        """Return the member one turn later."""
-        turns = self.turns[0] + (not fine), self.turns[1] + fine
-        if change is None:
-            return Member(self.baseline, self.scores, self.rungs, self.partitions, turns)
-        partitions = self.partitions if partition is None else [*self.partitions, partition]
-        return Member(self.baseline, self.scores + change, [*self.rungs, rung], partitions, turns)
+    global_rungs: list[Any] = field(default_factory=list)
 
 
-def rung_budget(max_rungs: int | str, n_outputs: int) -> int:
-    """Return the most rungs of a member."""
-    if isinstance(max_rungs, str):
-        return round(settings.MAX_RUNGS / n_outputs**settings.OUTPUT_DISCOUNT)
-    return int(max_rungs)
+class Growth:
+    """A member while it grows. ``Y``, ``weights`` and ``groups`` follow the rows of its table."""
+
+    def __init__(
+        self,
+        target: Target,
+        table: MemberTable,
+        Y: Array,
+        weights: Array,
+        groups: Array | None,
+        proposer: Proposer,
+        fitter: Fitter,
+    ) -> None:
+        self.target, self.table, self.proposer, self.fitter = target, table, proposer, fitter
+        self.Y, self.weights, n = Y, weights.astype(np.float32), table.n_train
+        self.baseline = target.loss.baseline(Y[:, :n], weights[:n])
+        self.scores = np.tile(self.baseline.astype(Y.dtype)[:, None], Y.shape[1])
+        held_out = Y[:, n:], self.scores[:, n:], weights[n:], None if groups is None else groups[n:]
+        self.stopping = EarlyStopping(target.loss, *held_out)
+        self.steps: list[tuple[Partition | None, Any]] = []
+        self.rounds, self.factor = [0, 0], 1.0
+
+    def add_rungs(self, most: int, *, fine: bool) -> None:
+        """Take up to ``most`` proposals, and keep those up to where the held-out loss is low."""
+        n, stopping = self.table.n_train, self.stopping
+        Y, weights, scale = self.Y[:, :n], self.weights[:n], self.Y.dtype.type(self.target.scale)
+        scores, steps, kept = self.scores, self.steps, len(self.steps)
+        stopping.start(scores[:, n:], fine)
+        derivatives = self.target.derivatives(Y, scores[:, :n], weights)
+        for count in range(1, most + 1 if len(self.table.even) else 0):
+            if (proposal := self.proposer.propose(*derivatives, fine)) is None:
+                break
+            if proposal.partition is not None:
+                check_partition(proposal.partition)
+            step = self.fitter.step(proposal, *derivatives)
+            if step.change is not None:
+                scores = scores + scale * step.change
+                steps.append((proposal.partition, step.rung))
+                derivatives = self.target.derivatives(Y, scores[:, :n], weights)
+            self.proposer.observe(proposal, step, stopping.observe(scores[:, n:]))
+            if stopping.keeps:
+                self.scores, kept, self.rounds[fine] = scores, len(steps), count
+            elif stopping.stops:
+                break
+        # A partition that was asked for stays, even if it adds nothing.
+        dropped = [step for step in steps[kept:] if step[0] is not None and step[0].is_given]
+        steps[kept:] = [(partition, rung.times(0)) for partition, rung in dropped]
+
+    def member(self) -> Member:
+        """Return the member as it stands, with its baseline balanced on all its rows."""
+        start = self.baseline.astype(self.Y.dtype)[:, None]
+        scores = start + self.factor * (self.scores - start)
+        weights = self.weights.astype(np.float64)
+        shift = self.target.loss.balance(self.Y, scores, weights)
+        mean = np.average(scores, axis=1, weights=weights) + shift
+        rounds = self.rounds[0], self.rounds[1]
+        fair = self.stopping.fair_scores
+        member = Member(self.table.listed, self.baseline + shift, self.factor, rounds, fair, mean)
+        places: dict[int, int] = {}
+        for partition, rung in self.steps:
+            if partition is None:
+                member.global_rungs.append(rung)
+            elif id(partition) in places:
+                member.rungs[places[id(partition)]] = member.rungs[places[id(partition)]].plus(rung)
+            else:
+                places[id(partition)] = len(member.rungs)
+                member.partitions.append(partition)
+                member.rungs.append(rung)
+        return member
 
 
 @dataclass(frozen=True)
-class Growth:
-    """What the members of a round share.
-
-    ``Y`` is (outputs, rows). ``units`` numbers the rows' groups, if there are any.
-    """
+class Shared:
+    """What the members of a round share. ``Y`` is (outputs, rows), and ``groups`` are numbers."""
 
     kstep: GrowingKStepProtocol
     fstep: GrowingFStepProtocol
@@ -64,68 +131,41 @@ class Growth:
     max_rungs: int
     Y: Array
     weights: Array
-    units: Array | None
+    groups: Array | None
 
-    def member(
-        self, X: Rows, index: int, name: str, split: Split, like: Member | None
-    ) -> tuple[Member, Array]:
+    def grow(self, name: str, split: Split, seed: int, like: Member | None) -> Member:
         """Grow one member on its split of the table. This is one job, and may run in a worker.
 
-        It returns the member, with fair scores for its held-out rows alone, and its mean score.
-        With no held-out rows, it takes the turns and the factor of the member that it is ``like``.
+        With no held-out rows, it takes the rounds and the factor of the member that it is ``like``.
         """
-        rows, n, loss = np.concatenate(split), len(split[0]), self.target.loss
-        Y, weights = self.Y.take(rows, axis=1), self.weights[rows]
-        baseline = loss.baseline(Y[:, :n], weights[:n])
-        member = Member(baseline, np.tile(baseline.astype(Y.dtype)[:, None], len(rows)))
-        units = None if self.units is None else self.units[split[1]]
-        judge = Judge(loss, Y[:, n:], member.scores[:, n:], weights[n:], units)
-        turns, factor = (None, 1.0) if like is None else (like.turns, like.factor)
-        if len(split[1]):
-            most = min(self.max_rungs, n)  # a table supports no more rungs than it has rows
-            n_fine = min(settings.FINE_RUNGS, int(settings.FINE_SHARE * most))
-            turns = most - n_fine, n_fine
+        rows, n = np.concatenate(split), len(split[0])
+        n_fine = min(settings.FINE_RUNGS, self.max_rungs // 4)
+        rounds = self.max_rungs - n_fine, n_fine
+        if n == len(rows):
+            rounds = like.rounds if like else (min(_RUNGS_UNCHECKED, self.max_rungs), 0)
+        units = np.arange(len(self.weights)) if self.groups is None else self.groups
         # One BLAS thread: these products are small, and the model must not depend on n_jobs.
         with thread_pools().limit(limits=1, user_api="blas"):
-            table = self.design.table(X, index, rows)
-            if len(table.even):
-                steps = self.kstep.proposer(name, table), self.fstep.fitter(table, self.max_rungs)
-                turns = turns or (min(settings.RUNGS_UNCHECKED, self.max_rungs), 0)
-                member = self._grow(member, *steps, judge, Y[:, :n], weights[:n], turns)
-            if len(Y) > 1 and len(split[1]):
-                factor = judge.calibration(member.scores[:, n:], baseline)
-            scores = factor * member.scores + (1 - factor) * baseline.astype(Y.dtype)[:, None]
-            shift = loss.balance(Y, scores, weights)
-            mean = np.average(scores, axis=1, weights=weights) + shift
-        done = replace(member, baseline=baseline + shift, scores=judge.fair_scores, factor=factor)
-        return done, mean
+            table = self.design.table(
+                self.Y, self.weights, units, split, np.random.default_rng(seed)
+            )
+            steps = self.kstep.proposer(name, table), self.fstep.fitter(table, self.max_rungs)
+            groups = None if self.groups is None else self.groups[rows]
+            Y = self.Y.take(rows, axis=1)
+            growth = Growth(self.target, table, Y, self.weights[rows], groups, *steps)
+            growth.add_rungs(rounds[0], fine=False)
+            growth.add_rungs(rounds[1], fine=True)
+            if like:
+                growth.factor = like.factor
+            elif n < len(rows) and len(Y) > 1:
+                growth.factor = growth.stopping.calibration(growth.scores[:, n:], growth.baseline)
+            return growth.member()
 
-    def _grow(
-        self,
-        member: Member,
-        proposer: Proposer,
-        fitter: Fitter,
-        judge: Judge,
-        Y: Array,
-        weights: Array,
-        turns: Sequence[int],
-    ) -> Member:
-        """Add coarse rungs and then fine ones, each until the held-out loss stops falling."""
-        n, weights = len(weights), weights.astype(np.float32)
-        scale = Y.dtype.type(self.target.scale)
-        for fine, most in zip((False, True), turns, strict=True):
-            judge.start(member.scores[:, n:], fine)
-            kept = member
-            for _ in range(most):
-                descent, hessian = self.target.derivatives(Y, member.scores[:, :n], weights)
-                proposal = proposer.propose(descent, hessian, fine)
-                step = fitter.step(proposal, descent, hessian)
-                change = None if step.change is None else scale * step.change
-                member = member.then(proposal.partition, step.rung, change, fine)
-                proposer.observe(proposal, step, judge.observe(member.scores[:, n:]))
-                if judge.keeps:
-                    kept = member
-                if judge.stops:
-                    break
-            member = kept
-        return member
+
+def rung_budget(max_rungs: Any, fstep: Any, n_outputs: int) -> int:
+    """Return the most rungs of a member. By default, smaller steps get more."""
+    if not is_auto(max_rungs):
+        return int(max_rungs)
+    rate: Any = getattr(fstep, "learning_rate", "auto")
+    slowness = 1 if is_auto(rate) else min(max(settings.LEARNING_RATE / rate, 1), 100)
+    return round(settings.MAX_RUNGS * slowness / n_outputs**settings.OUTPUT_DISCOUNT)

@@ -6,6 +6,11 @@ from kfc_core.arrays import Array
 from kfc_core.data.splits import Split
 from kfc_core.model import settings
 
+#: Held-out rows beyond these do not move the stopping point.
+_MOST_HELD_OUT = 20_000
+#: Standard errors come from the groups, so few groups are held out in as few parts as this.
+_FEWEST_GROUP_PARTS = 4
+
 
 def member_splits(
     n_members: int, weights: Array, strata: Array, units: Array | None, rng: np.random.Generator
@@ -17,7 +22,7 @@ def member_splits(
     outweighs half a part, always train. The held-out rows may be none.
     """
     n_rows = len(weights)
-    n_parts = min(max(n_rows // settings.HELD_OUT_ROWS, settings.FEWEST_PARTS), settings.MOST_PARTS)
+    n_parts = int(np.clip(n_rows // settings.HELD_OUT_ROWS, *settings.PARTS))
     order = rng.permutation(n_rows)
     if units is None:
         part = np.empty(n_rows, dtype=np.intp)
@@ -27,7 +32,7 @@ def member_splits(
     else:
         units = np.unique(units, return_inverse=True)[1]
         n_units = int(units.max()) + 1
-        enough = max(n_units // settings.HELD_OUT_ROWS, settings.FEWEST_GROUP_PARTS)
+        enough = max(n_units // settings.HELD_OUT_ROWS, _FEWEST_GROUP_PARTS)
         n_parts = min(n_parts, n_units, enough)
         part = (rng.permutation(n_units) % n_parts)[units] - (n_parts == 1)
     held = [part[order] == member % n_parts for member in range(n_members)]
@@ -39,7 +44,7 @@ def last_split(splits: list[Split], rows: Array, strata: Array) -> Split | None:
 
     It must hold out enough of those rows, and of no class that it does not train on.
     """
-    enough = max(min(settings.HELD_OUT_ROWS, len(rows) // settings.MOST_PARTS), 1)
+    enough = max(min(settings.HELD_OUT_ROWS, len(rows) // settings.PARTS[1]), 1)
     for split in reversed(splits):
         train, test = (np.flatnonzero(np.isin(rows, side)) for side in split)
         if len(test) >= enough and np.isin(strata[test], strata[train]).all():
@@ -55,8 +60,8 @@ def shared_out(splits: list[Split], strata: Array) -> list[Split]:
     shares = []
     for member, (train, test) in enumerate(splits):
         size = max(settings.MEMBER_ROWS, -(-len(train) // len(splits)))
-        rare = np.bincount(strata[train]).min() * size < settings.MOST_HELD_OUT * len(train)
+        rare = np.bincount(strata[train]).min() * size < _MOST_HELD_OUT * len(train)
         if len(train) > size and not rare:
             train = np.roll(train, -member * (len(train) // len(splits)))[:size]
-        shares.append((train, test if rare else test[: settings.MOST_HELD_OUT]))
+        shares.append((train, test if rare else test[:_MOST_HELD_OUT]))
     return shares

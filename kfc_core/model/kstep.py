@@ -1,31 +1,36 @@
 """The K-step: partitions of the inputs, for each divergence."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import numbers
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import atomic_fit, numbered
 from kfc_core.data.labels import classes_of
-from kfc_core.model.clustering.divergences import BaseDivergence, resolve_divergence
-from kfc_core.model.clustering.ladder import learn_ladders, rung_sizes
-from kfc_core.model.clustering.partitions import Partition, Partitions, lattice, n_clusters
-from kfc_core.model.clustering.proposals import PartitionProposer
-from kfc_core.model.features.curves import Features
+from kfc_core.model.divergences import BaseDivergence, resolve_divergence
+from kfc_core.model.features.curves import joined, pack_used
+from kfc_core.model.features.design import MemberTable
 from kfc_core.model.losses import LogLoss, SquaredError
-from kfc_core.model.numeric import check_numeric, weighted_rows
+from kfc_core.model.numeric import check_numeric, is_auto, weighted_rows
+from kfc_core.model.partitions.base import Partitions
+from kfc_core.model.partitions.centres import cluster_counts
+from kfc_core.model.partitions.clustered import clustered_partitions, clustered_proposals
+from kfc_core.model.partitions.proposers import FixedProposer, MixedProposer
+from kfc_core.model.partitions.search import Search
+from kfc_core.model.protocols import Proposer
 from kfc_core.model.records import RecordEstimator
 from kfc_core.numerics.blocks import dense, row_blocks
 from kfc_core.numerics.jobs import map_rows
-from kfc_core.protocols import MemberTable
 from kfc_core.registry import catalog
 from kfc_core.registry.specs import DivergenceSpec
 
 DIVERGENCES = ("euclidean", "gkl", "logistic", "is")
-_MOST_RAW_SPARSE_COLUMNS = 1000
+_MOST_RAW_SPARSE_COLUMNS, _MOST_LEAVES = 1000, 4096
 
 
 class KStep(RecordEstimator):
@@ -41,6 +46,8 @@ class KStep(RecordEstimator):
     n_clusters : "auto", int or list of int, default="auto"
         An int gives one rung and a list those rungs, by Bregman k-means. For ``"auto"``, ``fit``
         makes rungs from a few clusters down to small ones.
+    max_leaf_nodes : "auto" or int, default="auto"
+        The most leaves of a tree in a growing member. ``"auto"`` follows the number of rows.
     scaling : {"learned", "standard", None}, default="learned"
         ``"standard"`` standardises the columns and maps them into each divergence's domain.
         ``"learned"`` also evens out skewed columns, and weighs each by its bearing on ``y``. None
@@ -55,7 +62,7 @@ class KStep(RecordEstimator):
     Attributes
     ----------
     n_clusters_ : list of int, or dict of such lists
-        The size of each rung. Members that grew have different rungs, listed by name.
+        The size of each rung. Members that chose their own rungs are listed by name.
     divergences_ : dict of str to BaseDivergence
         By member name; a repeated divergence is named ``polynomial``, ``polynomial_2``.
 
@@ -78,6 +85,7 @@ class KStep(RecordEstimator):
         divergences: Any = DIVERGENCES,
         n_clusters: Any = "auto",
         *,
+        max_leaf_nodes: int | str = "auto",
         scaling: str | None = "learned",
         task: str | None = None,
         n_jobs: int | None = None,
@@ -85,6 +93,7 @@ class KStep(RecordEstimator):
     ) -> None:
         self.divergences = divergences
         self.n_clusters = n_clusters
+        self.max_leaf_nodes = max_leaf_nodes
         self.scaling = scaling
         self.task = task
         self.n_jobs = n_jobs
@@ -103,9 +112,9 @@ class KStep(RecordEstimator):
         Y = None
         if y is not None and self.scaling == "learned":
             Y = (LogLoss(classes_of(y)) if classify else SquaredError()).targets(y)
-        self.n_clusters_: Any = rung_sizes(self.n_clusters, X.shape[0])
+        self.n_clusters_: Any = cluster_counts(self.n_clusters, X.shape[0])
         divergences, rng = list(self.divergences_.values()), check_random_state(self.random_state)
-        self.partitions_ = learn_ladders(
+        self.partitions_ = clustered_partitions(
             X, Y, weights, divergences, self.n_clusters_, self.scaling, rng
         )
         return self
@@ -135,8 +144,8 @@ class KStep(RecordEstimator):
                 divergence.check(dense(X[rows]).astype(np.float64, copy=False), names)
 
     def can_grow(self) -> bool:
-        """Whether ``n_clusters`` and ``scaling`` are the defaults, which leave the rungs open."""
-        return isinstance(self.n_clusters, str) and self.scaling == "learned"
+        """Whether ``scaling`` is the default, whose features a growing member has."""
+        return self.scaling == "learned"
 
     def start(self) -> list[str]:
         """Check the parameters, and return the members' names."""
@@ -145,22 +154,29 @@ class KStep(RecordEstimator):
         self._seeds_ = {name: int(rng.randint(2**31 - 1)) for name in self.divergences_}
         return list(self.divergences_)
 
-    def proposer(self, member: str, table: MemberTable) -> PartitionProposer:
+    def proposer(self, member: str, table: MemberTable) -> Proposer:
         """Return the object that proposes one member's partitions."""
-        return PartitionProposer(self.divergences_[member], table, self._seeds_[member])
+        divergence, seed = self.divergences_[member], self._seeds_[member]
+        if isinstance(self.n_clusters, str):
+            leaves = None if isinstance(self.max_leaf_nodes, str) else int(self.max_leaf_nodes)
+            return MixedProposer(Search(table, divergence, seed), leaves)
+        sizes = cluster_counts(self.n_clusters, table.n_train)
+        return FixedProposer(functools.partial(clustered_proposals, table, divergence, sizes, seed))
 
-    def keep(self, features: Features, partitions: Mapping[str, Sequence[Partition]]) -> Self:
-        """Store the partitions that the members kept, with only the features that they use."""
-        used = [np.arange(0), *(one[1] for own in partitions.values() for one in own)]
-        ids = np.unique(np.concatenate(used))
-        members = [
-            [(kind, ids.searchsorted(at), parameters) for kind, at, parameters in own]
-            for own in partitions.values()
+    def keep(self, members: Mapping[str, Any]) -> Self:
+        """Store the partitions of grown members, with only the features that they use."""
+        grown = members.values()
+        used = [joined([one.features for one in member.partitions], np.intp) for member in grown]
+        features, renumbered = pack_used([member.features for member in grown], used)
+        partitions = [
+            [one.replace(features=places[one.features]) for one in member.partitions]
+            for member, places in zip(grown, renumbered, strict=True)
         ]
-        spaces: Any = [(one, *lattice(one)) for one in self.divergences_.values()]
-        self.partitions_ = Partitions(features.take(ids), spaces, members)
-        self.n_clusters_ = {name: list(map(n_clusters, own)) for name, own in partitions.items()}
-        self.n_features_in_, self._columns_ = features.sources.width, None
+        self.partitions_ = Partitions(features, partitions)
+        sizes = [[one.n_clusters for one in own] for own in partitions]
+        by_member = isinstance(self.n_clusters, str)
+        self.n_clusters_ = dict(zip(members, sizes, strict=True)) if by_member else sizes[0]
+        self.n_features_in_, self._columns_ = features.width, None
         return self
 
     def _resolve_divergences(self) -> dict[str, BaseDivergence]:
@@ -169,7 +185,10 @@ class KStep(RecordEstimator):
             raise ValueError(
                 f"scaling must be 'learned', 'standard' or None, got {self.scaling!r}."
             )
-        rung_sizes(self.n_clusters, 1)
+        cluster_counts(self.n_clusters, 1)
+        if not is_auto(self.max_leaf_nodes):
+            limits = {"min_val": 2, "max_val": _MOST_LEAVES}
+            check_scalar(self.max_leaf_nodes, "max_leaf_nodes", numbers.Integral, **limits)
         single = isinstance(self.divergences, str) or not np.iterable(self.divergences)
         chosen = [self.divergences] if single else list(self.divergences)
         if not chosen:

@@ -7,13 +7,19 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax, xlogy
-from sklearn.base import clone
 from sklearn.utils import check_scalar
 
 from kfc_core.arrays import Array
 from kfc_core.base import Estimator
+from kfc_core.cloning import fresh_copy
 from kfc_core.data.labels import encode_votes
+from kfc_core.ensembles.intervals import sign_bounds
 from kfc_core.model import settings
+
+#: With no negative target, a mean stays above this share of theirs, or half the least positive one.
+_POSITIVE_FLOOR = 0.01
+#: Under a log link, predictions stay below this many times the largest target.
+_LOG_LINK_LIMIT = 10.0
 
 
 class BaseLoss(Estimator, ABC):
@@ -45,6 +51,8 @@ class BaseLoss(Estimator, ABC):
 
     #: Whether the best prediction is the mean, which is what combiners that learn aim at.
     predicts_mean = True
+    #: Whether `balance` is applied once more, to the finished model's scores of its training rows.
+    keeps_total = False
 
     @abstractmethod
     def baseline(self, Y: Array, weights: Array) -> Array:
@@ -69,6 +77,10 @@ class BaseLoss(Estimator, ABC):
         """Return ``Y`` for the user's target, or raise a ValueError if the loss cannot take it."""
         return np.asarray(y, dtype=np.float64)[None]
 
+    def reweigh(self, Y: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the weights to fit with, and the shift of the scores that makes up for them."""
+        return weights, np.zeros(len(Y))
+
     def balance(self, Y: Array, scores: Array, weights: Array) -> Array:
         """Return the shift of the baseline, (outputs,), that ends a fit. By default, none."""
         return np.zeros(len(Y))
@@ -76,19 +88,15 @@ class BaseLoss(Estimator, ABC):
     def bounds(self, Y: Array) -> tuple[float, float]:
         """Return the range to which predictions are clipped.
 
-        Targets of one sign keep it, and an end at which many targets lie is not passed.
+        Targets of one sign keep it. A mean stays off 0, which would rule out any other value.
         """
         return _lower_bound(Y[0]), -_lower_bound(-Y[0])
 
 
 def _lower_bound(y: Array) -> float:
-    low, positive = y.min(), y[y > 0]
-    if np.count_nonzero(y == low) >= max(settings.FEWEST_AT_LIMIT, settings.AT_LIMIT * len(y)):
-        if low != 0 or not len(positive):
-            return float(low)
-    elif low < 0 or not len(positive):
+    if y.min() < 0:
         return -np.inf
-    return float(min(settings.POSITIVE_FLOOR * y.mean(), positive.min() / 2))
+    return float(min(_POSITIVE_FLOOR * y.mean(), y[y > 0].min(initial=np.inf) / 2))
 
 
 class SquaredError(BaseLoss):
@@ -153,8 +161,7 @@ class QuantileLoss(BaseLoss):
         return gradient, spread / (size + typical)
 
     def bounds(self, Y: Array) -> tuple[float, float]:
-        low, high = super().bounds(Y)
-        return min(low, Y.min()), max(high, Y.max())  # unlike a mean, a quantile may be 0
+        return sign_bounds(Y)  # unlike a mean, a quantile may be 0
 
 
 class TweedieLoss(BaseLoss):
@@ -168,6 +175,8 @@ class TweedieLoss(BaseLoss):
         From 1, which is ``loss="poisson"``, to 2, which is ``loss="gamma"`` and needs positive
         targets. In between, targets may be 0, as claim totals are.
     """
+
+    keeps_total = True
 
     def __init__(self, power: float = 1.5) -> None:
         self.power = power
@@ -210,7 +219,7 @@ class TweedieLoss(BaseLoss):
         return np.log(total / (_exp(scores) @ weights))
 
     def bounds(self, Y: Array) -> tuple[float, float]:
-        return 0.0, float(settings.LOG_LINK_LIMIT * Y.max())
+        return 0.0, float(_LOG_LINK_LIMIT * Y.max())
 
 
 def _exp(scores: Array) -> Array:
@@ -242,21 +251,34 @@ class LogLoss(BaseLoss):
             return logs - np.log((1 - Y) @ weights + self._PRIOR_ROWS)
         return logs - logs.mean()
 
+    def reweigh(self, Y: Array, weights: Array) -> tuple[Array, Array]:
+        """A weight that a whole class shares only shifts its score, by its logarithm.
+
+        Fitted as weights, the few rows of a rare class would each be learned by heart.
+        """
+        classes = Y.argmax(axis=0) if len(Y) > 1 else Y[0].astype(np.intp)
+        counts = np.bincount(classes, minlength=len(self.classes))
+        shared = np.ones(len(counts))
+        np.divide(np.bincount(classes, weights, len(counts)), counts, out=shared, where=counts > 0)
+        shifts = np.log(shared)
+        return weights / shared[classes], shifts[1:] - shifts[0] if len(counts) == 2 else shifts
+
     def loss(self, Y: Array, scores: Array) -> Array:
         if len(Y) == 1:
-            return np.logaddexp(0, scores[0] * (1 - 2 * Y[0]))
+            margin = scores[0] * (1 - 2 * Y[0])
+            return np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))  # logaddexp is slow
         scores = scores - scores.max(axis=0)
         return np.log(np.exp(scores).sum(axis=0)) - np.einsum("cn,cn->n", Y, scores)
 
     def derivatives(self, Y: Array, scores: Array) -> tuple[Array, Array]:
+        """Among more than two classes, each has its own Hessian: (outputs, rows)."""
         if len(Y) == 1:
             mean = 0.5 + 0.5 * np.tanh(0.5 * scores)
-            likeliest = mean[0]
         else:
             mean = np.exp(scores - scores.max(axis=0))
             mean /= mean.sum(axis=0)
-            likeliest = np.einsum("cn,cn->n", mean, mean)  # about the largest probability
-        return mean - Y, np.maximum(likeliest * (1 - likeliest), settings.HESSIAN_FLOOR)
+        hessian = np.maximum(mean * (1 - mean), settings.HESSIAN_FLOOR / len(Y))
+        return mean - Y, hessian[0] if len(Y) == 1 else hessian
 
     def inverse_link(self, scores: Array) -> Array:
         if len(self.classes) == 2:
@@ -280,7 +302,7 @@ _NAMED: dict[str, tuple[Callable[[], BaseLoss], list[str]]] = {
 def resolve_loss(given: Any, params: Mapping[str, Any] | None) -> BaseLoss:
     """Return a fresh loss from its name or an instance, with these parameters set."""
     if isinstance(given, BaseLoss):
-        loss, known = clone(given), list(given.get_params())
+        loss, known = fresh_copy(given), list(given.get_params())
     elif isinstance(given, str) and given in _NAMED:
         loss, known = _NAMED[given][0](), _NAMED[given][1]
     else:

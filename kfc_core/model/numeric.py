@@ -41,3 +41,8 @@ def weighted_rows(
         return X, y, weights / weights.mean(), slice(None)
     rows = np.flatnonzero(counted)
     return X[rows], None if y is None else y[rows], weights[rows] / weights[rows].mean(), rows
+
+
+def is_auto(parameter: Any) -> bool:
+    """Whether a parameter is left to the model."""
+    return isinstance(parameter, str) and parameter == "auto"

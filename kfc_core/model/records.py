@@ -5,34 +5,49 @@ from typing import Any, ClassVar, Self
 
 from kfc_core.base import Estimator
 
-_KIND = "_record"
+_CLASS = "_class"
 
 
 class Record:
-    """A dataclass of arrays. What ``__post_init__`` derives from its fields is never stored."""
+    """A dataclass of arrays. What ``__post_init__`` derives from its fields is never stored.
 
-    _kinds: ClassVar[dict[str, type]] = {}
+    A subclass from outside this package is pickled as any object is, under its own name.
+    """
+
+    _classes: ClassVar[dict[str, type]] = {}
 
     def __init_subclass__(cls) -> None:
-        Record._kinds[cls.__name__] = cls
+        if cls.__module__.startswith(f"{__package__}."):
+            Record._classes[cls.__name__] = cls
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(_fields(self).values())
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
 
 def _plain(value: Any) -> Any:
-    if not isinstance(value, Record):
+    if type(value) is list:
+        return [_plain(item) for item in value]
+    if Record._classes.get(type(value).__name__) is not type(value):
         return value
-    names = [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
-    return {_KIND: type(value).__name__} | {name: _plain(getattr(value, name)) for name in names}
+    fields = {name: _plain(item) for name, item in _fields(value).items()}
+    return {_CLASS: type(value).__name__} | fields
 
 
 def _restored(value: Any) -> Any:
-    if not isinstance(value, dict) or _KIND not in value:
+    if type(value) is list:
+        return [_restored(item) for item in value]
+    if not isinstance(value, dict) or _CLASS not in value:
         return value
-    fields = {name: _restored(item) for name, item in value.items() if name != _KIND}
-    return Record._kinds[value[_KIND]](**fields)
+    fields = {name: _restored(item) for name, item in value.items() if name != _CLASS}
+    return Record._classes[value[_CLASS]](**fields)
 
 
 class RecordEstimator(Estimator):

@@ -6,22 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with, takes
+from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import one_hot, over_classes
 from kfc_core.data.labels import classes_of, encode_votes
 from kfc_core.data.rows import take_rows
 from kfc_core.data.splits import Split
 from kfc_core.ensembles.combined import Training
-from kfc_core.model.counting import counted_rows
-from kfc_core.model.features.design import Design, learn_design
-from kfc_core.model.growth import Growth, Member, rung_budget, thread_pools
+from kfc_core.model.draws import merged
+from kfc_core.model.features.design import Design
+from kfc_core.model.growth import Member, Shared, rung_budget, thread_pools
 from kfc_core.model.held_out import last_split, member_splits, shared_out
-from kfc_core.model.local_models.target import Target
 from kfc_core.model.losses import BaseLoss, LogLoss, SquaredError
+from kfc_core.model.numeric import is_auto
+from kfc_core.model.target import Target
+from kfc_core.numerics.blocks import row_blocks
 from kfc_core.numerics.jobs import run_jobs
+
+#: Rows predicted at once, so that their features and clusters stay in the cache. A power of two
+#: would map all features to the same few lines of it.
+BLOCK_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class Round:
 
 def fresh_step(step: Any) -> Any:
     """Return an unfitted copy. A wrapper that only forwards ``get_params`` cannot be cloned."""
-    return clone(step) if hasattr(type(step), "get_params") else copy.deepcopy(step)
+    return fresh_copy(step) if hasattr(type(step), "get_params") else copy.deepcopy(step)
 
 
 def can_grow(step: Any) -> bool:
@@ -78,8 +84,10 @@ class Plan:
 
     Attributes
     ----------
-    n_levels, signs, timing : arrays of shape (columns,)
-        The number of levels of each category; the others are as in `MemberTable`.
+    n_levels, signs : arrays of shape (columns,)
+        The number of levels of each category; and the monotonic constraints.
+    periods : dict
+        As in `Design`.
     user_splits : list of splits
         Those of a splitter, if any, which then also says what the members hold out.
     """
@@ -92,7 +100,7 @@ class Plan:
     loss: BaseLoss
     n_levels: Array
     signs: Array
-    timing: Array
+    periods: dict[int, list[float]]
     max_rungs: int | str
     user_splits: list[Split]
     seed: int
@@ -101,14 +109,13 @@ class Plan:
         """Fit clones of the steps on these rows; None means all."""
         kstep, fstep = fresh_step(self.kstep), fresh_step(self.fstep)
         data = self.data
-        data = Training(
-            *(take_rows(p, rows) for p in (data.X, data.y, data.sample_weight, data.groups))
-        )
+        parts = data.X, data.y, data.sample_weight, data.groups, data.draws
+        X, y, weights, groups, draws = (take_rows(part, rows) for part in parts)
+        data = Training(X, y, weights, groups, draws=draws)
         rows = np.arange(len(data.y)) if rows is None else rows
         with thread_pools().limit(limits=1, user_api="blas"):
             if self.grows:
                 return self._grow(kstep, fstep, data, rows, n_jobs, progress)
-            X, y, weights = data.X, data.y, data.sample_weight
             loss = None if type(self.loss) in (SquaredError, LogLoss) else self.loss
             if loss is not None and not takes(fstep.fit, "loss"):
                 raise ValueError("Another loss than 'squared_error' needs an F-step that takes it.")
@@ -128,44 +135,48 @@ class Plan:
         """Grow the members, and leave them in the steps."""
         names, rng = kstep.start(), np.random.default_rng(self.seed)
         fstep.start()
-        data, kept = counted_rows(data, labels=self.classes is not None)
+        data, kept = merged(data, labels=self.classes is not None)
         rows = rows[kept]
         X, weights, Y = data.X, data.sample_weight, self.loss.targets(data.y)
         assert weights is not None
+        weights, offsets = self.loss.reweigh(Y, weights)
         target = Target.learn(self.loss, self.classes, Y, weights)
-        budget = rung_budget(self.max_rungs, len(Y))
         strata: Array = np.zeros(len(rows), dtype=np.int8)
         if self.classes is not None:
             strata = np.unique(encode_votes(data.y, self.classes)[0], return_inverse=True)[1]
+        chooses = is_auto(getattr(kstep, "n_clusters", "auto"))
+        design = Design.learn(X, self.n_levels, self.signs, self.periods, curved=not chooses)
+        budget = rung_budget(self.max_rungs if chooses else "auto", fstep, len(Y))
+        shared = Shared(kstep, fstep, design, target, budget, Y, weights, data.groups)
 
-        def grow(splits: list[Split], like: list[Any]) -> tuple[Design, list[Member], Array]:
-            trains = [train for train, _ in splits]
-            columns = self.n_levels, self.signs, self.timing
-            design = learn_design(X, Y, weights, trains, rng, *columns)
-            growth = Growth(kstep, fstep, design, target, budget, Y, weights, data.groups)
-            jobs = [(growth, X, i, name, splits[i], like[i]) for i, name in enumerate(names)]
-            done = run_jobs(Growth.member, jobs, n_jobs=n_jobs, progress=progress)
-            return design, [member for member, _ in done], np.array([mean for _, mean in done])
+        def grow(splits: list[Split], like: list[Any]) -> dict[str, Member]:
+            seeds = rng.integers(2**31, size=len(names))
+            jobs = [(shared, *job) for job in zip(names, splits, seeds, like, strict=True)]
+            options: Any = {"n_jobs": n_jobs, "progress": progress, "prefer": "threads"}
+            return dict(zip(names, run_jobs(Shared.grow, jobs, **options), strict=True))
 
         if users := last_split(self.user_splits, rows, strata):
             splits = [(rng.permutation(users[0]), rng.permutation(users[1])) for _ in names]
         else:
             splits = member_splits(len(names), weights, strata, data.groups, rng)
         splits = shared_out(splits, strata)
-        design, members, means = grow(splits, [None] * len(names))
+        members = grow(splits, [None] * len(names))
         held_out = [
-            HeldOut(rows[test], target.predictions(member.scores.astype(np.float64)).T)
-            for (_, test), member in zip(splits, members, strict=True)
+            HeldOut(rows[test], target.predictions(member.held_out_scores + offsets[:, None]).T)
+            for (_, test), member in zip(splits, members.values(), strict=True)
         ]
         if users:
             # What a splitter holds out is large, and in time order the most recent: grow again.
             everything = [(rng.permutation(len(rows)), np.arange(0)) for _ in names]
-            design, members, means = grow(shared_out(everything, strata), members)
-        grown = dict(zip(names, members, strict=True))
-        kstep.keep(design.features, {name: one.partitions for name, one in grown.items()})
-        fstep.keep(
-            design.features,
-            target,
-            {name: (one.baseline, one.factor, one.rungs) for name, one in grown.items()},
-        )
-        return Round(kstep, fstep, self.classes, held_out, means)
+            members = grow(shared_out(everything, strata), list(members.values()))
+        kstep.keep(members)
+        fstep.keep(target, members)
+        shifts = np.tile(offsets, (len(names), 1))
+        if self.loss.keeps_total:
+            # The members grew on statistics out of fold, and so never saw their own total.
+            blocks = (X[rows] for rows in row_blocks(len(weights), 1, BLOCK_ROWS))
+            scores = np.vstack([fstep.scores(block, kstep.predict(block)) for block in blocks])
+            shifts += [self.loss.balance(Y, own.T, weights) for own in scores.transpose(1, 0, 2)]
+        fstep.shift(shifts)
+        mean_scores = np.array([member.mean_score for member in members.values()]) + shifts
+        return Round(kstep, fstep, self.classes, held_out, mean_scores)

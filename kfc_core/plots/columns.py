@@ -10,7 +10,9 @@ import pandas as pd
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.data.columns import NUMBER, Column
+from kfc_core.model.explaining.explanations import as_text
 from kfc_core.numerics.blocks import dense
+from kfc_core.plots.canvas import pyplot
 
 _MISSING, _UNSEEN = "(missing)", "(rare or unseen)"
 
@@ -33,20 +35,16 @@ class ColumnValues:
         """Read the user's column at this place from a table that the encoder gave."""
         column: Column = NUMBER if encoder.columns_ is None else encoder.columns_[place]
         own = dense(table[:, np.flatnonzero(encoder.sources_ == place)]).astype(np.float64)
-        if column["kind"] == "category":
-            words = [level or _MISSING for level in column["levels"]]
-            first, marks = np.full(len(own), np.nan), own[:, bool(column["ranks"]) :]
-            coded = encoder.n_levels_[encoder.sources_ == place].any()
-            marks = marks[:, :1] == np.arange(len(words)) if coded else marks[:, : len(words)]
-        else:
-            words = [*[_MISSING] * column["flagged"], *column["words"]]
-            marks = own[:, 1 : 1 + len(words)]
-            if encoder.n_levels_[encoder.sources_ == place].any():  # many words come as codes
-                codes = own[:, [1 + column["flagged"]]] == np.arange(len(column["words"]))
-                marks = np.column_stack([marks[:, : column["flagged"]], codes])
-            first = np.where(marks.any(axis=1), np.nan, own[:, 0])
+        is_category, flagged = column["kind"] == "category", column["flagged"]
+        words = [level or _MISSING for level in column["levels" if is_category else "words"]]
+        # The words come after the number and the flag of a missing one: as codes, or indicators.
+        marks = own[:, bool(column["ranks"]) if is_category else 1 + flagged :]
+        if encoder.n_levels_[encoder.sources_ == place].any():
+            marks = marks[:, :1] == np.arange(len(words))
+        marks = np.column_stack([own[:, 1 : 1 + flagged], marks[:, : len(words)]])
+        first = np.where(is_category | marks.any(axis=1), np.nan, own[:, 0])
         found = np.column_stack([marks, np.ones(len(own))]).argmax(axis=1)
-        labels = np.array([*words, _UNSEEN], dtype=object)[found]
+        labels = np.array([*[_MISSING] * flagged, *words, _UNSEEN], dtype=object)[found]
         return cls(encoder.input_names()[place], column["kind"], first, labels)
 
     @property
@@ -74,25 +72,21 @@ class ColumnValues:
             groups[f"({len(words) - most} others)"] = ~known & ~np.isin(self.words, common)
         return groups
 
-    def mark(self, axis: Any) -> None:
-        """Put dates, if these are dates, on a matplotlib axis."""
-        if self.kind == "date":
-            from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-            axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-            axis.set_major_formatter(ConciseDateFormatter(locator))
-
     def _text(self, number: float) -> str:
         return str(np.datetime64(int(number), "D")) if self.kind == "date" else as_text(number)
 
 
-def as_text(value: Any) -> str:
-    """Return a cell for a label: a fraction to four digits or its whole part, the rest as it is."""
-    if isinstance(value, float | np.floating) and not np.isnan(value):
-        return f"{value:.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{value:.4g}"
-    if pd.isna(value):
-        return _MISSING
-    return value if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
+def panels_for(ax: Any, count: int, across: int) -> Array:
+    """Return the given axes, or those of a new figure whose panels share their vertical scale."""
+    if ax is None:
+        down = -(-count // across)
+        figure = pyplot().figure(figsize=(3.4 * across + 0.6, 3 * down + 0.6), layout="constrained")
+        ax, unused = np.split(np.ravel(figure.subplots(down, across, sharey=True)), [count])
+        for panel in unused:
+            panel.remove()
+    if np.size(ax) != count:
+        raise ValueError(f"ax must hold {count} axes, one per panel, got {np.size(ax)}.")
+    return np.ravel(ax)
 
 
 def place_of(column: Any, names: Sequence[Any]) -> int:

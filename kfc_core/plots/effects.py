@@ -11,8 +11,8 @@ from kfc_core.data.frames import as_table
 from kfc_core.data.rows import take_rows
 from kfc_core.model.explaining.importances import pair_strengths
 from kfc_core.numerics.blocks import spread_rows
-from kfc_core.plots.canvas import as_typed, colours, pyplot
-from kfc_core.plots.columns import ColumnValues, place_of, score_name
+from kfc_core.plots.canvas import as_typed, colours
+from kfc_core.plots.columns import ColumnValues, panels_for, place_of, score_name
 
 _MOST_ROWS = 2000
 #: By default, this many columns and pairs are drawn.
@@ -40,15 +40,11 @@ class EffectDisplay:
 
     Attributes
     ----------
-    axes_ : array of matplotlib Axes
-        One for each panel. Set by ``plot``.
-    figure_ : matplotlib Figure
-        The figure that holds them.
+    axes_, figure_ : array of matplotlib Axes, and their Figure
 
     See Also
     --------
     ExplanationDisplay : The contributions of one row.
-    sklearn.inspection.PartialDependenceDisplay : Mean predictions as one column is set by hand.
 
     Examples
     --------
@@ -58,8 +54,6 @@ class EffectDisplay:
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
     >>> model = KFCRegressor(random_state=0).fit(X, y)
     >>> display = EffectDisplay.from_estimator(model, X, ["bmi", ("bmi", "bp")])
-    >>> len(display.axes_)
-    2
     """
 
     def __init__(self, effects: Sequence[tuple[Sequence[ColumnValues], Array]], score: str) -> None:
@@ -70,70 +64,42 @@ class EffectDisplay:
     def from_estimator(
         cls, estimator: Any, X: Rows, features: Any = None, *, label: Any = None, ax: Any = None
     ) -> Self:
-        """Explain up to 2,000 rows with a fitted KFC model, and draw the effects.
+        """Explain up to 2,000 rows of ``X`` with a fitted KFC model, and draw the effects.
 
-        Parameters
-        ----------
-        estimator : KFCClassifier or KFCRegressor
-            The fitted model.
-        X : table of shape (rows, columns)
-            The rows over which effects are averaged.
-        features : column, or list of columns and pairs of columns, optional
-            By name or position. By default the six leading columns and the three strongest pairs.
-        label : optional
-            The class whose score is drawn. Three or more classes need it; of two, the default is
-            ``classes_[1]``.
-        ax : Axes, or sequence of Axes, optional
-            One for each panel.
+        ``features`` is a column, or a list of columns and pairs, by name or position; by default
+        the six leading columns and the three strongest pairs. ``label`` is as in ``explain``, and
+        three or more classes need it. ``ax`` holds one Axes for each panel.
         """
-        estimator.explain(take_rows(X := as_table(X), np.arange(1)), label=label).to_frame()
-        if label is None and len(classes := getattr(estimator, "classes_", np.empty(0))) > 2:
-            raise ValueError(f"Pass label= to choose the class to draw: one of {classes.tolist()}.")
-        names = estimator.encoder_.input_names()
+        X = take_rows(X := as_table(X), np.arange(X.shape[0])[spread_rows(X.shape[0], _MOST_ROWS)])
+        why, encoder = estimator.explain(X, label=label), estimator.encoder_
+        terms, names, table = why.to_frame().to_numpy(), why.column_names, encoder.transform(X)
+        if why.by_row:
+            classes = estimator.classes_.tolist()
+            raise ValueError(f"Pass label= to choose the class to draw: one of {classes}.")
         if features is None:
             leading = np.argsort(-estimator.feature_importances_, kind="stable")[:_COLUMNS]
             features = [*(names[j] for j in leading), *pair_strengths(estimator).index[:_PAIRS]]
-        panels = [
-            [
-                place_of(one, names)
-                for one in (panel if pd.api.types.is_list_like(panel) else [panel])
-            ]
-            for panel in (features if pd.api.types.is_list_like(features) else [features])
-        ]
-        if not panels or any(not len({*own}) == len(own) in (1, 2) for own in panels):
+        panels = [[place_of(one, names) for one in _listed(panel)] for panel in _listed(features)]
+        if not panels or any(not len({*places}) == len(places) in (1, 2) for places in panels):
             raise ValueError(f"features must list columns or pairs of columns, got {features!r}.")
-        X = take_rows(X, np.arange(X.shape[0])[spread_rows(X.shape[0], _MOST_ROWS)])
-        why, table = estimator.explain(X, label=label), estimator.encoder_.transform(X)
-        terms = why.to_frame().to_numpy()
-        effects = [
-            (
-                [ColumnValues.of(estimator.encoder_, table, j) for j in own],
-                terms[:, own].sum(axis=1),
-            )
-            for own in panels
-        ]
-        return cls(effects, score_name(estimator, why[0].label)).plot(ax)
+        columns = [[ColumnValues.of(encoder, table, j) for j in places] for places in panels]
+        effects = zip(columns, (terms[:, places].sum(axis=1) for places in panels), strict=True)
+        return cls(list(effects), score_name(estimator, why[0].label)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on one axes for each panel, or on a new figure whose panels share their scale."""
         count = len(self.effects)
-        across = min(count, 3) if count != 4 else 2
-        if ax is None:
-            down = -(-count // across)
-            size = (3.6 * across + 0.6, 3 * down + 0.3)
-            grid = pyplot().subplots(down, across, figsize=size, sharey=True, layout="constrained")
-            ax, unused = np.split(np.ravel(grid[1]), [count])
-            for panel in unused:
-                panel.remove()
-        panels = np.ravel(ax)
-        if len(panels) != count:
-            raise ValueError(f"ax must hold {count} axes, one per panel, got {len(panels)}.")
+        panels = panels_for(ax, count, across := min(count, 3) if count != 4 else 2)
         for panel, (columns, terms) in zip(panels, self.effects, strict=True):
             _draw(panel, columns, terms)
         for panel in panels[::across]:
             panel.set_ylabel(f"contribution to\n{as_typed(self.score)}")
         self.axes_, self.figure_ = panels, panels[0].figure
         return self
+
+
+def _listed(value: Any) -> Any:
+    return value if pd.api.types.is_list_like(value) else [value]
 
 
 def _draw(ax: Any, columns: Sequence[ColumnValues], terms: Array) -> None:
@@ -160,15 +126,17 @@ def _curves(ax: Any, column: ColumnValues, groups: dict[str, Array], terms: Arra
         bins = x if len(np.unique(x)) <= _POINTS else np.unique(np.hstack(edges)).searchsorted(x)
         places, by_bin = pd.Series(x).groupby(bins).mean(), pd.Series(y).groupby(bins)
         ax.scatter(x, y, s=4, color=colour, alpha=0.15, linewidths=0, rasterized=True)
-        ax.fill_between(
-            places, *map(by_bin.quantile, _SPREAD), color=colour, alpha=0.2, linewidth=0
-        )
+        ax.fill_between(places, *map(by_bin.quantile, _SPREAD), facecolor=colour, alpha=0.2)
         ax.plot(places, by_bin.mean(), color=colour, label=as_typed(name))
     words = sorted({*column.words[~known]}) if len(groups) == 1 else []
     for word, colour in zip(words, colours(len(words) + 1)[1:], strict=True):
         level = terms[column.words == word].mean()
         ax.axhline(level, color=colour, linestyle="--", label=as_typed(word))
-    column.mark(ax.xaxis)
+    if column.kind == "date":
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def _bars(ax: Any, column: ColumnValues, groups: dict[str, Array], terms: Array) -> None:
@@ -177,13 +145,11 @@ def _bars(ax: Any, column: ColumnValues, groups: dict[str, Array], terms: Array)
     if np.isnan(column.numbers).all():
         names.sort(key=lambda name: terms[levels[name]].mean())
     width = 0.8 / len(groups)
-    for index, ((name, rows), colour) in enumerate(
-        zip(groups.items(), colours(len(groups)), strict=True)
-    ):
+    for index, (name, rows) in enumerate(groups.items()):
         own = (terms[rows & levels[level]] for level in names)
         cells = {at + (index + 0.5) * width - 0.4: one for at, one in enumerate(own) if len(one)}
         means = [one.mean() for one in cells.values()]
-        ax.bar(list(cells), means, width, color=colour, label=as_typed(name))
+        ax.bar(list(cells), means, width, color=colours(len(groups))[index], label=as_typed(name))
         ends = np.array([np.quantile(one, _SPREAD) for one in cells.values()])
         ax.vlines(list(cells), *ends.T, color="black", linewidth=1)
     slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) * len(names) > 30 else {}

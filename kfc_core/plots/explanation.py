@@ -5,19 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from kfc_core.arrays import Rows
-from kfc_core.model.explaining.explanations import Explanation
+from kfc_core.model.explaining.explanations import Explanation, as_text
 from kfc_core.plots.canvas import as_typed, axes, colours
-from kfc_core.plots.columns import as_text, score_name
+from kfc_core.plots.columns import score_name
 
-#: Free text is cut to this many characters.
-_VALUE_WIDTH = 40
+_VALUE_WIDTH = 40  # free text is cut to this many characters
 
 
 class ExplanationDisplay:
-    """The columns that moved one prediction most: a bar for the members' mean, a dot for each.
-
-    Each bar names its column and the row's value. The title has the prediction and the probability,
-    and the axis says how the baseline and the bars add up to the score.
+    """The columns that moved one prediction most: a bar for the model, a dot for each member.
 
     Parameters
     ----------
@@ -28,10 +24,7 @@ class ExplanationDisplay:
 
     Attributes
     ----------
-    ax_ : matplotlib Axes
-        The axes with the bars. Set by ``plot``.
-    figure_ : matplotlib Figure
-        The figure that holds them.
+    ax_, figure_ : matplotlib Axes and Figure
 
     See Also
     --------
@@ -66,20 +59,18 @@ class ExplanationDisplay:
     def plot(self, ax: Any = None, *, max_columns: int = 10) -> Self:
         """Draw the ``max_columns`` largest contributions, and the rest as one bar."""
         row = self.explanation
-        if row.contributions is None or row.intercepts is None:
-            raise ValueError("This plot shows contributions, which need linear local models.")
-        terms = row.contributions.to_numpy()
-        order = np.argsort(-np.abs(terms.mean(axis=1)), kind="stable")
-        names = [str(name) for name in row.contributions.index[order[:max_columns]]]
+        # The model's contributions come first, and then each member's.
+        terms = np.column_stack([series := row.to_series(), np.asarray(row.contributions)])
+        leading, rest = np.split(np.argsort(-np.abs(terms[:, 0]), kind="stable"), [max_columns])
+        names, shown = [str(name) for name in series.index[leading]], terms[leading]
         if row.data is not None:
-            cells = zip(names, row.data.iloc[order[:max_columns]], strict=True)
+            cells = zip(names, row.data.iloc[leading], strict=True)
             names = [f"{name} = {as_text(cell)[:_VALUE_WIDTH]}" for name, cell in cells]
-        shown = terms[order[:max_columns]]
-        if len(rest := order[max_columns:]):
+        if len(rest):
             names.append(f"the other {len(rest)}")
             shown = np.vstack([shown, terms[rest].sum(axis=0)])
         ax = axes(ax, (7, 1.9 + 0.32 * len(names)))
-        places, means = np.arange(len(names)), shown.mean(axis=1)
+        places, means, shown = np.arange(len(names)), shown[:, 0], shown[:, 1:]
         up, down = colours(2)
         ax.barh(places, means, color=[up if mean >= 0 else down for mean in means])
         dots = shown.ravel(), np.repeat(places, shown.shape[1])
@@ -88,13 +79,11 @@ class ExplanationDisplay:
         ax.set_yticks(places, [as_typed(name) for name in names])
         ax.set_ylim(len(names) - 0.4, -0.6)
         ax.use_sticky_edges = False
-        ax.legend(loc="best")
+        ax.legend()
         title = [f"Predicted {as_text(row.prediction)}", f"agreement {row.agreement:.2f}"]
         if row.probability is not None:
             title.insert(1, f"P({row.label}) = {row.probability:.3g}")
-        baseline, total = row.intercepts.mean(), means.sum()
-        steps = f"{as_text(baseline)} {'+' if total >= 0 else '-'} {as_text(abs(total))}"
-        sums = f"baseline {steps} = {as_text(baseline + total)}"
+        sums = f"baseline {as_text(row.baseline)} + bars = {as_text(row.baseline + means.sum())}"
         ax.set_xlabel(as_typed(f"contribution to {self.score}\n{sums}"))
         ax.set_title(as_typed(", ".join(title)))
         self.ax_, self.figure_ = ax, ax.figure

@@ -41,7 +41,7 @@ def kfc_divergences() -> Iterator[DivergenceSpec]:
     ]:
         yield DivergenceSpec(
             name=name,
-            target=f"kfc_core.model.clustering.divergences:{cls}",
+            target=f"kfc_core.model.divergences:{cls}",
             summary=summary,
             params={"degree": degree} if name == "polynomial" else {},
             api=1,

@@ -19,7 +19,7 @@ from kfc_core.combining.base import BaseCombiner, learner_of
 from kfc_core.combining.cstep import CStep
 from kfc_core.combining.ties import BaseTieBreaker
 from kfc_core.data.labels import as_labels, encode_votes
-from kfc_core.model.clustering.divergences import BaseDivergence
+from kfc_core.model.divergences import BaseDivergence
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import Spec
 from kfc_core.testing.faults import require

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit
 from kfc_core.data.checks import check_columns, check_sample_weight
-from kfc_core.model.clustering.divergences import BaseDivergence, resolve_divergence
 from kfc_core.model.clustering.lloyd import Lloyd, inside, lifted, nearest, planes
+from kfc_core.model.divergences import BaseDivergence, resolve_divergence
 from kfc_core.numerics.blocks import row_blocks
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kfc_core.arrays import Array
-from kfc_core.model.clustering.divergences import BaseDivergence
+from kfc_core.model.divergences import BaseDivergence
 from kfc_core.numerics.blocks import row_blocks
 
 

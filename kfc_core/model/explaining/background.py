@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.numerics.blocks import dense
@@ -57,13 +58,8 @@ def _correlated_order(V: Array, rng: np.random.Generator) -> Array:
     """Return the argsort of random normal rows, correlated as the ranks of (columns, rows) are."""
     if len(V) >= (size := V.shape[1]):  # so few rows say little of so many correlations
         return rng.permuted(np.tile(np.arange(size), (len(V), 1)), axis=1)
-    order = V.argsort()
-    ordered, scores = np.take_along_axis(V, order, axis=1), np.empty(V.shape)
-    # Equal values share the mean of their normal scores.
-    ties = (np.diff(ordered, prepend=-np.inf) > 0).cumsum() - 1
-    normal = np.tile(ndtri((np.arange(size) + 0.5) / size), len(V))
-    shared = (np.bincount(ties, normal) / np.bincount(ties))[ties]
-    np.put_along_axis(scores, order, shared.reshape(V.shape), axis=1)
+    scores = ndtri((rankdata(V, axis=1) - 0.5) / size)
+    scores -= scores.mean(axis=1, keepdims=True)
     factor = np.asarray(np.linalg.qr(scores.T, mode="r"))
     return (factor.T @ rng.standard_normal((len(factor), size))).argsort()
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array
-from kfc_core.model.explaining.contributions import Explainer, explainer_of, has_contributions
-from kfc_core.numerics.blocks import dense, row_blocks
+from kfc_core.model.explaining.contributions import Explainer, explainer_of
+from kfc_core.numerics.blocks import dense
 
 #: Rare values share rows where they would take more cells than this, but have this many rows.
 _RARE_CELLS, _FEWEST_RARE_ROWS = 2**18, 32
@@ -20,20 +20,19 @@ _WEAKEST_PAIR = 0.05
 
 def importances(model: Any) -> Array:
     """Return each column's share of the root mean square contributions, on the background."""
-    if not has_contributions(model):
+    if (explainer := explainer_of(model)) is None:
         raise AttributeError("feature_importances_ needs linear local models.")
     if not model._importances_:  # they would slow every fit, so they wait until they are asked for
-        sizes = _sizes(model, explainer_of(model))
+        sizes = _sizes(model, explainer)
         model._importances_[:] = sizes / (sizes.sum() or 1)
     return np.array(model._importances_)
 
 
 def _sizes(model: Any, explainer: Explainer) -> Array:
     def mean_contributions(X: Any) -> Array:
-        outputs = explainer.scores(X).mean(axis=1).argmax(axis=0)
-        blocks = row_blocks(len(outputs), X.shape[1], cells=2**21)
-        parts = [explainer.contributions(X[rows], outputs[rows]).mean(axis=1) for rows in blocks]
-        return np.concatenate(parts) / explainer.unit
+        scores = explainer.scores(X)
+        terms = explainer.contributions(X, scores, scores.mean(axis=1).argmax(axis=0))
+        return terms.mean(axis=1) / explainer.target.scale
 
     background, (columns, values, shares) = explainer.background, model._rare_values_
     squares = np.square(mean_contributions(background)).mean(axis=0)
@@ -55,15 +54,16 @@ def pair_strengths(model: Any) -> pd.Series:
     does alone. Between two rows, that is half of f(a, b) - f(a', b) - f(a, b') + f(a', b').
     """
     explainer, shares = explainer_of(model), importances(model)
+    assert explainer is not None  # or there would be no importances
     leading = np.argsort(-shares, kind="stable")[: min(_PAIRED_COLUMNS, np.count_nonzero(shares))]
     pairs = list(itertools.combinations(leading.tolist(), 2))
     X = dense(explainer.background[: min(_PAIR_ROWS, 2**20 // len(explainer.sources) + 2)])
-    scores = explainer.scores(X).mean(axis=1) / explainer.unit
+    scores = explainer.scores(X).mean(axis=1) / explainer.target.scale
     own = scores.argmax(axis=0), np.arange(len(X))
 
     def change(*columns: int) -> Array:
         mixed = np.where(np.isin(explainer.sources, columns), np.roll(X, 1, axis=0), X)
-        return (explainer.scores(mixed).mean(axis=1) / explainer.unit - scores)[own]
+        return (explainer.scores(mixed).mean(axis=1) / explainer.target.scale - scores)[own]
 
     alone = {column: change(column) for column in leading}
     sizes = [np.linalg.norm(change(a, b) - alone[a] - alone[b]) / 2 for a, b in pairs]

@@ -1,7 +1,6 @@
 """How each member of a fitted KFC model scored on held-out rows, and what it is made of."""
 
-import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,46 +9,34 @@ import pandas as pd
 from kfc_core.arrays import Array
 from kfc_core.combining.scores import score_columns
 from kfc_core.data.rows import take_rows
-from kfc_core.model.explaining.contributions import has_contributions
+from kfc_core.model.explaining.contributions import explainer_of
+from kfc_core.model.explaining.explanations import Printed, as_text
 from kfc_core.model.explaining.importances import importances, pair_strengths
 
-#: A summary prints this many columns and pairs, and this many characters of a name.
-_COLUMNS, _PAIRS, _NAME_WIDTH = 10, 5, 30
+#: A summary prints this many columns and pairs.
+_COLUMNS, _PAIRS = 10, 5
 
 
-class Summary(pd.DataFrame):
-    """A table by divergence, which prints the leading columns and pairs below itself.
+class Summary(Printed, pd.DataFrame):
+    """A table by divergence, which prints the leading ``importances`` and ``pairs`` below itself.
 
-    Attributes
-    ----------
-    importances, pairs : Series
-        By column and by pair of columns, largest first. Empty unless the local models are linear.
+    Those are Series, largest first, and empty unless the local models are linear.
     """
 
     _metadata = ["importances", "pairs"]  # noqa: RUF012  (pandas' list of a subclass's attributes)
 
-    def __repr__(self) -> str:
-        return "\n\n".join([self.to_string(float_format="{:.4g}".format), *self._sections()])
-
-    def _repr_html_(self) -> str:
-        sections = "".join(f"<pre>{html.escape(text)}</pre>" for text in self._sections())
-        return str(self.to_html(float_format="{:.4g}".format)) + sections
-
-    def _sections(self) -> Iterator[str]:
-        def short(name: Any) -> str:
-            text = str(name)
-            return text if len(text) <= _NAME_WIDTH else f"{text[: _NAME_WIDTH - 11]}~{text[-10:]}"
-
-        columns = [(short(name), one) for name, one in self.importances.iloc[:_COLUMNS].items()]
-        if len(rest := self.importances.iloc[_COLUMNS:]):
-            columns.append((f"the other {len(rest)}", rest.sum()))
-        pairs = [
-            (f"{short(a)} & {short(b)}", one) for (a, b), one in self.pairs.iloc[:_PAIRS].items()
+    def _printed(self) -> tuple[pd.DataFrame, str]:
+        columns, pairs = self.importances.head(_COLUMNS), self.pairs.head(_PAIRS)
+        pairs = pairs.set_axis([f"{a} & {b}" for a, b in pairs.index])
+        sections = [
+            "\n".join([title, *(f"{share:6.1%}  {name}" for name, share in shares.items())])
+            for title, shares in [
+                ("Columns, by importance", columns),
+                ("Pairs, by interaction", pairs),
+            ]
+            if len(shares)
         ]
-        width = max((len(name) for name, _ in columns + pairs), default=0)
-        for title, lines in ("Columns, by importance", columns), ("Pairs, by interaction", pairs):
-            if lines:
-                yield "\n".join([title, *(f"{name:{width}}  {one:6.1%}" for name, one in lines)])
+        return pd.DataFrame(self).map(as_text), "\n\n".join(sections)
 
 
 def held_out_scores(
@@ -80,7 +67,7 @@ def summary(model: Any) -> pd.DataFrame:
         len(own) if isinstance(own, list) else 1 for own in model.fstep_.models_.values()
     ]
     table.importances = table.pairs = pd.Series(dtype=float)
-    if has_contributions(model):
+    if explainer_of(model) is not None:
         shares = pd.Series(importances(model), model.encoder_.input_names(), name="importance")
         table.importances = shares.sort_values(ascending=False, kind="stable")
         table.pairs = pair_strengths(model)

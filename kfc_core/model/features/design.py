@@ -1,264 +1,219 @@
-"""Learn a table's features, and lay out each member's own.
+"""Learn what the members read of a table, and lay out each member's own features.
 
-Each source gives three features. Its *even* scale, half rank and half standard score, is what
-partitions and the slopes in grids use. Its *near* scale is the standard score within the usual
-range, for the slopes in clusters. Its *linear* scale goes on beyond that range, for the global
-model. What looks at the target, the statistics of categories and the screening of a wide table, is
-learned from each member's training rows alone.
+What looks at the target, the statistics of categories and the screening of a wide table, is learned
+from each member's training rows alone.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.data.splits import Split
 from kfc_core.model import settings
-from kfc_core.model.features.categories import shared_tables, target_statistics
-from kfc_core.model.features.curves import Features, Sources
-from kfc_core.model.features.scaler import SAMPLE_ROWS, Ranges, Scaler
-from kfc_core.model.features.screening import screen
-from kfc_core.numerics.blocks import row_blocks, spread_rows
-from kfc_core.protocols import MemberTable
+from kfc_core.model.features.categories import has_indicators, plain_tables, target_statistics
+from kfc_core.model.features.curves import Feature, FeatureList, Projection
+from kfc_core.model.features.events import one_off_events
+from kfc_core.model.features.scales import Source
+from kfc_core.model.features.screening import choose_columns, learn_projection, unscreened
+from kfc_core.numerics.blocks import dense, row_blocks, spread_rows
 
-EVEN, NEAR, LINEAR, CODE = range(4)
-#: The cells of a wide table from which its components and its screening are learned.
-_WIDE_CELLS = 10**7
+#: The rows from which quantiles and moments are taken. The extremes come from all rows.
+_SAMPLE_ROWS = 4096
+#: A curved global model has about this many pieces in all, and at most this many knots a column.
+_CURVED_RAMPS, _CURVED_KNOTS = 300, 8
+#: In a constrained column it has this many, so that it can undo a rung that is too steep.
+_CONSTRAINED_KNOTS = 33
 
 
-@dataclass
-class Share:
-    """One member's training rows, and the sources that it alone has or may use.
+class MemberTable:
+    """One member's features, for its training rows and then its held-out rows.
 
-    ``out_of_fold`` holds, by source, the values that its training rows get in place of a look-up.
+    It is provisional, like the growing part of the steps' protocols, which gets it.
+
+    Attributes
+    ----------
+    values : float32 array of shape (features, rows)
+        The training rows are shuffled.
+    n_train : int
+        The number of training rows.
+    even, standard : arrays of shape (sources,)
+        The places in ``values`` of the numbers to partition by, each a column or a statistic of a
+        category: as half rank and half standard score, which come first, and as standard scores.
+    linear : array
+        The places of the global model's features, which extend beyond the training range.
+    codes : array
+        The places of the codes of levels: those of categories, and of numbers that repeat.
+    signs : array of shape (features,)
+        1 or -1 where the score may only rise or fall with the feature, otherwise 0.
+    wide : array or sparse matrix of shape (rows, columns), or None
+        All columns of a wide table, scaled. The features then cover only some of them.
+    wide_penalty : float
+        The ridge penalty that suits those columns, in rows.
     """
 
-    train: Array
-    sources: list[int] = field(default_factory=list)
-    out_of_fold: dict[int, Array] = field(default_factory=dict)
-    wide_penalty: float = 0.0
+    def __init__(
+        self,
+        _design: "Design",
+        _sources: Sequence[Source],
+        _codes: Sequence[Feature],
+        _split: Split,
+        _wide_penalty: float,
+    ) -> None:
+        self._X, self._rows, self._sources = _design.X, np.concatenate(_split), _sources
+        self.n_train, self.wide_penalty = len(_split[0]), _wide_penalty
+        self.listed = FeatureList([], self._X.shape[1], _design.projection)
+        scaled = [(source.even, source) for source in _sources]
+        scaled += [(source.standard, source) for source in _sources]
+        scaled += [(piece, source) for source in _sources for piece in source.linear]
+        owners = [source for _, source in scaled]
+        features = [*(feature for feature, _ in scaled), *_codes]
+        places, self.values = self._add(features, owners, np.float32)
+        ends = [len(_sources), 2 * len(_sources), len(scaled)]
+        self.even, self.standard, self.linear, self.codes = np.split(places, ends)
+        self.signs = np.zeros(len(places), dtype=np.float32)
+        self.signs[: len(owners)] = [source.sign for source in owners]
+        self.wide = None
+        if _design.projection is not None:
+            self.wide = _design.projection.scaler(self._X[self._rows]).astype(np.float32)
+
+    def add(
+        self, functions: Sequence[Callable[[Array], Array]], dtype: Any = np.float32
+    ) -> tuple[Array, Array]:
+        """Make one more feature of each source, a function of its even one, for partitions to use.
+
+        This returns their places and their values, (sources, rows), which ``values`` does not get.
+        """
+        pairs = zip(self._sources, functions, strict=True)
+        features = [source.even.mapped(function) for source, function in pairs]
+        return self._add(features, self._sources, dtype)
+
+    def _add(
+        self, features: list[Feature], owners: Sequence[Source], dtype: Any
+    ) -> tuple[Array, Array]:
+        packed, X = self.listed.pack(features), self._X
+        values = np.empty((len(features), len(self._rows)), dtype=dtype)
+        for block in row_blocks(len(self._rows), len(features) + X.size // X.shape[0], 2**16):
+            values[:, block] = packed(X[self._rows[block]])
+        for row, feature, source in zip(values, features, owners, strict=False):
+            if source.stand_ins is not None:
+                row[: self.n_train] = feature.heights[source.stand_ins]
+        places = len(self.listed.features) + np.arange(len(features), dtype=np.uint32)
+        self.listed.features.extend(features)
+        return places, values
 
 
 @dataclass
 class Design:
-    """All the members' features, each with its scale (``kind``) and as in `MemberTable`."""
+    """What the members share of a numeric table ``X``.
 
-    features: Features
-    kind: Array
+    Attributes
+    ----------
+    n_levels, signs : arrays of shape (columns,)
+        The number of levels of each category's codes, otherwise 0; and the monotonic constraints.
+    periods : dict
+        The lengths of each date's cycles, by the column that holds its days.
+    curved : bool
+        Whether the global model bends in each column, as it must where the partitions are few.
+    sources : dict
+        By column, what has been learned of it so far without the target.
+    """
+
+    X: Rows
+    n_levels: Array
     signs: Array
-    timing: Array
-    shares: list[Share]
+    periods: dict[int, list[float]]
+    curved: bool
+    projection: Projection | None
+    sources: dict[int, list[Source]]
 
-    def table(self, X: Rows, member: int, rows: Array) -> MemberTable:
-        """Return a member's features for these rows, which start with its training rows."""
-        share, every = self.shares[member], self.features
-        ids = np.flatnonzero(np.isin(every.source, share.sources))
-        own, used = every.take(ids), np.unique(every.source[ids])
-        values = np.empty((len(ids), len(rows)), dtype=np.float32)
-        for block in row_blocks(len(rows), len(ids) + X.size // X.shape[0], cells=2**20):
-            V = own.sources(X[rows[block]])
-            for place, source in enumerate(used):
-                if source in share.out_of_fold:
-                    part = share.out_of_fold[source][block]
-                    V[place, : len(part)] = part
-            values[:, block] = own.from_sources(V)
-        scales = (np.flatnonzero(self.kind[ids] == kind) for kind in (EVEN, NEAR, LINEAR, CODE))
-        even, near, linear, codes = scales
-        scaler = every.sources.wide
-        return MemberTable(
-            values=values,
-            n_train=len(share.train),
-            ids=ids,
-            even=even,
-            near=near,
-            linear=linear,
-            codes=codes,
-            signs=self.signs[ids],
-            timing=self.timing[ids],
-            wide=None if scaler is None else scaler(X[rows]).astype(np.float32),
-            wide_penalty=share.wide_penalty,
-        )
+    @classmethod
+    def learn(
+        cls, X: Rows, n_levels: Any = 0, signs: Any = 0, periods: Any = (), *, curved: bool = False
+    ) -> Self:
+        """Learn what needs no target."""
+        width = X.shape[1]
+        n_levels, signs = np.broadcast_to(n_levels, width), np.broadcast_to(signs, width)
+        if width > settings.MOST_COLUMNS:
+            return cls(
+                X, n_levels, signs, dict(periods), curved, learn_projection(X, n_levels, signs), {}
+            )
+        design = cls(X, n_levels, signs, dict(periods), curved, None, {})
+        design.sources = design._plain_sources(np.arange(width))
+        return design
 
+    def choose(self, Y: Array | None, train: Array) -> tuple[dict[int, list[Source]], float]:
+        """Return the sources for these training rows by column, and a wide table's penalty."""
+        if self.projection is None:
+            return self.sources, 0.0
+        if Y is not None:
+            Y = Y / (np.abs(Y).max() or 1)
+        always = unscreened(self.n_levels, self.signs)
+        columns, penalty = choose_columns(self.X, self.projection, always, Y, train)
+        return self._plain_sources(columns), penalty
 
-def learn_design(
-    X: Rows,
-    Y: Array | None,
-    weights: Array,
-    trains: Sequence[Array],
-    rng: np.random.Generator,
-    n_levels: Array | None = None,
-    signs: Array | None = None,
-    timing: Array | None = None,
-    additive: bool = False,
-) -> Design:
-    """Learn the features of members with these training rows.
+    def sources_for(self, Y: Array | None, train: Array) -> list[Source]:
+        """Return the sources of a table that has no categories."""
+        return [source for own in self.choose(Y, train)[0].values() for source in own]
 
-    ``Y`` is (outputs, rows). Per column, ``n_levels`` is positive for the codes of a category, and
-    ``signs`` and ``timing`` are as in `MemberTable`. An ``additive`` global model is curved in each
-    source.
-    """
-    width = X.shape[1]
-    n_levels, signs, timing = (
-        np.zeros(width, dtype=int) if one is None else one for one in (n_levels, signs, timing)
-    )
-    shares = [Share(train) for train in trains]
-    if Y is not None:
-        Y = Y - (Y @ weights / weights.sum())[:, None]
-        Y = (Y / (np.abs(Y).max() or 1)).astype(np.float32)
-    wide, components, chosen = _choose_columns(X, Y, shares, n_levels, signs)
+    def table(
+        self, Y: Array, weights: Array, units: Array, split: Split, rng: np.random.Generator
+    ) -> MemberTable:
+        """Return a member's features for its split of the rows. Rows of one unit share a fold."""
+        train = split[0]
+        Y = Y[:, train] - Y[:, train].mean(axis=1, keepdims=True)
+        Y = Y / (np.abs(Y).max() or 1)
+        by_column, wide_penalty = self.choose(Y, train)
+        sources = [source for own in by_column.values() for source in own]
+        folds = rng.integers(settings.STATISTIC_FOLDS, size=len(units))[units[train]]
+        codes = []
+        for column in by_column:
+            n_levels = int(self.n_levels[column]) if column < len(self.n_levels) else 0
+            if n_levels > 2:
+                codes.append(Feature(column, None, np.arange(n_levels + 1.0)))
+            codes += [source.levels for source in by_column[column] if source.levels]
+            if not has_indicators(n_levels):
+                own = self.X[train, column].astype(np.intp) + 1
+                for table, stand_ins in target_statistics(own, n_levels, Y, weights[train], folds):
+                    source = Source.of_lookup(column, table, own[:_SAMPLE_ROWS], stand_ins)
+                    sources += [source] if source else []
+            if column in self.periods and len(Y) == 1:
+                events = one_off_events(column, self.X[train, column], Y[0], self.periods[column])
+                sources += [Source(events, events, [events])] if events else []
+        return MemberTable(self, sources, codes, split, wide_penalty)
 
-    columns: list[int] = []
-    tables: list[Array | None] = []
-    codes_at = []
+    def _plain_sources(self, columns: Array) -> dict[int, list[Source]]:
+        samples, found = self._samples(columns), {}
+        n_knots = 2
+        if self.curved:
+            n_knots = int(np.clip(_CURVED_RAMPS // max(len(columns), 1), 2, _CURVED_KNOTS))
+        for column, sample in zip(columns.tolist(), samples, strict=True):
+            found[column] = [one for one in self._sources_of(column, sample, n_knots) if one]
+        return found
 
-    def add(column: int, table: Array | None, owners: Sequence[Share]) -> int:
-        for share in owners:
-            share.sources.append(len(columns))
-        columns.append(column)
-        tables.append(table)
-        return len(columns) - 1
+    def _sources_of(self, column: int, sample: Array, n_knots: int) -> Iterator[Source | None]:
+        if column >= self.X.shape[1]:
+            yield Source.of_number(column, sample, 0, n_knots)
+        elif self.n_levels[column]:
+            codes = self.X[:, column].astype(np.intp) + 1
+            for table in plain_tables(codes, int(self.n_levels[column])):
+                yield Source.of_lookup(column, table, sample.astype(np.intp) + 1)
+        else:
+            sign = int(self.signs[column])
+            yield Source.of_number(column, sample, sign, _CONSTRAINED_KNOTS if sign else n_knots)
 
-    for column in np.flatnonzero(chosen.any(axis=0)).tolist():
-        owners = [share for share, has in zip(shares, chosen[:, column], strict=True) if has]
-        if column >= width or not (count := int(n_levels[column])):
-            add(column, None, owners)
-            continue
-        codes = X[:, column].astype(np.intp) + 1
-        for table in shared_tables(codes, count):
-            add(column, table, owners)
-        if count > 2 and Y is not None:
-            codes_at.append(add(column, np.arange(count + 1.0), owners))
-            for share in owners:
-                own = codes[share.train], count, Y[:, share.train], weights[share.train], rng
-                for table, values in target_statistics(*own):
-                    share.out_of_fold[add(column, table, [share])] = values
-
-    sources = Sources(width, np.array(columns, dtype=np.intp), tables, wide, components)
-    source_signs, timing = np.pad([signs, timing], [(0, 0), (0, settings.COMPONENTS)])[:, columns]
-    free = np.clip(settings.ADDITIVE_RAMPS // max(len(columns), 1), *settings.ADDITIVE_KNOTS)
-    n_knots = np.where(source_signs, settings.CONSTRAINED_KNOTS, free if additive else 2)
-    codes = np.array(codes_at, dtype=np.intp)
-    features, kind = _learn_curves(sources, X, codes, source_signs, n_knots)
-    return Design(features, kind, source_signs[features.source], timing[features.source], shares)
-
-
-def _choose_columns(
-    X: Rows, Y: Array | None, shares: list[Share], n_levels: Array, signs: Array
-) -> tuple[Scaler | None, Array | None, Array]:
-    """Return a wide table's scaler and components, and which of its columns each member gets.
-
-    That is (members, columns + components) of bools. This also sets each ``wide_penalty``.
-    """
-    n_rows, width = X.shape
-    if width <= settings.MOST_COLUMNS:
-        return None, None, np.ones((len(shares), width), dtype=bool)
-    most = int(np.clip(_WIDE_CELLS // (1 if sparse.issparse(X) else width), 2000, 100_000))
-    sample = X[spread_rows(n_rows, most)]
-    wide = Scaler.of_sparse(X) if sparse.issparse(X) else Ranges.of(sample.T).scaler(clip=True)
-    # Codes are no amounts, and a constraint must see every path from its column: both bypass this.
-    always = (signs != 0) | (n_levels > 0)
-    if np.count_nonzero(n_levels) > settings.MOST_COLUMNS // 2:
-        # Too many to keep: a line and a parabola in the codes cover most of a few levels.
-        always &= (signs != 0) | (n_levels > settings.SCREENED_LEVELS)
-    if sparse.issparse(X):  # beside many indicators, the scale of a full column would hide it
-        full = np.flatnonzero(np.bincount(X.indices, minlength=width) > n_rows / 2)
-    wide.factor[always] = 0
-    scaled = wide(sample).astype(np.float32)
-    components = randomized_svd(scaled, settings.COMPONENTS, n_iter=2, random_state=0)[2].T
-    chosen = np.zeros((len(shares), width + components.shape[1]), dtype=bool)
-    chosen[:, :width] = always
-    if sparse.issparse(X):
-        chosen[:, full[: settings.COMPONENTS]] = True
-    for share, own in zip(shares, chosen, strict=True):
-        if Y is None:
-            own[width:] = True
-            continue
-        rows = share.train[spread_rows(len(share.train), most)]
-        scaled, target = wide(X[rows]).astype(np.float32), Y[:, rows].T
-        kept, share.wide_penalty = screen(scaled, target, settings.MOST_COLUMNS - len(components.T))
-        projected = scaled @ components
-        projected = (projected - projected.mean(axis=0)) / (projected.std(axis=0) + 1e-12)
-        own[kept] = own[width + screen(projected, target, settings.COMPONENTS)[0]] = True
-    return wide, components, chosen
-
-
-class _Curve(NamedTuple):
-    kind: int
-    source: int
-    offset: float
-    knots: Array
-    slopes: Array
-
-
-def _learn_curves(
-    sources: Sources, X: Rows, codes: Array, signs: Array, n_knots: Array
-) -> tuple[Features, Array]:
-    """Return the features of the sources, ordered by kind and then by source, and their kinds."""
-    n_rows, count = X.shape[0], len(sources.columns)
-    sample = sources(X[spread_rows(n_rows, SAMPLE_ROWS)])
-    if n_rows > sample.shape[1]:  # the extremes must come from all rows
-        for rows in row_blocks(n_rows, count + X.size // n_rows, cells=2**19):
-            V = sources(X[rows])
-            sample[:, 0] = np.minimum(sample[:, 0], V.min(axis=1))
-            sample[:, -1] = np.maximum(sample[:, -1], V.max(axis=1))
-    ranges = Ranges.of(sample)
-    scaler = ranges.scaler()
-    scaler.edge = np.where(signs, scaler.far, scaler.edge)  # going back would break the order
-    scaler.mean[codes], scaler.factor[codes] = 0, 1
-    scaler.far[:, codes] = [[-np.inf], [np.inf]]
-    curves = [_Curve(CODE, i, 0, np.array([0, np.inf]), np.ones(1)) for i in codes]
-    ordered, usual = scaler.scale(ranges.ordered.copy()), scaler.scale(ranges.usual.T.copy())
-    for source in np.setdiff1d(np.flatnonzero(scaler.factor), codes):
-        low, high = usual[source]
-        curves += _curves(source, ordered[source], low, high, n_knots[source])
-    curves.sort(key=lambda curve: curve.kind)
-    nothing = np.empty(0)
-    features = Features(
-        sources,
-        scaler,
-        np.array([curve.source for curve in curves], dtype=np.intp),
-        np.array([curve.offset for curve in curves], dtype=np.float64),
-        np.array([len(curve.slopes) for curve in curves], dtype=np.intp),
-        np.concatenate([nothing, *(curve.knots[:-1] for curve in curves)]),
-        np.concatenate([nothing, *(curve.knots[1:] for curve in curves)]),
-        np.concatenate([nothing, *(curve.slopes for curve in curves)]),
-    )
-    return features, np.array([curve.kind for curve in curves], dtype=np.intp)
-
-
-def _curves(source: int, ordered: Array, low: float, high: float, n_knots: int) -> Iterator[_Curve]:
-    """Yield the rising curves of one source, from its sorted standard scores and usual range."""
-
-    def through(kind: int, knots: Array, heights: Array) -> _Curve:
-        slopes = np.diff(heights) / np.diff(knots)
-        return _Curve(kind, source, heights[0] - slopes @ knots[:-1], knots, slopes)
-
-    def ramp(kind: int, start: float, end: float) -> _Curve:
-        inside = np.clip(ordered, start, end)
-        slope = 1 / max(inside.std(), 1e-9)
-        return _Curve(kind, source, -slope * inside.mean(), np.array([start, end]), slope * ones)
-
-    ones, usual = np.ones(1), np.clip(ordered, low, high)
-    knots = usual[np.rint(np.multiply(settings.KNOTS, len(usual) - 1)).astype(int)]
-    knots = knots[np.append(True, np.diff(knots) > 1e-9)]
-    ranks = usual.searchsorted(knots) + usual.searchsorted(knots, "right")
-    limit, share = settings.EVEN_LIMIT, settings.RANK_SHARE
-    heights = share * ranks / np.interp(usual, knots, ranks).std()
-    heights += (1 - share) * np.clip(knots, -limit, limit)
-    spread = np.interp(usual, knots, heights)
-    heights -= spread.mean()
-    yield through(EVEN, knots, heights / max(spread.std(), np.abs(heights).max() / limit))
-    yield _Curve(NEAR, source, 0, np.array([low, high]), ones)
-
-    # Outliers on one side take over the line there, with a slope of their own.
-    ends = [low if ordered[0] < low else -np.inf, high if ordered[-1] > high else np.inf]
-    # With more knots than its two ends, the line is cut into ramps, each a feature.
-    places = np.linspace(0, len(usual) - 1, n_knots)
-    knots = usual[places.astype(int)]
-    joints = [ends[0], *knots[np.append(True, np.diff(knots) > 1e-9)][1:-1], ends[1]]
-    for start, end in zip([-np.inf, *joints], [*joints, np.inf], strict=True):
-        if start < end:
-            yield ramp(LINEAR, start, end)
+    def _samples(self, columns: Array) -> Array:
+        """Return a sorted sample of each column or component, with its extremes at the ends."""
+        X, width = self.X, self.X.shape[1]
+        table = X if len(columns) == width else X[:, columns[columns < width]]
+        rows = spread_rows(X.shape[0], _SAMPLE_ROWS)
+        samples = np.sort(np.array(dense(table[rows]).T, dtype=np.float64, order="C"))
+        if not isinstance(rows, slice):
+            ends = table.min(axis=0), table.max(axis=0)
+            samples[:, 0], samples[:, -1] = (np.ravel(dense(end)) for end in ends)
+        if self.projection is None:
+            return samples
+        loadings = self.projection.loadings[:, columns[columns >= width] - width]
+        return np.vstack([samples, np.sort((self.projection.scaler(X[rows]) @ loadings).T)])

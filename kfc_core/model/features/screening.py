@@ -1,11 +1,16 @@
-"""Find the columns of a wide table that bear on the target."""
+"""Reduce a wide table to its principal components and the columns that bear on the target."""
 
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
+from sklearn.utils.extmath import randomized_svd
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.numerics.blocks import dense
+from kfc_core.model import settings
+from kfc_core.model.features.categories import has_indicators
+from kfc_core.model.features.curves import Projection
+from kfc_core.model.features.scaler import Scaler
+from kfc_core.numerics.blocks import dense, spread_rows
 
 #: Columns are kept in this many rounds, so that later rounds pass over near copies of those kept.
 _ROUNDS = 4
@@ -13,6 +18,59 @@ _ROUNDS = 4
 _FALSE_DISCOVERIES = 0.1
 #: The best this many columns are kept, whatever the tests say.
 _FEWEST = 6
+#: The cells of a table from which its components and its screening are learned.
+_CELLS = 10**7
+
+
+def learn_projection(X: Rows, n_levels: Array, signs: Array) -> Projection:
+    """Return a wide table's scaler and components."""
+    sample = X[spread_rows(X.shape[0], _most_rows(X))]
+    scaler = Scaler.learn(X if sparse.issparse(X) else sample)
+    scaler.factor[unscreened(n_levels, signs)] = 0
+    scaled = scaler(sample).astype(np.float32)
+    loadings = randomized_svd(scaled, settings.COMPONENTS, n_iter=2, random_state=0)[2].T
+    return Projection(scaler, loadings)
+
+
+def unscreened(n_levels: Array, signs: Array) -> Array:
+    """Return whether each column is always kept, and has no part in the components.
+
+    Codes are no amounts, and a constraint must see every path from its column.
+    """
+    categories = n_levels > 0
+    if categories.sum() > settings.MOST_COLUMNS // 2:
+        # Too many to keep: a line and a parabola in the codes cover most of a few levels.
+        categories &= ~np.vectorize(has_indicators)(n_levels)
+    return categories | (signs != 0)
+
+
+def choose_columns(
+    X: Rows, projection: Projection, always: Array, Y: Array | None, train: Array
+) -> tuple[Array, float]:
+    """Return the columns and components for a member's rungs, and the penalty of `screen`.
+
+    ``Y`` is (outputs, training rows). Without it there is no screening.
+    """
+    n_rows, width = X.shape
+    n_components = projection.loadings.shape[1]
+    chosen = np.append(always, np.full(n_components, Y is None))
+    if sparse.issparse(X):  # beside many indicators, the scale of a full column would hide it
+        full = np.flatnonzero(np.bincount(X.indices, minlength=width) > n_rows / 2)
+        chosen[full[:n_components]] = True
+    if Y is None:
+        return np.flatnonzero(chosen), 0.0
+    rows = spread_rows(len(train), _most_rows(X))
+    scaled = projection.scaler(X[train[rows]]).astype(np.float32)
+    target = Y[:, rows].T.astype(np.float32)
+    kept, penalty = screen(scaled, target, settings.MOST_COLUMNS - n_components)
+    components = scaled @ projection.loadings
+    components = (components - components.mean(axis=0)) / (components.std(axis=0) + 1e-12)
+    chosen[kept] = chosen[width + screen(components, target, n_components)[0]] = True
+    return np.flatnonzero(chosen), penalty
+
+
+def _most_rows(X: Rows) -> int:
+    return int(np.clip(_CELLS // (1 if sparse.issparse(X) else X.shape[1]), 2000, 100_000))
 
 
 def _scatter(X: Rows) -> Array:

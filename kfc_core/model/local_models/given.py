@@ -3,116 +3,133 @@
 Labels are a list with each member's (rungs, rows). A negative label means no cluster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.model import settings
-from kfc_core.model.features.curves import Features
-from kfc_core.model.features.design import NEAR, learn_design
-from kfc_core.model.features.scaler import Scaler
-from kfc_core.model.local_models.cluster_sums import ClusterSums, cluster_scores
-from kfc_core.model.local_models.fitter import Rung, RungFitter
-from kfc_core.model.local_models.rungs import FittedRungs
-from kfc_core.model.local_models.target import Target
-from kfc_core.protocols import Proposal
+from kfc_core.model.features.curves import Feature, Features
+from kfc_core.model.features.design import Design, MemberTable
+from kfc_core.model.growth import Growth, Member
+from kfc_core.model.local_models.newton import cluster_change, newton_step, newton_sums
+from kfc_core.model.local_models.rungs import PackedRungs, Rung, RungTable
+from kfc_core.model.partitions.base import Partition
+from kfc_core.model.partitions.proposers import PASSES, FixedProposer
+from kfc_core.model.protocols import Fitter, Proposal
+from kfc_core.model.target import Target
 
 #: Newton's method ends after this many steps, or at a step this small in the target's unit.
 _MOST_STEPS, _SMALL_STEP = 30, 1e-3
 #: No step moves a cluster's scores by more than about this, lest a near-pure cluster overshoot.
 _LONGEST_STEP = 4.0
-#: With that guard, two classes need less of a floor than a growing member, and converge sooner.
-_HESSIAN_FLOOR = 0.002
+#: A cluster gets a model of its own from two more rows than columns, within these bounds.
+_FEWEST_ROWS = (8, 30)
+
+
+@dataclass
+class _Given(Partition):
+    """Stands for a partition whose labels the caller gives."""
+
+    count: int
+    is_given = True
+
+    @property
+    def n_clusters(self) -> int:
+        return self.count
 
 
 def pooled_rungs(
-    target: Target, X: Rows, Y: Array, weights: Array, labels: Sequence[Array], strength: float
-) -> FittedRungs:
-    """Fit a global model, and then each rung in turn to what is left, by damped steps."""
-    rows, weights = np.arange(X.shape[0]), weights.astype(np.float32)
-    design = learn_design(X, Y, weights, [rows], np.random.default_rng(0), additive=True)
-    table = design.table(X, 0, rows)
-    baseline = target.loss.baseline(Y, weights)
-    fitter = RungFitter(table, strength)
+    target: Target,
+    X: Rows,
+    Y: Array,
+    weights: Array,
+    labels: Sequence[Array],
+    make_fitter: Callable[[MemberTable], Fitter],
+) -> RungTable:
+    """Grow each member on all rows, with its partitions as the only proposals."""
+    rows, nothing = np.arange(X.shape[0]), np.arange(0)
+    design = Design.learn(X, curved=True)
+    table = design.table(Y, weights, rows, (rows, nothing), np.random.default_rng(0))
 
-    def steps(proposal: Proposal, scores: Array) -> list[Rung]:
-        rungs = []
-        for _ in range(settings.PASSES):
-            step = fitter.step(proposal, *target.derivatives(Y, scores, weights))
-            if step.change is None:
-                break
-            scores += target.scale * step.change.astype(Y.dtype)
-            rungs.append(step.rung)
-        return rungs
+    def proposal(own: Array) -> Proposal:
+        # Rows in no cluster are fitted as one more, which is then dropped.
+        count = int(own.max()) + 1
+        own, slopes = np.where(own < 0, count, own), np.tile(table.standard, (count + 1, 1))
+        return Proposal(_Given(nothing, count), own.astype(np.int32), slopes)
 
-    start = np.tile(baseline[:, None], len(rows)).astype(Y.dtype)
-    shared = steps(Proposal("global", 0 * rows, 1, table.linear), start)
-    members = []
-    for ladder in labels:
-        scores, rungs = start.copy(), []
-        for own in ladder:
-            count = int(own.max()) + 1
-            # Rows in no cluster are fitted as one more, which is then dropped.
-            proposal = Proposal("centres", np.where(own < 0, count, own), count + 1, table.near)
-            total = np.zeros((count + 1, 1 + len(table.near), len(Y)))
-            total += sum(rung.coefficients for rung in steps(proposal, scores))
-            rungs.append(Rung(table.ids[table.near], total[:-1]))
-        members.append((baseline, 1.0, shared + rungs))
-    return FittedRungs.of(target, design.features, members)
+    def grow(ladder: Array) -> Member:
+        proposer = FixedProposer(lambda *_: [proposal(own) for own in ladder])
+        growth = Growth(target, table, Y, weights, None, proposer, make_fitter(table))
+        growth.add_rungs(PASSES * (1 + len(ladder)), fine=False)
+        member = growth.member()
+        member.rungs = [Rung(rung.features[:-1], rung.coefficients[:-1]) for rung in member.rungs]
+        return member
+
+    return RungTable.of(target, [grow(ladder) for ladder in labels])
 
 
 def separate_rungs(
     target: Target, X: Rows, Y: Array, weights: Array, labels: Sequence[Array], strength: float
-) -> FittedRungs:
+) -> RungTable:
     """Fit a model of its own in each cluster, and average the rungs.
 
     A cluster with too few rows, like an unknown one, gets the model of all rows.
     """
-    design = learn_design(X, Y, weights, [np.arange(len(weights))], np.random.default_rng(0))
-    near = design.features.take(np.flatnonzero(design.kind == NEAR))
-    unbounded = Scaler.identity(len(near)).replace(mean=near.scaler.mean, factor=near.scaler.factor)
-    features = Features.linear(near.sources, unbounded)
-    V, baseline = features(X), target.loss.baseline(Y, weights)
-    penalty = np.full(len(V), strength)
+    design = Design.learn(X)
+    scales = [source.standard for source in design.sources_for(Y, np.arange(len(weights)))]
+    features = Features.of([*map(_straight, scales)], X.shape[1], design.projection).unbounded()
+    V, baseline = features(X).astype(np.float32), target.loss.baseline(Y, weights)
+    every = np.arange(len(V), dtype=np.uint32)
+    penalties = np.append(1e-9, np.full(len(V), strength))
+    longest = np.inf if target.classes is None else _LONGEST_STEP / target.scale
 
     def solve(own: Array, count: int) -> Array:
-        B, small = np.zeros((count, 1 + len(V), len(Y))), own.astype(np.min_scalar_type(count))
+        slopes, B = np.tile(every, (count, 1)), np.zeros((count, 1 + len(V), len(Y)), np.float32)
         for _ in range(_MOST_STEPS):
-            scores = baseline[:, None] + target.scale * cluster_scores(B, V, own)
-            gradient, hessian = target.loss.derivatives(Y, scores)
-            if target.classes is not None and len(Y) == 1:
-                miss = np.abs(gradient[0])
-                hessian = np.maximum(miss * (1 - miss), _HESSIAN_FLOOR)
-            descent = gradient * (-weights / target.scale)
-            sums = ClusterSums.of(V, small, count, descent, hessian * weights)
-            sums.moments -= penalty[:, None] * B[:, 1:]
-            levels, slopes = sums.solve(1e-9, penalty)
-            squares = np.square(levels) + (slopes * sums.moments).sum(axis=1) / sums.mass[:, None]
-            size = np.sqrt(np.maximum(squares.max(axis=1), 1e-30))[:, None, None]
-            longest = np.inf if target.classes is None else _LONGEST_STEP / target.scale
-            B += np.minimum(longest / size, 1) * sums.coefficients(levels, slopes)
+            scores = baseline[:, None] + target.scale * cluster_change(V, own, slopes, B).astype(
+                Y.dtype
+            )
+            gradient, hessian = target.loss.derivatives(Y, scores.astype(Y.dtype))
+            residuals = (gradient * (-weights / target.scale)).astype(np.float32)
+            hessian = np.atleast_2d(hessian * weights).astype(np.float32)
+            if len(Y) > 1:  # the classes move at once, and each step ignores the others
+                hessian *= 2
+            sums = newton_sums(V, own, slopes, residuals, hessian)
+            sums[:, :, -1, 1:] -= strength * B[:, 1:].transpose(0, 2, 1)
+            step = newton_step(sums, penalties)[0]
+            mass, total = sums[:, :, 0, 0] + 1e-30, sums[:, :, -1, 0]
+            gains = total**2 / mass + np.einsum("kca,kac->kc", sums[:, :, -1, 1:], step[:, 1:])
+            size = np.sqrt(np.maximum((gains / mass).max(axis=1), 1e-30))
+            B += np.minimum(longest / size, 1)[:, None, None] * step
             if size.max() < _SMALL_STEP:
                 break
         return B
 
-    everyone, members = solve(np.zeros(len(weights), dtype=np.uint8), 1), []
+    overall, members = solve(np.zeros(len(weights), dtype=np.int32), 1), []
     for ladder in labels:
         rungs = []
         for own in ladder:
             count = int(own.max()) + 2
-            own = np.where(own < 0, count - 1, own)
+            own = np.where(own < 0, count - 1, own).astype(np.int32)
             B, sizes = solve(own, count), np.bincount(own, minlength=count)
             # One class alone needs no slopes, however few its rows.
             shares = np.array([np.bincount(own, one, count) for one in Y])
             pure = (target.classes is not None) & (shares % np.maximum(sizes, 1) == 0).all(axis=0)
-            B[(sizes < fewest_rows(len(V))) & ~(pure & (sizes > 0))] = B[-1] = everyone[0]
-            rungs.append((np.arange(len(V)), (B / len(ladder)).astype(np.float32)))
-        members.append(rungs)
-    baselines = np.tile(baseline, (len(members), 1))
-    return FittedRungs(target, features, baselines, np.zeros((*baselines.shape, len(V))), members)
+            B[(sizes < fewest_rows(len(V))) & ~(pure & (sizes > 0))] = B[-1] = overall[0]
+            rungs.append(Rung(np.tile(every, (count, 1)), B / len(ladder)))
+        members.append(PackedRungs.of(rungs, len(Y), unknown=False))
+    baselines = np.tile(baseline, (len(members), 1)).astype(np.float64)
+    return RungTable(target, features, baselines, np.zeros((*baselines.shape, len(V))), members)
+
+
+def _straight(standard: Feature) -> Feature:
+    """Return the steepest piece of a standard scale, which is straight but for its outliers."""
+    assert standard.knots is not None
+    first = int(np.diff(standard.heights).argmax())
+    return Feature(standard.column, standard.knots[first:][:2], standard.heights[first:][:2])
 
 
 def fewest_rows(n_columns: int) -> int:
     """Return the size below which a cluster gets no unpooled model of its own."""
-    return int(np.clip(n_columns + 2, *settings.SEPARATE_ROWS))
+    return int(np.clip(n_columns + 2, *_FEWEST_ROWS))

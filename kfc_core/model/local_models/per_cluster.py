@@ -11,11 +11,13 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import aligned_proba
 from kfc_core.ensembles.members.fitting import fit_weighted
-from kfc_core.model import settings
 from kfc_core.model.local_models.given import fewest_rows
-from kfc_core.model.local_models.target import Target
 from kfc_core.model.records import Record
+from kfc_core.model.target import Target
 from kfc_core.numerics.jobs import run_jobs
+
+#: With pooling, a local model is mixed with this share of one fitted on all rows.
+_OVERALL_SHARE = 0.3
 
 
 @dataclass
@@ -66,7 +68,7 @@ class ClusterModels(Record):
         overall = fit_on(slice(None))
         jobs = [(own,) for ladder in labels for own in ladder]
         done = iter(run_jobs(lambda own: dict(fit_clusters(own)), jobs, n_jobs=n_jobs))
-        share = settings.OVERALL_SHARE * pooling
+        share = _OVERALL_SHARE * pooling
         shares = [np.append(share, np.full(len(one), (1 - share) / len(one))) for one in labels]
         return cls(target, overall, [[next(done) for _ in ladder] for ladder in labels], shares)
 

@@ -19,27 +19,26 @@ class WideModel:
     """
 
     def __init__(self, table: Rows, penalty: float, strength: float) -> None:
-        self.table, self.squares, self.penalty, self.strength = (
-            table,
-            table * table,
-            penalty,
-            strength,
-        )
-        self.most = penalty
+        self.table, self.squares = table, table * table
+        self.penalty = self.most = penalty
+        self.strength = strength
         self.slopes = np.zeros((table.shape[1], 1), dtype=np.float32)
 
-    def step(self, X: Array, descent: Array, hessian: Array) -> tuple[Array, Array, Array]:
+    def step(self, X: Array, residuals: Array, hessian: Array) -> tuple[Array, Array, Array]:
         """Return the steps of the intercept with ``X``, and of the slopes; and the scores' change.
 
         ``X`` is (features, rows), and the rows past the Hessian's are held out.
         """
         n_train, wide = len(hessian), self.table
         padding = 0, X.shape[1] - n_train
-        hessian, descent = np.pad(hessian, padding)[:, None], np.pad(descent.T, (padding, (0, 0)))
+        hessian, residuals = (
+            np.pad(hessian, padding)[:, None],
+            np.pad(residuals.T, (padding, (0, 0))),
+        )
         information = self.squares.T @ hessian
         if size := float(np.vdot(self.slopes, self.slopes)):  # MacKay's update
             degrees = float((information / (information + self.penalty)).sum())
-            noise = float(np.vdot(descent, descent) / hessian.sum()) / max(
+            noise = float(np.vdot(residuals, residuals) / hessian.sum()) / max(
                 1 - degrees / n_train, 1e-3
             )
             fitting = min(self.most, degrees * noise / size + settings.LEAST_PENALTY)
@@ -47,8 +46,10 @@ class WideModel:
             self.penalty = fitting * float(np.clip((fitting / self.penalty) ** 2, 0.5, 1))
 
         core = np.concatenate([np.ones((1, X.shape[1]), X.dtype), X])
-        width, outputs = len(core), descent.shape[1]
-        penalties = self.strength * np.array([settings.PENALTY["global"], self.penalty], np.float32)
+        width, outputs = len(core), residuals.shape[1]
+        penalties = self.strength * np.array(
+            [10 * settings.LEAST_PENALTY, self.penalty], np.float32
+        )
         penalty = penalties.repeat([width, wide.shape[1]])[:, None]
         gram = ((core * hessian.T) @ core.T).astype(np.float64)
         factor = cho_factor(gram + np.diag(penalty[:width, 0] + 1e-4 * gram.diagonal()))
@@ -68,11 +69,14 @@ class WideModel:
             others = step[width:] / (information + penalty[width:])
             return np.concatenate([cho_solve(factor, step[:width]), others])
 
-        right = moments(descent).astype(np.float64)
+        right = moments(residuals).astype(np.float64)
         right[width:] -= penalties[1] * self.slopes
         shape = right.size, right.size
         A, M = (LinearOperator(shape, one, dtype=float) for one in (curvature, preconditioned))
         step = cg(A, right.ravel(), rtol=_TOLERANCE, atol=1e-20, maxiter=_ITERATIONS, M=M)[0]
         step = step.reshape(-1, outputs).astype(np.float32)
-        self.slopes = self.slopes + step[width:]
         return step[:width], step[width:], scores(step).T
+
+    def take(self, step: Array) -> None:
+        """Add a step of the slopes, which the next one's penalty then counts."""
+        self.slopes = self.slopes + step

@@ -1,68 +1,50 @@
 """The graph of `Features`. As everywhere in this package, rows are on the first axis."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.features.curves import Features, Sources
+from kfc_core.model.features.curves import Features
 from kfc_core.model.features.scaler import Scaler
 from kfc_core.model.onnx.graph import Graph
+from kfc_core.model.onnx.labels import alike, stacked
 
 
-def alike(sizes: Any) -> Iterator[Array]:
-    """Yield the places of sizes within a factor of two: padded to one size, they share nodes."""
-    classes = np.ceil(np.log2(np.maximum(sizes, 1)))
-    return (np.flatnonzero(classes == one) for one in np.unique(classes))
-
-
-def stacked(arrays: Sequence[Array], fill: float = 0) -> Array:
-    """Stack arrays, padded at the end of each axis to the largest."""
-    shape = np.max([one.shape for one in arrays], axis=0)
-    result = np.full((len(arrays), *shape), fill, dtype=arrays[0].dtype)
-    for place, one in zip(result, arrays, strict=True):
-        place[tuple(map(slice, one.shape))] = one
-    return result
-
-
-def scaled(g: Graph, V: str, scaler: Scaler) -> str:
-    """Return what the scaler makes of dense values."""
-    for beyond, far, edge in zip(("Less", "Greater"), scaler.far, scaler.edge, strict=True):
-        V = g("Where", g(beyond, V, far), edge, V)
-    return g("Mul", g("Sub", V, scaler.mean), scaler.factor)
+def scaled(g: Graph, X: str, scaler: Scaler) -> str:
+    """Return what the scaler makes of a dense table."""
+    return g("Mul", g("Sub", g.clip(X, scaler.low, scaler.high), scaler.mean), scaler.factor)
 
 
 def feature_values(g: Graph, X: str, features: Features) -> str:
     """Return the features of the numeric table, (rows, features), and then a column of ones."""
-    if not len(features):
-        return g.filled(X, 1.0)
-    Z = scaled(g, _source_values(g, X, features.sources), features.scaler)
-    ends, groups = features.n_ramps.cumsum()[:-1], list(alike(features.n_ramps))
-    curves = [
-        np.split(one.astype(float), ends) for one in (features.low, features.high, features.slope)
-    ]
-    parts = []
-    for group in groups:
-        low, high, slope = (stacked([curve[i] for i in group]).T for curve in curves)
-        ramps = g.clip(g.take(Z, features.source[group][None]), low, high)
-        parts.append(g.sum(g("Mul", ramps, slope), axis=1))
-    # The ones are any feature, times 0, plus 1.
-    order = np.append(np.concatenate(groups).argsort(), 0)
-    V = g("Mul", g.take(g.join(parts), order), np.append(np.ones(len(features)), 0))
-    return g("Add", V, np.append(features.offset, 1.0))
+    if (projection := features.projection) is not None:
+        loadings = projection.loadings.astype(np.float64)
+        X = g.join([X, g("MatMul", scaled(g, X, projection.scaler), loadings)])
+    is_look_up = np.diff(features.table_starts) > 0
+    curves, look_ups = np.flatnonzero(~is_look_up), np.flatnonzero(is_look_up)
+    groups = [curves[group] for group in alike(np.diff(features.ramp_starts)[curves] + 1)]
+    parts = [_curves(g, X, features, group) for group in groups]
+    if len(look_ups):
+        parts.append(_look_ups(g, X, features, look_ups))
+    order = np.concatenate([*groups, look_ups, [len(features)]]).argsort()
+    return g.take(g.join([*parts, g.filled(X, 1.0)]), order)
 
 
-def _source_values(g: Graph, X: str, sources: Sources) -> str:
-    parts, places = [X], sources.columns.copy()
-    width = sources.width
-    if sources.wide is not None and sources.components is not None:
-        parts.append(g("MatMul", scaled(g, X, sources.wide), sources.components.astype(float)))
-        width += sources.components.shape[1]
-    if tables := {i: table for i, table in enumerate(sources.tables) if table is not None}:
-        coded, sizes = list(tables), np.array([len(table) for table in tables.values()])
-        codes = g("Min", g.cast(g.take(X, places[coded]), np.int64), sizes - 2)
-        cells = g("Add", codes, sizes.cumsum() - sizes + 1)
-        parts.append(g.entries(np.concatenate([*tables.values()], dtype=float), cells))
-        places[coded] = width + np.arange(len(coded))
-    return g.take(g.join(parts), places)
+def _curves(g: Graph, X: str, features: Features, group: Array) -> str:
+    """Add up the ramps in the kernel's order: the last bit can decide a row's side of a cut."""
+    terms, starts = [], features.ramp_starts
+    for feature in group:
+        anchor, height = features.anchors[feature]
+        ramps = features.ramps[starts[feature] : starts[feature + 1]]
+        own = np.column_stack([ramps, np.clip(anchor, ramps[:, 0], ramps[:, 1])])
+        terms.append(np.vstack([[1, 1, height, 0], own]))  # the first term is always the height
+    low, high, slope, origin = stacked(terms).T
+    values = g.clip(g.take(X, features.columns[group][None]), low, high)
+    sums = g("CumSum", g("Mul", g("Sub", values, origin), slope), 1)
+    return g("Gather", sums, -1, axis=1)
+
+
+def _look_ups(g: Graph, X: str, features: Features, group: Array) -> str:
+    """The encoder gives no code beyond a table, and -1 for an unseen level."""
+    codes = g.cast(g.take(X, features.columns[group]), np.int64)
+    places = g("Add", codes, features.table_starts[group].astype(np.int64) + 1)
+    return g.entries(features.tables, places)

@@ -1,5 +1,6 @@
 """A KFC model as one ONNX graph."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from kfc_core.combining.predictions import check_member_weights
 from kfc_core.model.base import BaseKFC
 from kfc_core.model.fstep import FStep
 from kfc_core.model.kstep import KStep
-from kfc_core.model.local_models.rungs import FittedRungs
+from kfc_core.model.local_models.rungs import RungTable
 from kfc_core.model.losses import BaseLoss
 from kfc_core.model.onnx.graph import Graph, Port, onnx, text
+from kfc_core.model.onnx.labels import LabelGraph
 from kfc_core.model.onnx.scores import member_scores
 from kfc_core.model.onnx.table import encoded, port
 
@@ -44,13 +46,13 @@ def to_onnx(model: Any) -> onnx.ModelProto:
     Parameters
     ----------
     model : KFCClassifier or KFCRegressor
-        With any ``loss``, ``divergences``, ``class_weight`` and ``monotonic_cst``, and with the
-        default steps and combiner, which may have ``weights``.
+        With any ``loss``, ``divergences``, ``n_clusters``, ``class_weight`` and ``monotonic_cst``,
+        and with the default steps and combiner, which may have ``weights``.
 
     Returns
     -------
     onnx.ModelProto
-        Standard operators of opset 20 alone. ``onnx.save`` writes it to a file.
+        Standard operators alone, of opset 20 and ai.onnx.ml 4. ``onnx.save`` writes it to a file.
 
     Raises
     ------
@@ -75,7 +77,7 @@ def to_onnx(model: Any) -> onnx.ModelProto:
     )
     if len(columns) < model.n_features_in_ or "" in columns:
         raise ValueError("to_onnx names each input after its column: give each a name of its own.")
-    g = Graph.avoiding(columns)
+    g = LabelGraph.avoiding(columns)
     answers = _in_blocks(g, encoded(g, columns), model)
     outputs: list[Port] = []
 
@@ -103,23 +105,33 @@ def _check_exportable(model: Any) -> None:
         refuse(type(model).__name__, "It takes a KFCClassifier or a KFCRegressor.")
     check_is_fitted(model, "member_names_")
     for name, kind in {"kstep": KStep, "fstep": FStep, "cstep": CStep}.items():
-        if type(step := getattr(model, f"{name}_")) is not kind:
-            refuse(f"the {name} {type(step).__name__}", f"Leave {name} at None.")
+        if not _predicts_as(step := getattr(model, f"{name}_"), kind):
+            refuse(f"the {name} {type(step).__name__}", f"It must predict as {kind.__name__} does.")
     kstep, fstep, cstep = model.kstep_, model.fstep_, model.cstep_
     if type(cstep.strategy_) not in (MeanCombiner, SoftVoteCombiner):
         refuse(f"the combiner {cstep.combiner!r}", "Use 'mean' or 'soft_vote'.")
     given = {
-        f"local_model={fstep.local_model!r}": not isinstance(fstep.fitted_, FittedRungs),
+        f"local_model={fstep.local_model!r}": not isinstance(fstep.fitted_, RungTable),
         "pooling=False": not fstep.pooling,
         f"scaling={kstep.scaling!r}": kstep.scaling != "learned",
-        f"n_clusters={kstep.n_clusters!r}": not kstep.can_grow(),
     }
     for part in filter(given.get, given):
         refuse(f"a model with {part}", "Leave that parameter at its default.")
     if model.encoder_.categories != "codes":
-        refuse("a model of release 0.1.0", "Fit it again.")
+        refuse(
+            "a model whose members did not grow rung by rung", "Fit it again, with growing steps."
+        )
     if model.encoder_.columns_ is None:
         refuse("a model of a sparse matrix", "Fit it on an array or a frame.")
+
+
+def _predicts_as(step: Any, kind: type) -> bool:
+    """Whether a step predicts with this class's own methods, inherited or forwarded."""
+    return all(
+        getattr(getattr(step, name), "__func__", None) is inspect.unwrap(getattr(kind, name))
+        for name in ("predict", "predict_proba")
+        if hasattr(step, name) and hasattr(kind, name)
+    )
 
 
 def _classes(classes: Array) -> Array:

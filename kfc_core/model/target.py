@@ -1,6 +1,5 @@
 """What a fit knows of its target, and a member's scores while it grows."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,18 +37,23 @@ class Target(Record):
         """Measure targets of shape (outputs, rows), whose weights have mean 1."""
         start = np.tile(loss.baseline(Y, weights).astype(Y.dtype)[:, None], Y.shape[1])
         gradient, hessian = loss.derivatives(Y, start)
-        mean = float(hessian @ weights / len(weights))
+        mean = float(np.mean(hessian @ weights) / len(weights))
         scale = float(np.abs(gradient).mean(axis=0) @ weights / len(weights)) / mean
         return cls(loss, classes, loss.bounds(Y), scale or 1.0, mean)
 
     def derivatives(self, Y: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
-        """Return the weighted descent and Hessian in float32, in this target's units."""
+        """Return the weighted residuals and Hessian in this target's units.
+
+        The residuals are the negative gradient. Both are float32, of shape (outputs, rows).
+        """
         gradient, hessian = self.loss.derivatives(Y, scores)
         # As the Hessian falls, a fixed unit would stall the steps, and the current one overfit.
-        unit = math.sqrt(self.hessian) * math.sqrt(hessian.mean())
-        descent = (gradient * (-1 / (unit * self.scale))).astype(np.float32, copy=False)
-        descent *= weights
-        return descent, (hessian * (1 / unit)).astype(np.float32, copy=False) * weights
+        unit = self.hessian**0.5 * float(hessian.sum() / hessian.size) ** 0.5
+        residuals = np.multiply(gradient, -1 / (unit * self.scale), np.empty(Y.shape, np.float32))
+        hessian = np.multiply(hessian, 1 / unit, np.empty(Y.shape, np.float32))
+        residuals *= weights
+        hessian *= weights
+        return residuals, hessian
 
     def predictions(self, scores: Array) -> Array:
         """Return values or class probabilities for scores of shape (outputs, ...)."""

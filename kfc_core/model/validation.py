@@ -6,19 +6,22 @@ from kfc_core.arrays import Array
 from kfc_core.model import settings
 from kfc_core.model.losses import BaseLoss
 
+#: A fall by less than this share of the baseline's loss is no progress, however low the loss is.
+_NEGLIGIBLE = 2e-5
 
-class Judge:
-    """Follows the held-out loss, turn by turn. With no held-out rows, every turn is kept.
+
+class EarlyStopping:
+    """Follows the held-out loss, round by round. With no held-out rows, every round is kept.
 
     Attributes
     ----------
     keeps : bool
-        Whether the member is worth keeping as it is after the last turn.
+        Whether the member is worth keeping as it is after the last round.
     stops : bool
         Whether the loss has stopped falling.
     fair_scores : array of shape (outputs, rows)
         Held-out scores that stopping has not flattered: each half of the rows has its scores from
-        the turn that was best for the other half.
+        the round that was best for the other half.
     """
 
     def __init__(
@@ -32,17 +35,17 @@ class Judge:
         self.halves = sides == np.arange(2)[:, None]
         self.half_weights, self.half_best = self.halves * self.weights, np.full(2, np.inf)
         self.fair_scores = scores.copy()
-        self.negligible = settings.NEGLIGIBLE * float(loss.loss(Y, scores) @ self.weights)
+        self.negligible = _NEGLIGIBLE * float(loss.loss(Y, scores) @ self.weights)
 
     def start(self, scores: Array, fine: bool) -> None:
         """Begin the coarse or the fine rungs, from these scores."""
-        self.fine, self.turn, self.best_turn = fine, 0, -1
+        self.fine, self.round, self.best_round = fine, 0, -1
         self.reference = self.loss.loss(self.Y, scores)
         self.best = self.last = float(self.reference @ self.weights)
         self.keeps = self.stops = False
 
     def observe(self, scores: Array) -> float:
-        """Take the scores after one more turn, and return the relative fall of the loss."""
+        """Take the scores after one more round, and return the relative fall of the loss."""
         if not len(self.weights):
             self.keeps = True
             return 0.0
@@ -53,26 +56,23 @@ class Judge:
             np.copyto(self.fair_scores, scores, where=self.halves[1 - half])
         now, before = float(by_half.sum()), self.last
         # The first global step is shrunk by its own evidence, which comes from far more rows.
-        first = not self.turn and not self.fine
+        first = not self.round and not self.fine
         progress = self.best - now > settings.TOLERANCE * self.best + self.negligible
         if self.units is None:
             # Shrinkage guards independent rows: a few more coarse rungs stay unless they harm.
             renew = progress or first
-            near = (
-                not self.fine
-                and self.turn <= settings.OVERRUN * self.best_turn + settings.EXTRA_RUNGS
-            )
-            self.keeps = renew or (near and self._rise(losses) <= settings.HARM)
+            near = not self.fine and self.round <= settings.OVERRUN * (self.best_round + 3)
+            self.keeps = renew or (near and self._rise(losses) <= 1)
         else:
             # A group's rows can pass their shared noise off as signal: rungs must clearly help.
             self.keeps = renew = first or self._rise(losses) < -settings.GROUP_PROOF
         if renew:
             self.reference = losses
         if progress or first:
-            self.best, self.best_turn = now, self.turn
+            self.best, self.best_round = now, self.round
         patience = settings.FINE_PATIENCE if self.fine else settings.PATIENCE
-        self.stops = self.turn - self.best_turn > patience
-        self.turn, self.last = self.turn + 1, now
+        self.stops = self.round - self.best_round > patience
+        self.round, self.last = self.round + 1, now
         return (before - now) / (before or 1)
 
     def calibration(self, scores: Array, baseline: Array) -> float:

@@ -1,0 +1,14 @@
+from .bisecting import grow_bisection as grow_bisection
+from .explaining import credit_walks as credit_walks
+from .explaining import mix_float32 as mix_float32
+from .explaining import mix_float64 as mix_float64
+from .growing import bin_values as bin_values
+from .growing import grow_tree as grow_tree
+from .newton import cluster_change as cluster_change
+from .newton import cluster_sums as cluster_sums
+from .newton import limit_change as limit_change
+from .newton import solve_clusters as solve_clusters
+from .predicting import add_rungs as add_rungs
+from .predicting import evaluate_features as evaluate_features
+from .predicting import label_bisections as label_bisections
+from .predicting import label_trees as label_trees

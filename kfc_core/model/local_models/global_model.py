@@ -1,0 +1,142 @@
+"""The global linear model of a growing member, which takes a step between its other rungs."""
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import lsq_linear
+
+from kfc_core.arrays import Array
+from kfc_core.model import settings
+from kfc_core.model.features.design import MemberTable
+from kfc_core.model.local_models.rungs import GlobalRung
+from kfc_core.model.local_models.wide import WideModel
+from kfc_core.model.protocols import Step
+from kfc_core.numerics.blocks import row_blocks
+
+#: Centred sums of float32 products cancel: this share of a square may be rounding.
+_ROUNDING = 1e-6
+#: The penalties follow the slopes for this many rounds, in which the columns' mean counts as this
+#: many degrees of freedom.
+_RELEVANCE_ROUNDS, _POOLING = 3, 0.3
+#: A slope of this many standard errors has this penalty as its floor.
+_PROOF, _PROVEN_PENALTY = 5.0, 1e-3
+#: Well below this many rows other rungs find little, so the first step is whole.
+_SHORT_TABLE = 1000
+#: On a wide table, so many first steps are on all its columns.
+_WIDE_STEPS = 7
+#: A step that flattens a constrained column takes this share, as no other rung can do that.
+_UNDO = 0.95
+
+
+class GlobalModel:
+    """Takes Newton steps on all of a table's ``linear`` features."""
+
+    def __init__(self, table: MemberTable, strength: float) -> None:
+        self.table, self.strength, self.n_steps = table, strength, 0
+        self.X = table.values[2 * len(table.even) :][: len(table.linear)]
+        self.signs = table.signs[table.linear]
+        self.slopes = np.zeros(len(self.X))  # summed over the steps; constraints act on these
+        self.wide = None
+        if table.wide is not None:
+            self.wide = WideModel(table.wide, table.wide_penalty, strength)
+
+    def step(self, residuals: Array, hessian: Array, noise: float) -> Step:
+        """Return the next step, or none if it gains no more than chance."""
+        self.n_steps += 1
+        shared = hessian.mean(axis=0)  # one matrix serves all classes
+        if self.wide is not None and self.n_steps <= _WIDE_STEPS:
+            free = self.signs == 0  # the constrained ones wait for a bounded step
+            core, slopes, change = self.wide.step(self.X[free], residuals, shared)
+            lengths = _newton_lengths(change, residuals, hessian)
+            self.wide.take(slopes * lengths)
+            rung = GlobalRung(self.table.linear[free], core * lengths, slopes * lengths)
+            return Step(rung, change * lengths[:, None], np.inf)
+
+        mass, centre, scatter, moments = self._sums(residuals, shared)
+        penalties = self.strength * _relevance_penalties(
+            scatter, moments, mass, noise * len(hessian)
+        )
+        inverse = np.linalg.inv(scatter + np.diag(penalties))
+        slopes = inverse @ moments
+        gains = (slopes * moments).sum(axis=1) / (noise * len(hessian))
+        gain, degrees = gains.sum() + 1e-30, (1 - penalties * inverse.diagonal()).sum()
+        if self.signs.any():
+            slopes = self._bounded(scatter + np.diag(penalties), moments)
+            rates = np.where(slopes[:, 0] * self.signs < 0, _UNDO, settings.GLOBAL_RATE)
+        elif gain <= degrees:
+            return Step(None, None, 0.0)
+        else:
+            rates = np.full(len(slopes), settings.GLOBAL_RATE)
+            if self.n_steps == 1:
+                # A clear trend is taken whole, by the model that extends it beyond the data.
+                clear = np.abs(gains) / max(1 - gain / mass, 1e-3)
+                short = 1 / (1 + (len(shared) / _SHORT_TABLE) ** 2)
+                rates += (1 - rates) * np.maximum(clear / (clear + settings.CLEAR_GAIN), short)
+            rates *= 1 - degrees / gain
+        slopes = slopes * rates[:, None]
+        intercept = settings.GLOBAL_RATE * residuals.sum(axis=1) / mass - centre @ slopes
+        change = slopes.T.astype(np.float32) @ self.X + intercept[:, None].astype(np.float32)
+        coefficients = np.vstack([intercept, slopes])
+        if len(change) > 1:
+            lengths = _newton_lengths(change, residuals, hessian) * rates.mean()
+            coefficients *= lengths
+            change *= lengths[:, None]
+        self.slopes += coefficients[1:, 0]
+        evidence = (gain - degrees) / (2 * degrees + 1) ** 0.5
+        return Step(GlobalRung(self.table.linear, coefficients), change, evidence)
+
+    def _sums(self, residuals: Array, hessian: Array) -> tuple[float, Array, Array, Array]:
+        """Return Σ h, the features' weighted mean, and their centred Σ h·x·xᵀ and Σ x·rᵀ."""
+        X, mass = self.X[:, : len(hessian)], float(hessian.sum()) + 1e-30
+        centre = X @ hessian / np.float32(mass)
+        scatter, moments = np.zeros((len(X), len(X))), np.zeros((len(X), len(residuals)))
+        for rows in row_blocks(len(hessian), len(X), 2**16):
+            centred = X[:, rows] - centre[:, None]
+            moments += centred @ residuals[:, rows].T
+            centred *= np.sqrt(hessian[rows])
+            scatter += centred @ centred.T
+        scatter[np.diag_indices(len(X))] *= 1 + _ROUNDING
+        return mass, centre, scatter, moments
+
+    def _bounded(self, system: Array, moments: Array) -> Array:
+        """Return the best step that leaves each summed slope of its sign, or 0."""
+        root = cholesky(system, lower=True)
+        target = solve_triangular(root, moments[:, 0], lower=True)
+        low = np.where(self.signs > 0, -self.slopes, -np.inf)
+        high = np.where(self.signs < 0, -self.slopes, np.inf)
+        return np.clip(lsq_linear(root.T, target, (low, high), method="bvls").x, low, high)[:, None]
+
+
+def _newton_lengths(change: Array, residuals: Array, hessian: Array) -> Array:
+    """Return the multiple of each output's change that is best by its own Hessian."""
+    change = change[:, : hessian.shape[1]]
+    if len(change) == 1:
+        return np.ones(1, dtype=np.float32)
+    curvature = np.einsum("cn,cn,cn->c", change, change, hessian)
+    return np.maximum(np.einsum("cn,cn->c", change, residuals), 0) / (curvature + np.float32(1e-20))
+
+
+def _relevance_penalties(scatter: Array, moments: Array, n_rows: float, noise: float) -> Array:
+    """Return a penalty for each slope, by automatic relevance determination.
+
+    Each round sets a slope's prior variance to its squared estimate over its degrees of freedom,
+    pooled a little with the other slopes' (MacKay's update). Columns of noise end near 0.
+    """
+
+    def solved(penalties: Array) -> tuple[Array, Array, Array, float]:
+        """Return each slope's square, variance factor and degrees of freedom; and the noise."""
+        inverse = np.linalg.inv(scatter + np.diag(penalties))
+        slopes, degrees = inverse @ moments, 1 - penalties * inverse.diagonal()
+        left = max(noise * n_rows - np.vdot(slopes, moments), 0) / max(n_rows - degrees.sum(), 1)
+        return np.square(slopes).sum(axis=1), inverse.diagonal(), degrees, left
+
+    # The difference of two close columns, as of a start and an end, has far less information than
+    # one row. So a slope that is proven without a penalty starts with hardly any.
+    squares, variances, degrees, left = solved(np.full(len(scatter), _PROVEN_PENALTY))
+    proven = (squares > _PROOF**2 * left * variances) & (n_rows > 2 * degrees.sum())
+    least = np.where(proven, _PROVEN_PENALTY, settings.LEAST_PENALTY)
+    penalties, pooling = 10 * least, _POOLING
+    for _ in range(_RELEVANCE_ROUNDS):
+        squares, _, degrees, left = solved(penalties)
+        pooled = squares + pooling * squares.sum() / max(degrees.sum(), 1e-9) + 1e-30
+        penalties = least + left * (degrees + pooling) / pooled
+    return penalties

@@ -1,0 +1,95 @@
+"""What the kinds of partition share while one member grows: its table, and its columns' odds."""
+
+import functools
+
+import numpy as np
+
+from kfc_core.arrays import Array
+from kfc_core.model import kernels, settings
+from kfc_core.model.divergences import BaseDivergence
+from kfc_core.model.features.design import MemberTable
+
+#: Coordinates are whole numbers below this, so that float32 finds a plane's side exactly.
+LATTICE = 4096
+#: The training rows from which the bins' edges are taken.
+_EDGE_ROWS = 8192
+
+
+class Search:
+    """A member's sources as the kinds of partition read them.
+
+    Attributes
+    ----------
+    importance : array of shape (sources,)
+        What the cuts of each source have gained beyond chance.
+    shares : array of shape (sources,)
+        Their shares of that, with a floor so that none is left out.
+    """
+
+    def __init__(self, table: MemberTable, divergence: BaseDivergence, seed: int) -> None:
+        self.table, self.divergence = table, divergence
+        self.rng = np.random.default_rng(seed)
+        self.even = table.values[: len(table.even)]
+        self.signs = table.signs[: len(table.even)]
+        self.importance = np.full(len(table.even), 1e-3)
+        self.credit(np.arange(0), np.empty(0))
+
+    def credit(self, sources: Array, gains: Array) -> None:
+        """Count the gains of some cuts, in units of the noise."""
+        count = len(self.importance)
+        self.importance += np.bincount(sources, np.maximum(gains - settings.CHANCE_GAIN, 0), count)
+        self.shares = self.importance / self.importance.sum() + settings.LEAST_SHARE / max(count, 1)
+
+    def scale(self) -> Array:
+        """Return the sources' places on the scale for the next rung's slopes.
+
+        The standard scale suits a linear law and the even one a skewed column, so both are used.
+        """
+        return self.table.standard if self.rng.random() < 0.5 else self.table.even
+
+    def draw(self, odds: Array, count: int) -> Array:
+        """Return up to ``count`` distinct places, drawn by their odds; none whose odds are 0."""
+        keys = odds / self.rng.standard_exponential(len(odds))
+        best = (-keys).argsort()[:count]
+        return best[odds[best] > 0].astype(np.uint32)
+
+    @functools.cached_property
+    def binned(self) -> tuple[Array, Array, Array]:
+        """The sources' bins, (rows, sources); their upper edges; and how many each source has."""
+        n_train = self.table.n_train
+        most = int(np.clip(settings.BINS_PER_ROOT * np.sqrt(n_train), 32, 256))
+        edges = np.full((len(self.even), 256), np.inf, dtype=np.float32)
+        n_bins = np.empty(len(self.even), dtype=np.uint32)
+        for source, ordered in enumerate(np.sort(self.even[:, : min(n_train, _EDGE_ROWS)])):
+            gaps = np.flatnonzero(ordered[1:] > ordered[:-1])
+            if len(gaps) >= most:
+                # Half by rows and half by distinct values, and no two members' alike.
+                ranks = gaps / len(ordered) + np.arange(len(gaps)) / len(gaps)
+                steps = np.floor(
+                    (ranks - ranks[0]) / np.ptp(ranks) * (most - 2) + self.rng.random()
+                )
+                gaps = gaps[np.append(True, steps[1:] > steps[:-1])]
+            edges[source, : len(gaps)] = (ordered[gaps] + ordered[gaps + 1]) / 2
+            n_bins[source] = len(gaps) + 1
+        bins = np.empty(self.even.shape[::-1], dtype=np.uint8)
+        kernels.bin_values(self.even, edges, bins)
+        return bins, edges, n_bins
+
+    @functools.cached_property
+    def coordinates(self) -> tuple[Array, Array, Array]:
+        """The sources in the divergence's domain, on the lattice: their places and values.
+
+        Third come the slope and the height of the divergence's convex function at each point of
+        the lattice, (points, 2).
+        """
+        divergence = self.divergence
+        low, high = divergence.into_domain(np.array([-1.0, 1.0]) * settings.EVEN_LIMIT)
+        step = (high - low) / (LATTICE - 1)
+
+        def on_lattice(heights: Array) -> Array:
+            return np.clip((divergence.into_domain(heights) - low) / step, 0, LATTICE - 1)
+
+        places, values = self.table.add([on_lattice] * len(self.even))
+        points = np.linspace(low, high, LATTICE)
+        tangents = np.column_stack([divergence.gradient(points) * step, divergence.phi(points)])
+        return places, values, tangents.astype(np.float64)
