@@ -48,6 +48,8 @@ class MemberTable:
         The places of the codes of levels: those of categories, and of numbers that repeat.
     signs : array of shape (features,)
         1 or -1 where the score may only rise or fall with the feature, otherwise 0.
+    is_statistic : array of shape (sources,)
+        Whether a source is a target statistic, which in the training rows also varies by fold.
     wide : array or sparse matrix of shape (rows, columns), or None
         All columns of a wide table, scaled. The features then cover only some of them.
     wide_penalty : float
@@ -75,6 +77,7 @@ class MemberTable:
         self.even, self.standard, self.linear, self.codes = np.split(places, ends)
         self.signs = np.zeros(len(places), dtype=np.float32)
         self.signs[: len(owners)] = [source.sign for source in owners]
+        self.is_statistic = np.array([source.stand_ins is not None for source in _sources])
         self.wide = None
         if _design.projection is not None:
             self.wide = _design.projection.scaler(self._X[self._rows]).astype(np.float32)

@@ -29,7 +29,8 @@ class Levels(Partition):
         table = search.table
         place = table.codes[category : category + 1]
         n_levels = len(table.listed.features[place[0]].heights)
-        sources = search.draw(search.shares, settings.SLOPES)
+        # Within a level, a target statistic would tell the folds apart, and give the target away.
+        sources = search.draw(search.shares * ~table.is_statistic, settings.SLOPES)
         labels = table.values[place[0]].astype(np.int32)
         return Proposal(
             cls(place, n_levels),
