@@ -13,11 +13,6 @@ from kfc_core.arrays import Array
 class KStepProtocol(Protocol):
     """Partitions the inputs, once per member.
 
-    See Also
-    --------
-    KStep : The core's own.
-    GrowingKStepProtocol : The optional part, with which members grow rung by rung.
-
     Examples
     --------
     >>> import numpy as np
@@ -45,17 +40,6 @@ class FStepProtocol(Protocol):
 
     After ``fit``, ``models_`` maps each member's name to its models. An optional
     ``predict_proba(X, clusters)`` returns (rows, members, classes), classes sorted.
-
-    See Also
-    --------
-    FStep : The core's own.
-    GrowingFStepProtocol : The optional part, with which members grow rung by rung.
-
-    Examples
-    --------
-    >>> from kfc_core import FStep, FStepProtocol
-    >>> isinstance(FStep(), FStepProtocol)
-    True
     """
 
     def fit(
@@ -74,18 +58,6 @@ class CStepProtocol(Protocol):
     Optional: ``predict_proba(P)``; ``reads = "probabilities"``; ``requires_fit = False``;
     ``keeps_order = True``, if its answer never falls when a member's rises; and the
     keywords ``sample_weight``, ``classes``, ``groups`` and ``inputs``, passed only if taken.
-
-    See Also
-    --------
-    CStep : The core's own, which runs a combiner.
-    BaseCombiner : The usual way to change how predictions are combined.
-
-    Examples
-    --------
-    >>> from sklearn.linear_model import Ridge
-    >>> from kfc_core import CStepProtocol
-    >>> isinstance(Ridge(), CStepProtocol)
-    True
     """
 
     def fit(self, P: Array, y: Array) -> Any:

@@ -51,10 +51,9 @@ def _fit_a_table() -> None:
     _say(
         "What does a penguin weigh? The Palmer penguins (Gorman, Williams and Fraser, 2014) are "
         f"{len(X)} rows with three categories, five measurements and {X.isna().sum().sum()} "
-        "missing values. KFC takes the frame as it is. Its very first fit also compiles its "
-        "loops, which takes a while, and is not timed."
+        "missing values. KFC takes the frame as it is."
     )
-    model = KFCRegressor(random_state=0).fit(X[1:], y[1:])
+    model = KFCRegressor(random_state=0).fit(X[1:], y[1:])  # first, so that no compiling is timed
     _compare_models(X, y)
 
     explained = model.explain(X.head(1))
