@@ -139,12 +139,16 @@ class CombinedEstimator(Estimator, ABC):
         cstep = self._make_cstep()
         needs = self._needs_of(cstep)
         data = replace(self._check_training(X, y, sample_weight, groups), params=params)
-        outputs = self._fit_members(data, needs)
+        data, outputs = self._fit_table(data, needs)
         self.cstep_ = self._fit_cstep(cstep, outputs, data)
         self._keep(outputs)
         if not is_classifier(self) and not hasattr(cstep, "predict_quantiles"):
             self._fit_intervals(outputs, data)
         return self
+
+    def _fit_table(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
+        """Fit the members. Return the rows as they got them, which the outputs refer to."""
+        return data, self._fit_members(data, needs)
 
     def _fit_intervals(self, outputs: MemberOutputs, data: Training) -> None:
         held = outputs.residuals

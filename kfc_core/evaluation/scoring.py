@@ -115,7 +115,7 @@ class Fold:
         self.head, self.model = split_pipeline(fresh_copy(model))
         self.test, self.scorers = test, scorers
         X = train.X if self.head is None else self.head.fit_transform(train.X, train.y)
-        self.train = self.model._check_training(X, train.y, train.sample_weight, train.groups)
+        train = self.model._check_training(X, train.y, train.sample_weight, train.groups)
         self.only_votes = getattr(self.model, "only_votes", False)
 
         needs = [self.model._needs_of(cstep) for cstep in csteps if isinstance(cstep, CStep)]
@@ -124,7 +124,7 @@ class Fold:
         reads = sorted({kind for need in needs for kind in need.reads}) or [self.model._plain_reads]
         self.inputs = any(need.inputs for need in needs)
         shared = Needs(reads, any(need.out_of_fold for need in needs), self.inputs)
-        self.fitted = self.model._fit_members(self.train, shared)
+        self.train, self.fitted = self.model._fit_table(train, shared)
         self.tested = dict.fromkeys(reads, self._predict(test.X, reads))
         self.seconds = time.perf_counter() - start
 

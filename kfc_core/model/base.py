@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state, check_scalar
@@ -116,19 +116,10 @@ class BaseKFC(CombinedEstimator):
             raise ValueError("groups needs two groups or more.")
         return data
 
-    def _fit_all(
-        self, X: Rows, y: Rows, sample_weight: Rows, groups: Rows, params: dict[str, Any]
-    ) -> Self:
-        cstep = self._make_cstep()
-        needs = self._needs_of(cstep)
-        given = self._check_training(X, y, sample_weight, groups)
-        data, inputs = self._encoded(given, needs)
+    def _fit_table(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
+        data, inputs = self._encoded(data, needs)
         outputs = self._fit_members(data, needs)
-        outputs = replace(outputs, inputs=take_rows(inputs, outputs.rows))
-        self.cstep_ = self._fit_cstep(cstep, outputs, data)
-        if self._task == "regression" and not hasattr(cstep, "predict_quantiles"):
-            self._fit_intervals(outputs, data)
-        return self
+        return data, replace(outputs, inputs=take_rows(inputs, outputs.rows))
 
     def _weights(self, data: Training) -> Array | None:
         """Return how much each row matters, which may be more than its count."""
