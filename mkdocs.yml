@@ -68,11 +68,11 @@ nav:
       - Explanations: benchmarks/explaining.md
       - Every combiner: benchmarks/combiners.md
       - Ensembles: benchmarks/ensembles.md
-      - Votes and selection: benchmarks/votes.md
+      - Crowds and selection: benchmarks/votes.md
       - Forecasts: benchmarks/forecasts.md
       - Kernel rules: benchmarks/cobra.md
       - Subspace kNN: benchmarks/subspace.md
       - Quantification: benchmarks/quantification.md
-      - Every call: benchmarks/breadth.md
+      - Features, at three sizes: benchmarks/features.md
       - Start-up: benchmarks/startup.md
   - Credits: credits.md

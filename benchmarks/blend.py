@@ -1,4 +1,4 @@
-"""Test loss of the combiners on the bank of predictions, over AutoGluon's ensemble selection.
+"""Test loss of the blends of ten models on 20 frames, over AutoGluon's ensemble selection.
 
 Needs requirements-blend.txt.
 """
@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from autogluon.core.metrics import get_metric
 from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
-from bank import Predictions, bank, fifty_classes
-from harness import report
+from common.bank import Predictions, bank, fifty_classes
+from common.harness import report
 from scipy.special import softmax
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -27,21 +27,21 @@ COMBINERS = {
 }
 
 
-def peer_fit(P, y, metric=None):
+def peer_fit(P, y):
     """Return a function that fits AutoGluon's 25 steps, on predictions in the layout it wants."""
     kind = "regression" if P.ndim == 2 else "binary" if P.shape[2] == 2 else "multiclass"
     members = [
         np.ascontiguousarray(one) for one in (P[..., 1] if kind == "binary" else P).swapaxes(0, 1)
     ]
-    scorer = get_metric(metric or ("root_mean_squared_error" if P.ndim == 2 else "log_loss"), kind)
+    scorer = get_metric("root_mean_squared_error" if P.ndim == 2 else "log_loss", kind)
     return lambda: EnsembleSelection(25, kind, scorer).fit(members, y)
 
 
-def own_fit(name, P, y, **params):
+def own_fit(name, P, y):
     """Return a function that fits one of the combiners."""
     if P.ndim == 2:
-        return lambda: CStep(name, params, "regression").fit(P, y)
-    return lambda: CStep(name, params, "classification").fit(P, y, classes=range(P.shape[2]))
+        return lambda: CStep(name, {}, "regression").fit(P, y)
+    return lambda: CStep(name, {}, "classification").fit(P, y, classes=range(P.shape[2]))
 
 
 def scikit_learn(data):
@@ -95,6 +95,7 @@ def score(tables, combiners):
             "combiner": name,
             "classification": by_task.get(True),
             "regression": by_task.get(False),
+            "median table": own.ratio.median(),
             "worst table": own.ratio.max(),
             "calibration error": round(own.error.mean(), 3),
         }

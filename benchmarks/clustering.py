@@ -6,7 +6,7 @@ members, fitted and then applied to 50,000 new rows, with the peer's default num
 """
 
 import numpy as np
-from harness import report, timed
+from common.harness import report, timed
 from kfc_procedure import KFCClassifier as PeerClassifier
 from kfc_procedure import KFCRegressor as PeerRegressor
 from kfc_procedure.core.clustering import divergences as peer

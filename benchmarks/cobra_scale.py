@@ -7,14 +7,14 @@ the first 500, as a percentage of the target's standard deviation.
 cobra_mixed_classes: mixcobra for classification, beside its exact sum.
 
 cobra_sizes: the combined classifier and gradientcobra at the corners of their range.
-The members are those of cobra_data.py.
+The members are those of common/cobra.py.
 """
 
 from functools import partial
 
 import numpy as np
-from cobra_data import values, votes
-from harness import report, timed
+from common.cobra import values, votes
+from common.harness import report, timed
 
 from kfc_core import CombinerFactory
 

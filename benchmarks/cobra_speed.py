@@ -1,7 +1,7 @@
 """Time the kernel rules' fit beside kfc-procedure 0.1.2 and gradientcobra 1.1.4.
 
 Every package gets the same precomputed predictions, 2,000 rows of 4 members, and its own defaults,
-on one thread. The members are those of cobra_data.py. The error
+on one thread. The members are those of common/cobra.py. The error
 is on 2,000 other rows: the error rate, or the RMSE. A peer runs once, after a small fit that
 compiles its numba code. kfc-procedure's MixCOBRA is left out: it needs minutes for 300 rows.
 """
@@ -11,9 +11,9 @@ import os
 os.environ.update(NUMBA_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import numpy as np
-from cobra_data import values, votes
+from common.cobra import values, votes
+from common.harness import report, timed
 from gradientcobra.gradientcobra import GradientCOBRA as PackageGradientCOBRA
-from harness import report, timed
 from kfc_procedure import cobra as peer
 
 from kfc_core import CombinerFactory

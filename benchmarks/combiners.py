@@ -1,6 +1,6 @@
 """Every installed combiner on the suite of ``kfc bench``. It needs the extra ``bench``."""
 
-from harness import report
+from common.harness import report
 from threadpoolctl import threadpool_limits
 
 from kfc_core import benchmark_combiners

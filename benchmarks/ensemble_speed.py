@@ -12,7 +12,8 @@ segment and airfoil. GridSearchCV does not refit its winner.
 """
 
 import numpy as np
-from harness import report, timed
+from common.harness import report, timed
+from common.tables import load_numeric
 from kfc_stacking import StackingClassifierCombiner, StackingRegressorCombiner
 from sklearn import ensemble
 from sklearn.datasets import make_classification
@@ -22,7 +23,6 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from tables import load_numeric
 
 from kfc_core import EnsembleClassifier, EnsembleRegressor, compare_combiners
 

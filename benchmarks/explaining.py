@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pandas as pd
 import shap
-from frames import FRAMES, load
-from harness import report, timed
+from common.frames import FRAMES, load
+from common.harness import report, timed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
@@ -73,9 +73,8 @@ def speed(name, X, y, classify):
     booster = peer.fit(encoded, y).booster_
     model.explain(row)  # compiles
     ours = timed(lambda: model.explain(X[:TIMED_ROWS]), 0.5)[0]
-    theirs = timed(lambda: booster.predict(encoded[:TIMED_ROWS], pred_contrib=True, num_threads=1))[
-        0
-    ]
+    rows = encoded[:TIMED_ROWS]
+    theirs = timed(lambda: booster.predict(rows, pred_contrib=True, num_threads=1), 0.5)[0]
     return {
         "table": name,
         # A copy of the model has prepared nothing.

@@ -8,8 +8,8 @@ form that its side takes: a frame of one row, or a dict of arrays. Both sides ha
 import numpy as np
 import onnxruntime
 import pandas as pd
-from frames import FRAMES, load
-from harness import report, timed
+from common.frames import FRAMES, load
+from common.harness import report, timed
 
 from kfc_core import KFCClassifier, KFCRegressor
 from kfc_core.export import to_onnx

@@ -1,7 +1,7 @@
-"""Time each feature through the calls that users make, on 2,000 rows and 10 and 100 times as many.
+"""Time each feature through the calls that users make, on 2,000, 20,000 and 200,000 rows.
 
-The table is simulated, with numbers, missing values, text and dates. Give words to time only the
-calls whose names hold one; that saves nothing.
+The table is simulated, with numbers, missing values, categories and dates. Give words to time only
+the calls whose names hold one; that saves nothing.
 """
 
 import io
@@ -11,23 +11,25 @@ import tempfile
 from functools import cache, partial
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
-from harness import report, timed
-from kfc_vote import aggregate_labels
+from common.harness import report, timed
+from kfc_forecast import combine_forecasts
+from kfc_vote import aggregate_labels, aggregate_scores
 from matplotlib.figure import Figure
+from scipy.special import expit, ndtri
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import kfc_core
-from kfc_core import CombinerFactory, EnsembleClassifier, EnsembleRegressor, MemberPredictions
+from kfc_core import CombinerFactory, EnsembleClassifier, EnsembleRegressor, TableEncoder
 from kfc_core.export import to_onnx
 from kfc_core.plots import EffectDisplay
 
 SIZES = 2_000, 20_000, 200_000
+#: Each row is explained on its own, so more would only take longer.
+EXPLAINED_ROWS = 2_000
 Classifier = partial(kfc_core.KFCClassifier, random_state=0)
 Regressor = partial(kfc_core.KFCRegressor, random_state=0)
 
@@ -45,39 +47,36 @@ def simulate(n_rows):
 
 def model_calls(n_rows):
     X, y = simulate(n_rows)
-    label, amount = np.where(y > 1, "yes", "no"), np.exp(y / 2)
+    label, deciles = np.where(y > 1, "yes", "no"), pd.qcut(y, 10, labels=False)
     polars = pl.DataFrame({name: column.to_numpy() for name, column in X.items()})
+    yield "`TableEncoder.fit` and `summary`", lambda: TableEncoder().fit(X).summary()
     yield "`KFCClassifier.fit`", lambda: Classifier().fit(X, label)
-    yield "the same, polars", lambda: Classifier().fit(polars, label)
-    yield "the same, ten classes", lambda: Classifier().fit(X, pd.qcut(y, 10, labels=False))
-    yield "the same, `class_weight`", lambda: Classifier(class_weight="balanced").fit(X, label)
-    yield "`KFCRegressor.fit`", lambda: Regressor().fit(X, y)
-    for loss in ("absolute_error", "gamma", "tweedie"):
-        yield f"the same, `{loss}`", lambda loss=loss: Regressor(loss=loss).fit(X, amount)
-    yield "the same, `monotonic_cst`", lambda: Regressor(monotonic_cst={"a": 1, "c": 1}).fit(X, y)
-    yield "the same, `groups`", lambda: Regressor().fit(X, y, groups=np.arange(n_rows) // 5)
-    yield "the same, `TimeSeriesSplit`", lambda: Regressor(cv=TimeSeriesSplit()).fit(X, y)
+    yield "`KFCClassifier.fit`, ten classes", lambda: Classifier().fit(X, deciles)
+    median, rising = Regressor(loss="absolute_error"), Regressor(monotonic_cst={"a": 1, "c": 1})
+    yield "`KFCRegressor.fit`, `absolute_error`", lambda: median.fit(X, np.exp(y / 2))
+    yield "`KFCRegressor.fit`, `monotonic_cst`", lambda: rising.fit(X, y)
+    model = Regressor()
+    yield "`KFCRegressor.fit`", lambda: model.fit(X, y)
 
-    model = cache(lambda: Regressor().fit(X, y))
-    stored = cache(lambda: pickle.dumps(model()))
-    yield "`predict`", lambda: model().predict(X), model
-    yield "`predict`, polars", lambda: model().predict(polars), model
-    yield "`predict`, one row", lambda: model().predict(X[:1]), model
-    yield "`predict_quantiles`", lambda: model().predict_quantiles(X), model
-    yield "`predict_quantiles`, one row", lambda: model().predict_quantiles(X[:1]), model
-    yield "`explain().to_frame()`", lambda: model().explain(X).to_frame(), model
-    yield "`explain`, one row", lambda: model().explain(X[:1]).to_frame(), model
-    yield "`pickle.loads`", lambda: pickle.loads(stored()), stored
-    yield "the same, and `summary`", lambda: pickle.loads(stored()).summary(), stored
+    def fitted():
+        return model if hasattr(model, "n_features_in_") else model.fit(X, y)
 
     def draw():
-        display = EffectDisplay.from_estimator(model(), X, ["a"], ax=Figure().add_subplot())
+        display = EffectDisplay.from_estimator(model, X, ["a"], ax=Figure().add_subplot())
         display.figure_.savefig(io.BytesIO())
 
-    yield "`EffectDisplay`, saved", draw, model
-    graph = cache(lambda: to_onnx(model()).SerializeToString())
-    yield "`to_onnx`", lambda: to_onnx(model()), model
-    yield "opening it in onnxruntime", lambda: onnxruntime.InferenceSession(graph()), graph
+    stored = cache(lambda: pickle.dumps(fitted()))
+    some = X[:EXPLAINED_ROWS]
+    yield "`predict`", lambda: model.predict(X), fitted
+    yield "`predict`, polars", lambda: model.predict(polars), fitted
+    yield "`predict`, one row", lambda: model.predict(X[:1]), fitted
+    yield "`predict_quantiles`", lambda: model.predict_quantiles(X), fitted
+    yield f"`explain`, {len(some):,} rows", lambda: model.explain(some).to_frame(), fitted
+    yield "`explain`, one row", lambda: model.explain(X[:1]).to_frame(), fitted
+    yield "`pickle.loads`", lambda: pickle.loads(stored()), stored
+    yield "`pickle.loads` and `summary`", lambda: pickle.loads(stored()).summary(), stored
+    yield "`EffectDisplay`, saved", draw, fitted
+    yield "`to_onnx`", lambda: to_onnx(model), fitted
 
 
 def ensemble_calls(n_rows, folder):
@@ -86,32 +85,68 @@ def ensemble_calls(n_rows, folder):
     members = [LogisticRegression(), GaussianNB(), DecisionTreeClassifier(max_depth=4)]
     blend = partial(EnsembleClassifier, members, "hedged_stacking", random_state=0)
     fitted, cached = cache(lambda: blend().fit(X, label)), blend(memory=folder)
-    passing = blend().set_params(
-        combiner="stacking_classifier", combiner_params={"passthrough": True}
-    )
     regressor = EnsembleRegressor([Ridge(), DecisionTreeRegressor(max_depth=4)], refit=False)
     fit_cached, fit_regressor = partial(cached.fit, X, label), partial(regressor.fit, X, y)
     yield "`EnsembleClassifier.fit`, `hedged_stacking`", lambda: blend().fit(X, label)
-    yield "the same, from `memory`", fit_cached, fit_cached
-    yield "the same, stacking with `passthrough`", lambda: passing.fit(X, label)
-    yield "its `summary`", lambda: fitted().summary(), fitted
+    yield "`EnsembleClassifier.fit`, from `memory`", fit_cached, fit_cached
+    yield "`EnsembleClassifier.summary`", lambda: fitted().summary(), fitted
     yield "`EnsembleRegressor.fit`, `refit=False`", fit_regressor
-    yield "its `predict_quantiles`", lambda: regressor.predict_quantiles(X), fit_regressor
+    yield (
+        "`EnsembleRegressor.predict_quantiles`",
+        lambda: regressor.predict_quantiles(X),
+        fit_regressor,
+    )
+
+
+def fit_and_predict(name, P, y):
+    return CombinerFactory.create(name).fit(P, y).predict_proba(P)
+
+
+def learn_in_batches(name, P, y):
+    combiner = CombinerFactory.create(name)
+    for batch in zip(np.array_split(P, 100), np.array_split(y, 100), strict=True):
+        combiner.partial_fit(*batch)
 
 
 def prediction_calls(n_rows):
+    """Yield calls on the saved predictions of ten members."""
     rng = np.random.default_rng(n_rows)
     y = rng.integers(2, size=n_rows)
-    P = 1 / (1 + np.exp(-(2 * y[:, None] - 1 + rng.normal(size=(n_rows, 10)) * np.arange(1, 11))))
-    P = np.stack([1 - P, P], axis=2)
+    values = 2 * y[:, None] - 1 + rng.normal(size=(n_rows, 10)) * np.arange(1, 11)
+    P = expit(np.stack([-values, values], axis=2))
     for name in ("rank_mean", "hedged_stacking", "greedy_selection"):
-        job = partial(lambda name: CombinerFactory.create(name).fit(P, y).predict_proba(P), name)
-        yield f"`{name}` on ten members, fit and predict", job
+        yield f"`{name}`, fit and predict", partial(fit_and_predict, name, P, y)
+    gaps = np.where(rng.random((n_rows, 10, 1)) < 0.2, np.nan, P)
+    for name in ("soft_vote", "hedged_stacking", "greedy_selection"):
+        yield (
+            f"`{name}`, a fifth of the cells absent",
+            partial(fit_and_predict, name, gaps, y),
+        )
+    for name in ("ml_poly", "online_stacking"):
+        yield f"`{name}.partial_fit`, 100 batches", partial(learn_in_batches, name, values, y)
     yield "`compare_predictions`, every combiner", lambda: kfc_core.compare_predictions(P, y)
-    half = n_rows // 2
-    tables = {"one": MemberPredictions(P[:half], P[half:], y[:half], y[half:])}
-    yield "`benchmark_combiners`", lambda: kfc_core.benchmark_combiners(tables, cache=False)
 
+
+def forecast_calls(n_rows, n_origins=50, n_models=5):
+    """Yield calls on a long table of forecasts, with a row per model, series and origin."""
+    rng = np.random.default_rng(n_rows)
+    y = rng.normal(size=(n_rows // n_origins // n_models, n_origins)).cumsum(axis=1)
+    series, origin, model = np.indices((*y.shape, n_models)).reshape(3, -1)
+    points = pd.DataFrame({"model": model, "series": series, "origin": origin, "time": origin + 1})
+    points["value"] = rng.normal(y[series, origin], 1 + model)
+    truth = points.loc[model == 0, ["series", "time"]].assign(value=y.ravel())
+    bands = pd.concat(
+        points.assign(quantile=level, value=points["value"] + ndtri(level) * (1 + model))
+        for level in (0.05, 0.25, 0.5, 0.75, 0.95)
+    )
+    yield "`combine_forecasts`, 50 origins", lambda: combine_forecasts(points, truth)
+    yield "`combine_forecasts`, five quantiles a row", lambda: combine_forecasts(bands, truth)
+
+
+def rating_calls(n_rows):
+    """Yield calls on five ratings of each item."""
+    rng = np.random.default_rng(n_rows)
+    y = rng.integers(2, size=n_rows)
     item, rater = np.arange(n_rows).repeat(5), rng.integers(n_rows // 20, size=5 * n_rows)
     said = y[item] ^ (rng.random(len(item)) < 0.1 * (rater % 5))
     columns = {
@@ -120,9 +155,10 @@ def prediction_calls(n_rows):
         "label": np.array(["no", "yes"])[said],
     }
     ratings, polars = pd.DataFrame(columns), pl.DataFrame(columns)
+    scores = ratings[["item", "rater"]].assign(score=rng.normal(y[item], 1 + rater % 3))
     yield "`aggregate_labels`, five ratings an item", lambda: aggregate_labels(ratings)
-    yield "the same, polars", lambda: aggregate_labels(polars)
-    yield "the same, `majority_vote`", lambda: aggregate_labels(ratings, method="majority_vote")
+    yield "`aggregate_labels`, polars", lambda: aggregate_labels(polars)
+    yield "`aggregate_scores`, five ratings an item", lambda: aggregate_scores(scores)
 
 
 def measure(n_rows, words):
@@ -131,17 +167,20 @@ def measure(n_rows, words):
             model_calls(n_rows),
             ensemble_calls(n_rows, folder),
             prediction_calls(n_rows),
+            forecast_calls(n_rows),
+            rating_calls(n_rows),
         ):
             for name, job, *preparations in calls:
                 if not words or any(word in name for word in words):
                     for prepare in preparations:
                         prepare()
-                    seconds = timed(job, 0.3)[0]
+                    seconds = timed(job, 0.1)[0]
                     print(f"{n_rows:,} rows, {name}: {seconds:.4f} s", flush=True)
                     yield name, 1e3 * seconds
 
 
 if __name__ == "__main__":
+    list(measure(500, sys.argv[1:]))  # loads the plugins and the compiled loops
     runs = [list(measure(n_rows, sys.argv[1:])) for n_rows in SIZES]
     if not sys.argv[1:]:
         rows = {"call": [name for name, _ in runs[0]]}

@@ -6,8 +6,8 @@ score is the width, plus 20 times the distance by which a target lies outside.
 
 import numpy as np
 import pandas as pd
-from frames import FRAMES, load
-from harness import report
+from common.frames import FRAMES, load
+from common.harness import report
 from mapie.regression import SplitConformalRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split

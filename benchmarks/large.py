@@ -1,8 +1,9 @@
-"""KFC with default arguments on large tables, beside histogram boosting, on one thread.
+"""Time and memory of KFC on a million rows, and on wide and sparse tables, beside boosting.
 
-Each fit runs in a fresh process, after a tiny one that starts any workers. Memory is that process's
-peak resident size above its size just before the data were made, so it includes the input. The
-target is Friedman's function of five of the columns, with noise; the classes cut it at the median.
+Each fit runs in a fresh process, after a tiny one that loads the compiled loops. Memory is that
+process's peak resident size above its size just before the data were made, so it includes the
+input. The target is Friedman's function of five of the columns, with noise; the classes cut it at
+the median.
 """
 
 import resource
@@ -11,8 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from harness import report
-from joblib.externals.loky import get_reusable_executor
+from common.harness import report
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -45,19 +45,19 @@ def fit(model, shape, classify):
     before = resident()
     X, y = table(*shape, classify, seed=1)
     with threadpool_limits(1):
-        start = time.perf_counter()
+        start = time.process_time()
         model.fit(X, y)
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
     memory = resident() - before
     size = (X.data.nbytes + X.indices.nbytes if shape[2] else X.nbytes) / 1e6
     X, y = table(20_000, *shape[1:], classify, seed=2)
+    score = model.score(X, y)
     loss = (
         log_loss(y, model.predict_proba(X))
         if classify
         else root_mean_squared_error(y, model.predict(X))
     )
-    get_reusable_executor().shutdown(kill_workers=True)
-    return seconds, memory, size, model.score(X, y), loss
+    return seconds, memory, size, score, loss
 
 
 def apart(*args):
@@ -69,7 +69,7 @@ def run():
     for classify in (True, False):
         kfc = (KFCClassifier if classify else KFCRegressor)(random_state=0)
         boosting = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
-        shapes = [(n, 20, False) for n in (10_000, 100_000, 1_000_000)]
+        shapes = [(n, 20, False) for n in (100_000, 1_000_000)]
         for shape in [*shapes, (300, 5000, False), (50_000, 20_000, True)]:
             seconds, memory, size, score, loss = apart(kfc, shape, classify)
             row = {
@@ -83,9 +83,6 @@ def run():
             if shape in shapes:
                 peer = apart(boosting(random_state=0), shape, classify)
                 row |= {"loss / boosting's": loss / peer[4], "time / boosting's": seconds / peer[0]}
-            if shape == shapes[-1]:
-                two = type(kfc)(random_state=0, n_jobs=2)
-                row["speed-up, n_jobs=2"] = seconds / apart(two, shape, classify)[0]
             yield row
 
 

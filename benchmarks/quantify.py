@@ -1,4 +1,4 @@
-"""Speed and error of kfc-quantify beside QuaPy and mlquantify. The peers make it take 4 minutes.
+"""Speed and error of kfc-quantify beside QuaPy and mlquantify.
 
 Each table is split 50/50, stratified, and scaled on the training half. Every library wraps the same
 LogisticRegression, on one thread, and answers the same 200 uniform prior-shift bags of 250 rows.
@@ -15,9 +15,9 @@ import warnings
 import kfc_quantify as kq
 import numpy as np
 import pandas as pd
-from harness import report, timed
+from common.harness import report, timed
+from common.quantify import TABLES, protocol
 from mlquantify import counting, likelihood, matching, meta
-from quantify_data import TABLES, protocol
 from quapy.method import aggregative
 from quapy.method.meta import Ensemble
 from sklearn.linear_model import LogisticRegression

@@ -14,8 +14,8 @@ import warnings
 import kfc_quantify as kq
 import numpy as np
 import pandas as pd
-from harness import report
-from quantify_data import TABLES, protocol
+from common.harness import report
+from common.quantify import TABLES, protocol
 from threadpoolctl import threadpool_limits
 
 BINARY = {"DyS": kq.DyS(), "HDy": kq.HDy()}

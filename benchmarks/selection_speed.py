@@ -13,9 +13,10 @@ where DESlib divides 0 by 0 and answers the first class). Needs requirements-vot
 import warnings
 
 import numpy as np
+from common.harness import report, timed
+from common.tables import load_numeric
 from deslib.dcs import OLA
 from deslib.des import KNORAE, KNORAU
-from harness import report, timed
 from kfc_selection import KnoraEliminateCombiner, KnoraUnionCombiner, LocalAccuracyCombiner
 from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier
@@ -23,7 +24,6 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import shuffle
-from tables import load_numeric
 
 RULES = {
     "knora_union": (KNORAU, KnoraUnionCombiner(scale=False)),

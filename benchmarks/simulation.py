@@ -6,8 +6,8 @@ divergence; here the whole table is divided by one number, to lie in (0, 1).
 """
 
 import numpy as np
-from harness import report
-from simulation_data import PUBLISHED, simulate
+from common.harness import report
+from common.simulation import PUBLISHED, simulate
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 

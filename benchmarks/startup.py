@@ -12,9 +12,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from harness import report, timed
+from common.harness import report, timed
 
 from kfc_core.cli import main
 
@@ -56,7 +57,7 @@ def measure(site: Path) -> list[dict[str, object]]:
     listed = json.loads(python(COMMANDS["kfc plugins --json"]))["combiners"]
     if sum(one["name"].startswith("trial") for one in listed) != PLUGINS:
         raise RuntimeError("The listing lacks some of the plugins.")
-    times = {name: timed(lambda a=args: python(a), budget=4)[0] for name, args in COMMANDS.items()}
+    times = {name: timed(partial(python, args), 2, wall=True)[0] for name, args in COMMANDS.items()}
     return [
         {
             "process": f"`{name}`",

@@ -1,14 +1,14 @@
 """SubspaceKNNClassifier beside subspaceknn 0.2.0, both with default arguments and one thread.
 
 Each classification table is one-hot encoded, split 70/30 three times, and standardised on the
-training part. A time is the mean over the splits of the best wall time; a speed-up is the peer's
+training part. A time is the mean over the splits of the best time; a speed-up is the peer's
 time over ours. Macro-F1 is on the test part. The last row holds geometric means of the speed-ups
 and plain means of the scores.
 
 The peer makes a full run take about five minutes. With table names as arguments, only those are
 run, and nothing is saved:
 
-    python benchmarks/subspace.py pima ring
+    python benchmarks subspace pima ring
 """
 
 import sys
@@ -18,11 +18,11 @@ import kfc_subspace
 import numpy as np
 import pandas as pd
 import subspaceknn
-from harness import report, timed
+from common.harness import report, timed
+from common.tables import CLASSIFICATION, splits
 from scipy.stats import gmean
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
-from tables import CLASSIFICATION, splits
 
 MODELS = kfc_subspace.SubspaceKNNClassifier, subspaceknn.SubspaceKNNClassifier
 

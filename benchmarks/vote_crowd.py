@@ -1,6 +1,6 @@
 """Compare ``aggregate_labels`` and ``aggregate_scores`` with their peers: defaults, one thread.
 
-    vote_crowd.py LABELS SCORES [real | judges | simulated | speed | scale ...]
+    python benchmarks vote_crowd LABELS SCORES [real | judges | simulated | speed | scale ...]
 
 LABELS is a folder of CSV files with the columns item, rater, label and truth, and SCORES one with
 item, rater, score and truth. ``real``, ``simulated`` and ``speed`` need requirements-vote.txt.
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import report, timed
+from common.harness import report, timed
 from kfc_vote import aggregate_labels, aggregate_scores
 from scipy.special import softmax
 

@@ -12,20 +12,22 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-RESULTS = Path(__file__).parent / "results"
+RESULTS = Path(__file__).parents[1] / "results"
 
 
-def timed(job: Callable[[], Any], budget: float = 1.0, threads: int = 1) -> tuple[float, Any]:
-    """Return the best wall time of ``job`` in seconds, and its result.
+def timed(job: Callable[[], Any], budget: float = 1.0, wall: bool = False) -> tuple[float, Any]:
+    """Return the least processor time of ``job`` in seconds, and its result.
 
-    It runs at least once, and again, up to 25 times, until ``budget`` seconds are spent.
+    It runs at least once, and again, up to 25 times, until ``budget`` seconds are spent. A job
+    with several threads or processes needs the ``wall`` time, which other programs disturb.
     """
+    clock = time.perf_counter if wall else time.process_time
     times: list[float] = []
-    with threadpool_limits(threads):
+    with threadpool_limits(1):
         while not times or (sum(times) < budget and len(times) < 25):
-            start = time.perf_counter()
+            start = clock()
             result = job()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
     return min(times), result
 
 

@@ -4,7 +4,8 @@ import kfc_quantify as kq
 import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
-from tables import load_numeric
+
+from common.tables import load_numeric
 
 TABLES = ("phoneme", "spambase", "satimage", "wdbc", "vehicle", "segment")
 
