@@ -1,6 +1,6 @@
 """Time and memory of KFC on a million rows, and on wide and sparse tables, beside boosting.
 
-Each fit runs in a fresh process, after a tiny one that loads the compiled loops. Memory is that
+Each fit runs in a fresh process, after a small one that loads the compiled loops. Memory is that
 process's peak resident size above its size just before the data were made, so it includes the
 input. The target is Friedman's function of five of the columns, with noise; the classes cut it at
 the median.
@@ -41,7 +41,7 @@ def resident():
 
 
 def fit(model, shape, classify):
-    clone(model).fit(*table(100, 5, False, classify, seed=0))
+    clone(model).fit(*table(1000, 5, False, classify, seed=0))
     before = resident()
     X, y = table(*shape, classify, seed=1)
     with threadpool_limits(1):
