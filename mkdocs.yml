@@ -35,28 +35,33 @@ plugins:
             show_source: false
 nav:
   - Getting started: index.md
-  - Guide:
+  - Glossary: glossary.md
+  - Coming from another library: migrating.md
+  - Model a table:
       - How KFC works: how-it-works.md
       - Tables as they are: tables.md
       - Explanations and plots: explaining.md
+      - Prediction intervals: intervals.md
       - Approving a credit model: credit.md
       - Pricing claims: claims.md
-      - Prediction intervals: intervals.md
-      - Exporting to ONNX: export.md
-      - Choosing a combiner: choosing.md
+  - Combine models:
       - Your own models: ensembles.md
       - Blending saved predictions: blending.md
+      - Choosing a combiner: choosing.md
+      - Comparing combiners: comparing.md
+      - Kernel rules: cobra.md
+      - Subspace kNN: subspace.md
+  - Combine votes, forecasts or shares:
       - Votes and ties: votes.md
       - Raters and model judges: crowds.md
       - Forecasts over time: forecasts.md
-      - Kernel rules: cobra.md
-      - Subspace kNN: subspace.md
-      - Quantification: quantification.md
-      - Scaling out: scaling.md
+      - Class shares (quantification): quantification.md
+  - Go to production:
       - Saving models: saving.md
+      - Exporting to ONNX: export.md
+      - Scaling out: scaling.md
       - Limits: limits.md
-      - Coming from another library: migrating.md
-  - Extending:
+  - Extend KFC:
       - Writing a plugin: writing-a-plugin.md
       - Proving a combiner: bench.md
       - Hooks: hooks.md

@@ -8,15 +8,17 @@ import sys
 import tempfile
 
 import matplotlib
-from sitegen import combiners, outputs, reference
+from sitegen import combiners, diagrams, outputs, reference
 
 DOCS, STAGE = outputs.ROOT / "docs", outputs.ROOT / "build" / "docs"
 
 
 def stage() -> None:
     """Copy the pages, with the output of their code, and write the reference."""
+    diagrams.refresh()
     shutil.rmtree(STAGE, ignore_errors=True)
-    shutil.copytree(DOCS, STAGE, ignore=shutil.ignore_patterns("*.py", "sitegen", "__pycache__"))
+    sources = shutil.ignore_patterns("*.py", "*.toml", "sitegen", "__pycache__")
+    shutil.copytree(DOCS, STAGE, ignore=sources)
     for page in sorted(DOCS.rglob("*.md")):
         copy = STAGE / page.relative_to(DOCS)
         copy.write_text(outputs.with_outputs(page, copy.parent), encoding="utf-8")

@@ -99,7 +99,10 @@ def with_outputs(page: Path, destination: Path) -> str:
             parts.append(f'<pre class="output"><code>{html.escape(printed)}</code></pre>\n')
         for figure in sorted(kept.glob(f"{block}-*.png")):
             shutil.copy(figure, destination / (name := f"{page.stem}-{figure.name}"))
-            parts.append(f"![The plot that the code above draws]({name})\n")
+            if block == 1:  # a guide opens with its picture
+                parts.insert(0, f"![The plot that the code below draws]({name})\n")
+            else:
+                parts.append(f"![The plot that the code above draws]({name})\n")
         return "\n".join(parts)
 
     return BLOCK.sub(shown, text)

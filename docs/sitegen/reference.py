@@ -71,7 +71,8 @@ def public() -> dict[str, Any]:
     """Return each class and function that an ``__init__.pyi`` lists, by its public path."""
     found = {"kfc_core.export.to_onnx": importlib.import_module("kfc_core.export").to_onnx}
     for base in (ROOT, *sorted(ROOT.glob("plugins/*"))):
-        for stub in sorted(base.glob("kfc_*/**/__init__.pyi")):
+        # A stub that lies deeper, as that of the model's kernels, lists private names.
+        for stub in sorted([*base.glob("kfc_*/__init__.pyi"), *base.glob("kfc_*/*/__init__.pyi")]):
             package = importlib.import_module(".".join(stub.parent.relative_to(base).parts))
             found |= {f"{package.__name__}.{n}": getattr(package, n) for n in package.__all__}
     return {
