@@ -13,7 +13,7 @@ PARTS, HELD_OUT_ROWS = (6, 12), 40
 #: A longer table is shared out among the members. Their mean still draws on every row.
 MEMBER_ROWS = 200_000
 #: The rungs of ``max_rungs="auto"``. Twice as many lower the loss by about 0.2%.
-MAX_RUNGS = 300
+MAX_RUNGS = 400
 #: Many outputs make each rung dear: their budget shrinks by this power of their number.
 OUTPUT_DISCOUNT = 0.35
 #: At most this many fine rungs end a member.

@@ -23,6 +23,8 @@ _LEAVES, _LEAVES_SPREAD = (4, 256), 2.5
 _SURE_ROWS = 4000
 #: A category without evidence keeps these odds, against 1 for one with two standard errors of it.
 _LEAST_ODDS = 0.05
+#: Its held-out gain, over that of a tree, multiplies them within these bounds.
+_ODDS_FACTOR = (0.2, 3.0)
 #: The damped steps on each given partition. Shrinkage ends them sooner where the signal is spent.
 PASSES = 6
 
@@ -72,6 +74,8 @@ class MixedProposer:
         self.global_again = partition is None and gain > settings.GLOBAL_GAIN
         if isinstance(partition, Levels):
             odds = min(_LEAST_ODDS + max(step.evidence, 0) / 2, 1)
+            beside_trees = gain / max(self.mean_gains[Tree], 1e-9)
+            odds *= min(max(beside_trees, _ODDS_FACTOR[0]), _ODDS_FACTOR[1])
             self.level_odds[self.category] = (self.level_odds[self.category] + odds) / 2
         if not isinstance(partition, Tree | Bisection):
             return
