@@ -209,9 +209,8 @@ class FStep(RecordEstimator):
         if not is_auto(self.learning_rate):
             return RungFitter(table, strength, float(self.learning_rate))
         # Few rungs must each do more, and on a long table their partitions owe less to luck.
-        urgency = max(settings.MAX_RUNGS / max_rungs, 1) * max(
-            5 * table.n_train / settings.TREE_ROWS, 1
-        )
+        urgency = max(settings.MAX_RUNGS / max_rungs, 1)
+        urgency *= max(table.n_train / settings.LONG_TABLE, 1)
         return RungFitter(table, strength, settings.LEARNING_RATE * urgency**settings.RATE_POWER)
 
     def _resolve_model(self) -> Any:

@@ -25,7 +25,7 @@ PATIENCE, FINE_PATIENCE = 25, 3
 TOLERANCE = 1e-3
 #: The members' mean overfits later than each member does. So a member keeps up to this many times
 #: the coarse rungs of its best round, unless they raise its held-out loss by a standard error.
-OVERRUN = 1.5
+OVERRUN = 2.0
 #: With groups, rungs stay only once they lower the loss by this many standard errors.
 GROUP_PROOF = 1.5
 #: With very many classes the rungs run out while the scores are still too flat. The held-out rows
@@ -59,28 +59,26 @@ GLOBAL_GAIN = 0.04
 #: Levels get up to this share of the rungs, and fewer once they show no evidence.
 LEVELS_SHARE = 0.15
 #: Bisections get between these shares of the others, by their held-out gain beside that of trees.
-BISECTION_SHARE = (0.1, 0.35)
+BISECTION_SHARE = (0.1, 0.3)
 #: A column's importance is the gain of its cuts beyond this many times the noise, which is about
 #: what the best of many cuts gains by chance.
 CHANCE_GAIN = 5.0
 #: The columns share this much importance equally, so that none is ever out of reach.
 LEAST_SHARE = 0.15
-#: A tree is grown on this share of the rows and of the columns, but on at most so many of each.
-SUBSAMPLE, TREE_ROWS, TREE_COLUMNS = 0.8, 100_000, 20
+#: A tree is grown on this share of the rows and of the columns, but on at most so many columns.
+SUBSAMPLE, TREE_COLUMNS = 0.8, 20
 #: Noise of this standard deviation is added to the root of each column's gain, as always taking
 #: the best overfits.
 CUT_JITTER = 0.6
 #: The typical number of leaves of the first trees, on 10,000 rows. It goes with the root of that.
-LEAVES = 16
+LEAVES = 22
 #: The held-out gain moves it by about this share with each tree, where those rows are many.
 LEAVES_DRIFT = 0.2
 #: A leaf has at least this Hessian, in rows.
 LEAST_LEAF = 5.0
 #: A leaf, or a level, has slopes in this many columns. None would raise the loss by 1%.
 SLOPES = 3
-#: A bisection's planes span up to this many columns, and a cluster has slopes in as many.
-PLANE_COLUMNS = 6
-#: The standard deviation of the random log weight of each of them, which varies the partitions.
+#: The standard deviation of the random log weight of a bisection's columns, which varies them.
 WEIGHT_JITTER = 0.5
 #: A coarse bisection has at most this many clusters, each of at least as many rows.
 COARSE_CLUSTERS = 32
@@ -93,8 +91,8 @@ FINE_CLUSTERS = 1000
 
 #: The share of its Newton step that a tree takes. Damping averages over the luck of the partitions.
 LEARNING_RATE = 0.2
-#: It grows by this power of a shortfall of ``max_rungs``, and of the rows beyond `TREE_ROWS` / 5.
-RATE_POWER = 0.3
+#: It grows by this power of a shortfall of ``max_rungs``, and of the rows beyond so many.
+RATE_POWER, LONG_TABLE = 0.3, 20_000
 #: Clusters were not chosen for their residuals, so they take this many times a tree's share; and
 #: levels, which are shrunk as random effects, this many.
 CLUSTER_BOOST, LEVELS_BOOST = 1.6, 3.0
@@ -104,7 +102,7 @@ PENALTY, FINE_PENALTY, LEAST_PENALTY = 8.0, 2.0, 0.3
 #: gain. Fine rungs leave no such evidence in their own rows, so held-out rows alone judge them.
 SHRINKAGE = 0.6
 #: The share of its step that the global model takes.
-GLOBAL_RATE = 0.5
+GLOBAL_RATE = 0.6
 #: Its first step grows toward a whole one for a slope whose gain, in units of the noise, is well
 #: above this. So a clear trend belongs to the model that extends it beyond the training range.
 CLEAR_GAIN = 100.0

@@ -8,6 +8,8 @@ from kfc_core.model.losses import BaseLoss
 
 #: A fall by less than this share of the baseline's loss is no progress, however low the loss is.
 _NEGLIGIBLE = 2e-5
+#: Patience falls with the root of the held-out rows, from about this many on.
+_SURE_ROWS = 4000
 
 
 class EarlyStopping:
@@ -35,6 +37,8 @@ class EarlyStopping:
         self.halves = sides == np.arange(2)[:, None]
         self.half_weights, self.half_best = self.halves * self.weights, np.full(2, np.inf)
         self.fair_scores = scores.copy()
+        # The more rows there are, the less a run of misses can be chance.
+        self.patience = settings.PATIENCE / (1 + len(weights) / _SURE_ROWS) ** 0.5
         self.negligible = _NEGLIGIBLE * float(loss.loss(Y, scores) @ self.weights)
 
     def start(self, scores: Array, fine: bool) -> None:
@@ -70,7 +74,7 @@ class EarlyStopping:
             self.reference = losses
         if progress or first:
             self.best, self.best_round = now, self.round
-        patience = settings.FINE_PATIENCE if self.fine else settings.PATIENCE
+        patience = settings.FINE_PATIENCE if self.fine else self.patience
         self.stops = self.round - self.best_round > patience
         self.round, self.last = self.round + 1, now
         return (before - now) / (before or 1)

@@ -8,6 +8,7 @@ from .newton import cluster_change as cluster_change
 from .newton import cluster_sums as cluster_sums
 from .newton import limit_change as limit_change
 from .newton import solve_clusters as solve_clusters
+from .predicting import PLANE_WIDTH as PLANE_WIDTH
 from .predicting import add_rungs as add_rungs
 from .predicting import evaluate_features as evaluate_features
 from .predicting import label_bisections as label_bisections

@@ -10,9 +10,14 @@ from kfc_core.arrays import Array
 from kfc_core.model.kernels.compiling import DAMAGED, inlined, kernel, reads, writes
 
 #: Rows that pass through all the cuts of a tree together, and so stay in the first cache.
-_BLOCK_ROWS = 512
-#: The usual width of a plane, and numbers of a cluster's terms. These get loops of their own.
-PLANE_WIDTH, _FEW_TERMS, _MORE_TERMS = 6, 4, 7
+#: A power of two would map all their columns to the same few lines of it.
+_BLOCK_ROWS = 528
+#: The columns of a plane. A constant lets its loop be unrolled, and twice as many gain nothing.
+PLANE_WIDTH = 6
+#: Up to this many cuts, a pass over all rows for each is quicker than following each row down.
+_TOP_CUTS = 31
+#: The usual numbers of a cluster's terms, which get loops of their own.
+_FEW_TERMS, _MORE_TERMS = 4, 7
 
 
 @kernel(
@@ -118,29 +123,11 @@ def label_trees(
 
 
 @inlined
-def _descend(
-    points: Array,
-    planes: Array,
-    children: Array,
-    root: int,
-    end: int,
-    nodes: Array,
-    active: Array,
-    n_active: int,
-    width: int,
-) -> int:
-    """Move the active rows one level down, and count those that have not reached a leaf."""
-    still_active, last = np.uint64(0), np.uint64(end - 1)
-    for position in range(n_active):
-        row = active[position]
-        cut = min(np.uint64(root) + np.uint32(nodes[row]), last)
-        height = planes[cut, width]
-        for j in range(width):
-            height += planes[cut, j] * points[row, j]
-        nodes[row] = children[cut, np.uint8(height > 0)]
-        active[still_active] = row
-        still_active += np.uint64(nodes[row] >= 0)
-    return still_active
+def _height(planes: Array, cut: int, points: Array, row: int) -> float:
+    height = planes[cut, PLANE_WIDTH]
+    for j in range(PLANE_WIDTH):
+        height += planes[cut, j] * points[j, row]
+    return height
 
 
 @kernel(
@@ -163,14 +150,16 @@ def label_bisections(
 ) -> None:
     """Write each bisection's leaves into its row of ``out``. See `Bisection` for the arrays.
 
-    The rows go down level by level, so that none waits for the one before.
+    Below the top cuts the rows go down level by level, so that none waits for the one before.
     """
-    n_rows, width = V.shape[1], features.shape[1]
+    n_rows = V.shape[1]
     if out.shape[1] != n_rows or len(starts) <= len(places) or len(features) != len(places):
         raise ValueError(DAMAGED)
-    if planes.shape[1] != width + 1 or children.shape != (len(planes), 2):
+    if features.shape[1] != PLANE_WIDTH or planes.shape[1] != PLANE_WIDTH + 1:
         raise ValueError(DAMAGED)
-    points = np.empty((_BLOCK_ROWS, width), np.float32)
+    if children.shape != (len(planes), 2):
+        raise ValueError(DAMAGED)
+    points = np.empty((PLANE_WIDTH, _BLOCK_ROWS), np.float32)
     nodes, active = np.empty(_BLOCK_ROWS, np.int32), np.empty(_BLOCK_ROWS, np.uint32)
     for block in range(0, n_rows, _BLOCK_ROWS):
         first, size = np.uint64(block), np.uint64(min(_BLOCK_ROWS, n_rows - block))
@@ -178,26 +167,35 @@ def label_bisections(
             place, root, end = places[tree], starts[tree], starts[tree + 1]
             if place >= len(out) or end > len(planes):
                 raise ValueError(DAMAGED)
-            for j in range(width):
+            for j in range(PLANE_WIDTH):
                 feature = features[tree, j]
                 if feature >= len(V):
                     raise ValueError(DAMAGED)
                 for i in range(size):
-                    points[i, j] = np.rint(V[feature, first + i])
+                    points[j, i] = np.rint(V[feature, first + i])
             for i in range(size):
-                nodes[i], active[i] = 0, i
+                nodes[i] = 0
+            for cut in range(root, min(root + np.uint32(_TOP_CUTS), end)):
+                node, below, above = np.int32(cut - root), children[cut, 0], children[cut, 1]
+                for i in range(size):
+                    child = above if _height(planes, cut, points, i) > 0 else below
+                    nodes[i] = child if nodes[i] == node else nodes[i]
+
+            for i in range(size):
+                active[i] = i
             n_active = size
-            for _ in range(root, end):  # no path is longer than the number of cuts
-                if width == PLANE_WIDTH:
-                    n_active = _descend(
-                        points, planes, children, root, end, nodes, active, n_active, PLANE_WIDTH
-                    )
-                else:
-                    n_active = _descend(
-                        points, planes, children, root, end, nodes, active, n_active, width
-                    )
-                if not n_active:
+            for _ in range(root + np.uint32(_TOP_CUTS), end):  # no path has more cuts than these
+                n_left = np.uint64(0)
+                for position in range(n_active):
+                    row = active[position]
+                    active[n_left] = row
+                    n_left += np.uint64(nodes[row] >= 0)
+                if not (n_active := n_left):
                     break
+                for position in range(n_active):
+                    row = active[position]
+                    cut = min(np.uint64(root) + np.uint32(nodes[row]), np.uint64(end - 1))
+                    nodes[row] = children[cut, np.uint8(_height(planes, cut, points, row) > 0)]
             for i in range(size):
                 out[place, first + i] = max(~nodes[i], 0)
 

@@ -16,11 +16,9 @@ from kfc_core.numerics.blocks import row_blocks
 _ROUNDING = 1e-6
 #: The penalties follow the slopes for this many rounds, in which the columns' mean counts as this
 #: many degrees of freedom.
-_RELEVANCE_ROUNDS, _POOLING = 3, 0.3
+_RELEVANCE_ROUNDS, _POOLING = 3, 0.15
 #: A slope of this many standard errors has this penalty as its floor.
 _PROOF, _PROVEN_PENALTY = 5.0, 1e-3
-#: Well below this many rows other rungs find little, so the first step is whole.
-_SHORT_TABLE = 1000
 #: On a wide table, so many first steps are on all its columns.
 _WIDE_STEPS = 7
 #: A step that flattens a constrained column takes this share, as no other rung can do that.
@@ -69,8 +67,7 @@ class GlobalModel:
             if self.n_steps == 1:
                 # A clear trend is taken whole, by the model that extends it beyond the data.
                 clear = np.abs(gains) / max(1 - gain / mass, 1e-3)
-                short = 1 / (1 + (len(shared) / _SHORT_TABLE) ** 2)
-                rates += (1 - rates) * np.maximum(clear / (clear + settings.CLEAR_GAIN), short)
+                rates += (1 - rates) * clear / (clear + settings.CLEAR_GAIN)
             rates *= 1 - degrees / gain
         slopes = slopes * rates[:, None]
         intercept = settings.GLOBAL_RATE * residuals.sum(axis=1) / mass - centre @ slopes

@@ -48,8 +48,8 @@ class Bisection(Partition):
         """Cut a few important sources into about so many cells, without looking at the target."""
         rng, shares, n_train = search.rng, search.shares, search.table.n_train
         places, values, tangents = search.coordinates
-        sloped = search.draw(shares, settings.PLANE_COLUMNS)
-        width = len(sloped) if fine else rng.integers(2, settings.PLANE_COLUMNS + 1)
+        sloped = search.draw(shares, kernels.PLANE_WIDTH)
+        width = len(sloped) if fine else rng.integers(2, kernels.PLANE_WIDTH + 1)
         spanned = sloped[search.signs[sloped] == 0][:width]  # a plane would not keep a constraint
         weights = np.sqrt(shares[spanned]) * rng.lognormal(0, settings.WEIGHT_JITTER, len(spanned))
 
@@ -72,8 +72,7 @@ class Bisection(Partition):
 
     @classmethod
     def labeller(cls, partitions: Sequence[Self], places: Array) -> Labeller:
-        # Slopes of 0 pad all to one width, which is the kernel's quickest unless some need more.
-        width = max(settings.PLANE_COLUMNS, *(len(one.features) for one in partitions))
+        width = kernels.PLANE_WIDTH  # slopes of 0 pad all to it
         starts = starts_of([len(one.planes) for one in partitions])
         features = np.zeros((len(partitions), width), dtype=np.uint32)
         planes = np.zeros((starts[-1], width + 1), dtype=np.float32)

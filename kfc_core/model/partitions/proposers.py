@@ -59,7 +59,7 @@ class MixedProposer:
             every = _CONSTRAINED_EVERY if search.signs.any() else settings.GLOBAL_EVERY
             self.next_global += min(2 + self.count, every)
             return Proposal()
-        if rng.random() < settings.LEVELS_SHARE * min(self.level_odds.sum(), 1):
+        if rng.random() < settings.LEVELS_SHARE * min(self.level_odds.max(initial=0), 1):
             self.category = int(search.draw(self.level_odds, 1)[0])
             return Levels.propose(search, self.category)
         if can_bisect and rng.random() < self._bisection_share():

@@ -38,7 +38,7 @@ class Tree(Partition):
         width = min(max(round(settings.SUBSAMPLE * n_sources), 3), settings.TREE_COLUMNS)
         sources = search.draw(np.sqrt(search.shares), width)
         # The rows are shuffled, so a window of them is a random sample, and quick to read.
-        size = min(math.ceil(settings.SUBSAMPLE * n_rows), settings.TREE_ROWS)
+        size = math.ceil(settings.SUBSAMPLE * n_rows)
         start = int(rng.integers(n_rows))
         rows = np.arange(start, start + size, dtype=np.uint32)
         rows[n_rows - start :] -= n_rows
