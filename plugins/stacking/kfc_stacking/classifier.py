@@ -13,12 +13,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from kfc_core import Array, BaseCombiner, Rows, aligned_proba, encode_votes, fit_weighted
-from kfc_core.numerics import distinct_patterns, row_blocks
+from kfc_core.numerics import distinct_patterns, effective_rows, row_blocks
 from kfc_stacking.meta import fresh_meta_model
 from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 
 #: With more classes, one-hot votes are sparse for a meta-model that accepts that.
 _MOST_DENSE_CLASSES = 8
+#: Members that are always sure repeat themselves without any copies, so a class keeps so many rows.
+_LEAST_CLASS_ROWS = 20
 
 
 def _meta_model_has_proba(combiner: "StackingClassifierCombiner") -> bool:
@@ -110,6 +112,12 @@ class StackingClassifierCombiner(BaseCombiner):
         if self.passthrough:
             spread = INPUT_SPREAD if self.meta_model is None else None
             self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
+        if self.meta_model is None and P.ndim == 3:  # copies of a row must not weaken the penalty
+            worth = effective_rows(P, truth, sample_weight) / totals.sum()
+            if (worth := max(worth, _LEAST_CLASS_ROWS / totals[totals > 0].min())) < 1:
+                sample_weight = worth * (
+                    np.ones(len(y)) if sample_weight is None else sample_weight
+                )
         if plain and P.ndim == 2 and len(P) > 1000:
             # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
             rows, pattern = distinct_patterns(np.column_stack([P, truth]))

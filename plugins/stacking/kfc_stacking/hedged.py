@@ -1,5 +1,6 @@
 """A linear stack, hedged with convex weights."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from kfc_core import Array, encode_votes
 from kfc_core.numerics import average_present, effective_rows, fill_absent, simplex_least_squares
 from kfc_stacking.blending import BlendingCombiner, blend_of, not_negative
 from kfc_stacking.penalised import LogisticStack, linear_stack
+from kfc_stacking.weighted import WeightedMeanCombiner
 
 #: With so many rows, the convex weights and the stack count the same.
 _EVEN_ROWS = 100
@@ -15,6 +17,11 @@ _EVEN_ROWS = 100
 _EQUAL_SHARE = 0.25
 #: Rows that are enough to tell on which side of the target the members lie.
 _SAMPLE = 5000
+_KEPT_QUANTILE = (
+    "The members all lie on one side of the target about equally often, as if fitted for a "
+    "quantile, so hedged_stacking keeps them there. If they are just biased, give it "
+    "loss='squared_error'. To state the level, use 'weighted_mean' with loss='quantile'."
+)
 
 
 class HedgedStackingCombiner(BlendingCombiner):
@@ -38,8 +45,9 @@ class HedgedStackingCombiner(BlendingCombiner):
         By default that of the estimator, or else inferred from the data.
     loss : {"auto", "squared_error"}, default="auto"
         For regression. The stack aims at the target's mean, which would undo members that were
-        fitted for a quantile. So ``"auto"`` refuses members that all lie on one side of the target
-        in about the same share of rows. ``"squared_error"`` corrects that as a bias.
+        fitted for a quantile. So where all lie on one side of the target in about the same share
+        of rows, ``"auto"`` warns, and uses only convex weights, fitted for that quantile.
+        ``"squared_error"`` corrects it as a bias.
 
     Attributes
     ----------
@@ -102,7 +110,12 @@ class HedgedStackingCombiner(BlendingCombiner):
         if self.loss == "auto":
             rows = slice(None, None, len(y) // _SAMPLE + 1)
             weights = np.ones(len(y[rows])) if sample_weight is None else sample_weight[rows]
-            _refuse_quantiles(P[rows], complete[rows] @ slopes + intercept, y[rows], weights)
+            stack = complete[rows] @ slopes + intercept
+            if level := _shared_level(P[rows], stack, y[rows], weights):
+                warnings.warn(_KEPT_QUANTILE, UserWarning, stacklevel=2)
+                blend = WeightedMeanCombiner(loss="quantile", quantile=level)
+                self.weights_ = blend.fit(complete[rows], y[rows], weights).weights_
+                self.hedge_ = 1.0
         self.intercept_ = (1 - self.hedge_) * intercept
         self.not_negative_ = bool(y.min() >= 0)
         return slopes
@@ -138,21 +151,19 @@ class HedgedStackingCombiner(BlendingCombiner):
         return self._blend(P)
 
 
-def _refuse_quantiles(P: Array, stack: Array, y: Array, weights: Array) -> None:
-    """Refuse members that agree on a quantile of the target, which the stack would leave."""
+def _shared_level(P: Array, stack: Array, y: Array, weights: Array) -> float | None:
+    """Return the quantile of the target that the members agree on, if the stack would leave it."""
     totals = weights @ ~np.isnan(P)
     if not totals.any():
-        return
+        return None
     for side in 1, -1:
         shares = (weights @ (side * (P - y[:, None]) > 0))[totals > 0] / totals[totals > 0]
+        of_mean = np.average(side * (np.nanmean(P, axis=1) - y) > 0, weights=weights)
         moved = shares.mean() - np.average(side * (stack - y) > 0, weights=weights)
-        # Members that are beyond nearly every target mark no quantile: they are just off.
-        agree = shares.min() > 0.65 and shares.mean() < 0.995 and np.ptp(shares) < 0.2
-        if agree and moved > 0.15 + 1 / np.sqrt(weights.sum()):
-            level = shares.mean() if side == 1 else 1 - shares.mean()
-            raise ValueError(
-                f"About {level:.0%} of the targets lie below each member, as if the members were "
-                "fitted for a quantile, and hedged_stacking would move them to the mean. To keep "
-                "the quantile, use 'weighted_mean' with loss='quantile' and quantile= their level. "
-                "If they are just biased, give hedged_stacking loss='squared_error'."
-            )
+        agree = shares.min() > 0.65 and np.ptp(shares) < 0.2
+        # The mean of quantiles is near that quantile. That of members who are just off is beyond
+        # nearly every target, or beyond most of those that each member misses by its own noise.
+        just_off = of_mean > 0.995 or 1 - of_mean < (1 - shares.mean()) / 3
+        if agree and not just_off and moved > 0.15 + 1 / np.sqrt(weights.sum()):
+            return float(of_mean if side == 1 else 1 - of_mean)
+    return None

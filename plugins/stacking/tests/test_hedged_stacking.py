@@ -140,14 +140,23 @@ def test_heavy_weights_and_copies_are_no_evidence_but_counts_are():
 
 
 @pytest.mark.parametrize(("level", "shift"), [(0.9, 1.28), (0.25, -0.67)])
-def test_members_that_are_quantiles_are_refused_with_the_way_to_blend_them(level, shift):
+def test_members_that_are_quantiles_stay_so_and_are_told_the_way_to_blend_them(level, shift):
     P, y = regressors()
-    with pytest.raises(ValueError, match="'weighted_mean' with loss='quantile'"):
-        HedgedStackingCombiner().fit(P + shift, y)
+    with pytest.warns(UserWarning, match="'weighted_mean' with loss='quantile'"):
+        kept = HedgedStackingCombiner().fit(P + shift, y)
+    assert (y < kept.predict(P + shift)).mean() == pytest.approx(level, abs=0.02)
     centred = HedgedStackingCombiner(loss="squared_error").fit(P + shift, y)
     blend = WeightedMeanCombiner(loss="quantile", quantile=level).fit(P + shift, y)
     assert (y < centred.predict(P + shift)).mean() == pytest.approx(0.5, abs=0.05)
     assert (y < blend.predict(P + shift)).mean() == pytest.approx(level, abs=0.02)
+
+
+@pytest.mark.parametrize("bias", [-1.5, 1, 2, 5])
+def test_a_bias_beside_the_members_own_noise_is_corrected(bias):
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 5, 1000)
+    P = y[:, None] + rng.normal(bias, 1, (1000, 4))
+    assert abs(np.mean(HedgedStackingCombiner().fit(P, y).predict(P) - y)) < abs(bias) / 5
 
 
 def test_means_of_a_target_that_is_mostly_zero_are_no_quantiles():

@@ -48,6 +48,16 @@ def test_the_default_on_probabilities_equals_the_same_model_given(classes):
     np.testing.assert_allclose(default, given)
 
 
+def test_heavy_weights_are_no_evidence_and_sure_members_are_no_copies():
+    rng = np.random.default_rng(0)
+    P, y = rng.random((150, 20)), rng.integers(2, size=150)
+    once, heavy = (StackingClassifierCombiner().fit(P, y, w) for w in (None, [900] * 150))
+    np.testing.assert_allclose(heavy.predict_proba(P), once.predict_proba(P), atol=1e-3)
+    rare = (np.arange(2000) < 40).astype(int)
+    sure = np.eye(2)[rare][:, None].repeat(3, axis=1)
+    assert (StackingClassifierCombiner().fit(sure, rare).predict(sure) == rare).all()
+
+
 def test_perfect_members_of_many_classes_raise_no_warning():
     P, y = voters(1200, 30, accuracy=1)
     assert (StackingClassifierCombiner().fit(P, y).predict(P) == y).all()
