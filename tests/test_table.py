@@ -2,7 +2,9 @@ import datetime
 import io
 import pickle
 import re
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -342,3 +344,16 @@ def test_records_and_arrow_tables_are_told_what_to_pass(model):
             model.predict(other)
     with pytest.raises(TypeError, match="to_pandas"):
         model.fit(pa.table(X), X["a"])
+
+
+def test_threads_that_read_frames_leave_the_warning_filters():
+    frame = pd.DataFrame(COLUMNS)
+    encoder = TableEncoder().fit(frame)
+    before, interval = list(warnings.filters), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(encoder.transform, [frame] * 1000))
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters == before

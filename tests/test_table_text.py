@@ -128,6 +128,7 @@ def test_a_date_at_the_end_of_time(spell):
         [f"CZK {k}" for k in range(100, 160)],
         [f"–{k}.9" if k % 5 else f"{k}.5" for k in range(1, 60)] * 2,
         [f"({k}.25)" if k % 5 else f"{k}.25" for k in range(1, 60)],
+        [f"{k} {'mW' if k % 2 else 'MW'}" for k in range(60)],
         [f"{k}.25-" for k in range(60)],
         [f"{k}:59" if k < 60 else f"1:{k - 60:02}:01" for k in range(10, 70)],
         [f"{k}.000 €" for k in range(250, 300)],
@@ -139,7 +140,7 @@ def test_what_cannot_be_read_is_named_with_an_example_and_a_remedy(words):
         TableEncoder().fit(column(words))
 
 
-@pytest.mark.parametrize("form", ["0{}", "shop {}", "A{}", "#{}", "SKU-{}"])
+@pytest.mark.parametrize("form", ["0{}", "shop {}", "A{}", "#{}", "SKU-{}", "9" * 14 + "{}"])
 def test_codes_are_categories(form):
     words = [form.format(2100 + k % 30) for k in range(90)]
     assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [30]
@@ -182,6 +183,15 @@ def test_each_word_among_numbers_has_its_own_column():
 def test_another_unit_at_predict_is_refused():
     with pytest.raises(ValueError, match=r"'c' held numbers.*3 lb"):
         TableEncoder().fit(column(["1 kg", "2 kg"])).transform(column(["3 lb"]))
+
+
+@pytest.mark.parametrize(
+    "words", [["0_no", "1_yes"], ["1", "2", "3+"], ["2 doors", "4 doors", "1 door"]]
+)
+def test_a_rare_level_beside_levels_that_spell_numbers(words):
+    encoder = TableEncoder().fit(column(words[:-1] * 5))
+    with pytest.warns(UserWarning, match="'c'.*is taken as missing"):
+        assert encoder.transform(column(words[-1:])) == encoder.transform(column([None]))
 
 
 def test_unicode_forms_and_spaces_do_not_matter():

@@ -52,8 +52,10 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
     symbols = {unicodedata.category(char) for char in prefix if not char.isalpha()}
     if (prefix and symbols != {"Sc"} and not _CURRENCY.fullmatch(prefix)) or suffix in ("-", "–"):
         return []
-    if affixes == ("", "") and any(re.fullmatch(r"0\d+", number) for number in digits):
-        return []  # a code, such as a ZIP code
+    if affixes == ("", "") and any(re.fullmatch(r"0\d+|\d{17,}", number) for number in digits):
+        return []  # a code, such as a ZIP code, or one that a float would round
+    if suffix[:1] == "m" and {"m", "M"} <= {*re.findall(r"\d ?([mM])[A-Z]", " ".join(words))}:
+        return []  # milli beside mega, as in mW and MW
     if suffix and any(own == ("", "") and number != "0" for own, number in split):
         return []  # the units differ, as in 1.2k and 500
     return [

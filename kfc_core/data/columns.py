@@ -45,7 +45,9 @@ _PROBE, MEDIAN_ROWS = 50, 20_000
 _MOST_UNITS = 24
 #: A name that is no month, and a serial number: "shop 12", "C17x" and "v1.2", but not "CZK 15".
 _MONTH = "(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
-_SERIAL = rf"(?!{_MONTH}[\W\d])([a-z]\D{{4,}}|\D*[a-z#_]-?)\d\w*(\.\d\d?)*"
+_SERIAL = rf"(?!{_MONTH}[\W\d])([a-z]\D{{4,}}|\D*[a-z#_]-?)\d\w*(\.\d\d?)*|#\S+"
+#: A number with words on both sides is part of a name, as in "no. 260 high street".
+_SERIAL += r"|[a-z]\D*\d+( [a-z]+){2,}"
 #: A column is reported as lost in a batch of so many rows, if chance is less likely than this.
 BATCH, _CHANCE = 50, 1e-6
 
@@ -98,6 +100,9 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
     odd = [word for word in unread if re.search("[1-9]", word) or len(unread) > FEW_LEVELS]
     if len(odd) > 2 or not all(word in repeated for word in odd):
         notes.append(f"holds {column['kind']}s, but {share:.1%} are not read, such as {odd[0]!r}")
+    # A few numbers that recur may as well be levels, as "0_no" and "1st" are, with others to come.
+    if column["kind"] == "number" and len(words) < min(FEW_LEVELS, rows.total() / 2):
+        column["may_be_levels"] = True
     return column | {"words": repeated, "lenient": len(repeated) < len(unread), "unread": share}
 
 
@@ -267,8 +272,12 @@ def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
         for word in compress(words, np.isnan(values)):
             # Training shows what to expect: stray values, or other amounts beside its own words.
             expected = column["lenient"] or word in known or (known and re.search("[0-9]", word))
-            if not expected and word.casefold() not in cells.MISSING_WORDS:
+            if expected or word.casefold() in cells.MISSING_WORDS:
+                continue
+            if not column.get("may_be_levels"):
                 raise ValueError(f"held {kind}s at fit, but now holds {word!r}")
+            notes.append(f"held a few numbers at fit, so {word!r} is taken as missing")
+            break
         values, codes = values[found], np.array([known.get(word, -1) for word in words])[found]
     if np.count_nonzero(infinite := np.isinf(values)):
         raise ValueError(f"contains infinity in row {infinite.argmax()}. Replace it, as with NaN")

@@ -1,5 +1,6 @@
 """The one transformer that turns a raw table into numbers."""
 
+import threading
 import warnings
 from collections.abc import Callable
 from itertools import repeat
@@ -30,6 +31,8 @@ from kfc_core.numerics.blocks import dense
 
 #: With more indicator columns than this, the output is sparse.
 _MOST_DENSE_INDICATORS = 256
+#: pandas swaps the process's warning filters as it reads, and threads would restore each other's.
+_ONE_READER = threading.RLock()
 _REMEDY = (
     "Convert it to state its kind by dtype: with pd.to_numeric, pd.to_datetime or pd.to_timedelta, "
     "or with astype('category') for names and codes."
@@ -133,13 +136,14 @@ class TableEncoder(TransformerMixin, Estimator):
         """Return the numeric table. With ``warn=False``, no column's messages are given."""
         if "sources_" not in vars(self):
             check_is_fitted(self, "sources_")
-        X = as_table(X)
-        check_columns(self, X, reset=False)
-        if self._medians_ is not None and (table := self._from_numbers(X)) is not None:
-            return table
-        raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else dense(X))
-        jobs = zip(self.columns_ or repeat(NUMBER), raws, strict=False)
-        outputs = [one for own in self._by_column(encode_column, jobs, warn) for one in own]
+        with _ONE_READER:
+            X = as_table(X)
+            check_columns(self, X, reset=False)
+            if self._medians_ is not None and (table := self._from_numbers(X)) is not None:
+                return table
+            raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else dense(X))
+            jobs = zip(self.columns_ or repeat(NUMBER), raws, strict=False)
+            outputs = [one for own in self._by_column(encode_column, jobs, warn) for one in own]
         table = np.array(outputs, dtype=np.float64).reshape(-1, X.shape[0]).T
         if not self._spread_.any():
             return table

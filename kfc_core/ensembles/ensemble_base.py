@@ -1,7 +1,6 @@
 """How both ensembles fit their members and read them."""
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -224,15 +223,14 @@ class BaseEnsemble(CombinedEstimator):
 
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
         # Members take what they like, such as documents: only a table shows where the noise is.
-        with warnings.catch_warnings(action="ignore"):
-            if fit:
-                self._noise_encoder_ = None
-                if len(getattr(X, "shape", ())) == 2 and X.shape[1] <= MOST_COLUMNS:
-                    with suppress(TypeError, ValueError):
-                        self._noise_encoder_ = TableEncoder("codes").fit(X)
-            if (encoder := self._noise_encoder_) is None:
-                return np.empty((count_rows(X), 0)), np.arange(0)
-            return dense(encoder.transform(X)), encoder.n_levels_
+        if fit:
+            self._noise_encoder_ = None
+            if len(getattr(X, "shape", ())) == 2 and X.shape[1] <= MOST_COLUMNS:
+                with suppress(TypeError, ValueError):
+                    self._noise_encoder_ = TableEncoder("codes").fit(X, warn=False)
+        if (encoder := self._noise_encoder_) is None:
+            return np.empty((count_rows(X), 0)), np.arange(0)
+        return dense(encoder.transform(X, warn=False)), encoder.n_levels_
 
     def _run(
         self, members: dict[str, Any], data: Training, needs: Needs, rounds: list[Any]
