@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_pinball_loss
 
 from kfc_core import (
@@ -208,6 +209,27 @@ def test_frames_of_votes_are_judged_by_their_labels_and_not_their_names():
     assert First().predict(votes).tolist() == list("abab")
     with pytest.raises(ValueError, match=r"share no label.*row per rating"):
         First().predict(votes.assign(question=list("1122"), judge=list("xyxy")))
+
+
+def test_a_table_of_ratings_in_integers_is_named():
+    table = pd.DataFrame([(i, j, i * j % 2) for i in range(90) for j in range(3)])
+    with pytest.warns(UserWarning, match="row per rating"):
+        First().predict(table.sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize("absent", [np.nan, None, np.ma.masked_equal([-99, -99], -99)])
+def test_other_ways_to_write_an_absent_member(absent):
+    mean = CStep("mean", task="regression").fit({"a": [1, 2], "b": [3, 4]})
+    assert mean.predict({"a": [1, 2], "b": absent}).tolist() == [1, 2]
+    assert clone(mean).fit([[1, 2]]).predict(np.ma.masked_equal([[1, -99]], -99)).tolist() == [1]
+
+
+@pytest.mark.parametrize("order", [["low", "mid", "high"], ["mid", "high", "low"]])
+def test_frames_of_probabilities_are_matched_by_class(order):
+    y = ["low", "mid", "high"]
+    sure = pd.DataFrame(np.eye(3), columns=y)
+    P = {"a": sure[order], "b": sure}
+    assert CStep("soft_vote").fit(P, y).predict(P).tolist() == y
 
 
 def test_a_misspelt_kind_is_refused():

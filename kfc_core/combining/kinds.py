@@ -97,7 +97,7 @@ class PredictionKind:
         The first batch (``reset``) sets the layout. It is the ``whole`` data in ``fit``.
         """
         warn_of_order(P, y=y, sample_weight=sample_weight, groups=groups)
-        P = match_members(combiner, P, reset=reset)
+        P = match_members(combiner, P, reset=reset, y=keywords.get("classes", y))
         if len(P.shape) < 2 or 0 in P.shape:
             self.as_array(P)
         P, y, keywords = self.learn(combiner, P, y, reset, **keywords)

@@ -14,6 +14,8 @@ from kfc_core.data.labels import CodedVotes, as_labels, stack_labels
 
 #: Members that share any label show it within this many rows.
 _FIRST_ROWS = 200
+#: In fewer rows, two members may repeat no pair of labels by chance.
+_FEWEST_RATINGS = 20
 
 
 def check_member_weights(weights: Rows, n_members: int) -> Array:
@@ -30,15 +32,18 @@ def member_names(P: Rows) -> list[Any]:
     return names.tolist() if isinstance(names, pd.Index) else list(names)
 
 
-def side_by_side(P: Rows) -> Rows:
+def side_by_side(P: Rows, labels: Rows = None) -> Rows:
     """Return an array with the members on its second axis. A frame stays as it is."""
     if isinstance(P, CodedVotes):
         return P
     if not isinstance(P, Mapping):
         return P if hasattr(P, "columns") and 0 not in P.shape else as_labels(P)
-    members = [as_labels(member) for member in _aligned(P).values()]
-    if len(shapes := {member.shape for member in members}) != 1:
+    members = [as_labels(member) for member in _aligned(_by_class(P, labels)).values()]
+    # A lone NaN or None stands for a member that is absent from every row.
+    shapes = {member.shape for member in members if member.ndim or not pd.isna(member)}
+    if len(shapes) != 1:
         raise ValueError(f"The members' predictions must have one shape, got {sorted(shapes)}.")
+    members = [one if one.shape in shapes else np.full(*shapes, np.nan) for one in members]
     return np.stack(members, axis=1) if members[0].ndim > 1 else stack_labels(members)
 
 
@@ -67,6 +72,18 @@ def _aligned(members: Mapping[Any, Rows]) -> Mapping[Any, Rows]:
     return {**members, **{name: members[name].reindex(indexes[first]) for name in moved}}
 
 
+def _by_class(members: Mapping[Any, Rows], labels: Rows) -> Mapping[Any, Rows]:
+    """Sort the columns of frames that name the ``labels``, or that differ only in their order."""
+    frames = {name: rows for name, rows in members.items() if hasattr(rows, "columns")}
+    orders = {tuple(rows.columns) for rows in frames.values()}
+    if len({*map(frozenset, orders)}) != 1:
+        return members
+    names = set(next(iter(orders)))
+    if len(orders) == 1 and (labels is None or names != {*as_labels(labels).ravel().tolist()}):
+        return members
+    return {**members, **{name: rows[sorted(names)] for name, rows in frames.items()}}
+
+
 def warn_of_order(P: Rows, **columns: Rows) -> None:
     """Warn of a column that has the index of ``P`` in another order.
 
@@ -86,7 +103,7 @@ def warn_of_order(P: Rows, **columns: Rows) -> None:
             )
 
 
-def match_members(combiner: Any, P: Rows, *, reset: bool) -> Rows:
+def match_members(combiner: Any, P: Rows, *, reset: bool, y: Rows = None) -> Rows:
     """Record the members at fit (``reset``). Later, order them as then, and refuse others."""
     names, known = member_names(P), vars(combiner).get("_columns_")
     if not reset and names and known and names != known:
@@ -102,7 +119,7 @@ def match_members(combiner: Any, P: Rows, *, reset: bool) -> Rows:
             P = {name: P[name] for name in known}
         elif not unseen:
             P = P[known]
-    table = side_by_side(P)
+    table = side_by_side(P, y if reset else vars(combiner).get("classes_"))
     if len(table.shape) > 1 and 0 not in table.shape:  # the kind's check explains other shapes
         named = pd.DataFrame(columns=list(P)) if isinstance(P, Mapping) else table
         check_columns(combiner, named, reset=reset)
@@ -120,11 +137,19 @@ def refuse_strangers(P: Rows) -> None:
         cells = as_labels(rows)
         codes = pd.factorize(cells.ravel())[0].reshape(cells.shape)
         counts = [Counter(column[column >= 0].tolist()) for column in codes.T]
-        if sum(map(len, counts)) > codes.max() + 1:
+        sizes = [len(count) for count in counts]
+        shared = sum(sizes) > codes.max() + 1
+        # Members that agree repeat their pairs of labels. An item and its rater never do.
+        pairs = np.sort(codes[:, [np.argmax(sizes)]] * (codes.max() + 2) + codes, axis=0)
+        keyed = len(codes) >= _FEWEST_RATINGS and np.diff(pairs, axis=0).all(axis=0).any()
+        if shared and not keyed:
             return
-    if min(map(len, counts)) > 1 and any(max(count.values()) > 1 for count in counts):
-        raise ValueError(
-            f"The members {member_names(P)} share no label. If this table has a row per rating, "
-            "pivot it: a combiner takes a column per member. Otherwise give the labels one "
-            "spelling, or pass P.to_numpy() to combine them as they are."
-        )
+    remedy = (
+        "If this table has a row per rating, pivot it: a combiner takes a column per member. "
+        "Otherwise give the labels one spelling, or pass P.to_numpy() to combine them as they are."
+    )
+    if not shared and min(sizes) > 1 and any(max(count.values()) > 1 for count in counts):
+        raise ValueError(f"The members {member_names(P)} share no label. {remedy}")
+    if keyed and len(sizes) > 2 and max(sizes) <= len(codes) / 2:
+        found = f"Two of the members {member_names(P)} never repeat a pair of labels."
+        warnings.warn(f"{found} {remedy}", UserWarning, stacklevel=2)

@@ -25,7 +25,8 @@ def as_labels(labels: Rows) -> Array:
     ``np.asarray`` would turn ``["a", nan]`` into text and round ``[2**53 + 1, nan]``.
     """
     if isinstance(labels, np.ndarray):
-        return np.asarray(labels)
+        masked = type(labels) is np.ma.MaskedArray and labels.mask.any()
+        return np.array(labels.tolist(), dtype=object) if masked else np.asarray(labels)
     if sparse.issparse(labels):
         raise TypeError("Sparse predictions are not supported: pass a dense array (.toarray()).")
     if _is_mixed_frame(labels):

@@ -100,7 +100,7 @@ def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomp
     if len(set(names)) < len(names):
         raise ValueError(f"The members' names must be distinct, got {names}.")
     warn_of_order(P, y=y)
-    table, classes = side_by_side(P), None
+    table, classes = side_by_side(P, y), None
     P = as_labels(table)
     classify = (task or infer_task(P, y)) == "classification"
     if not classify:
