@@ -1,13 +1,18 @@
 """Tables on which a model of this kind is known to go wrong, with the right result."""
 
 import itertools
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import settings as examples
+from hypothesis import strategies as st
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_poisson_deviance, r2_score
 from sklearn.model_selection import KFold, LeaveOneOut
 
@@ -222,3 +227,137 @@ def test_doubtful_labels_are_named(rng):
     for labels, message in (["good", "Good "], "letter case"), (["good", ""], "blank label"):
         with pytest.warns(UserWarning, match=message):
             KFCClassifier(max_rungs=2).fit(rng.normal(size=(40, 2)), labels * 20)
+
+
+def counted(rng):
+    """Sixteen cells, with their sizes and the number of each that said yes."""
+    cells = pd.DataFrame(itertools.product("abcd", "fm", ["old", "young"]), columns=[*"xyz"])
+    chance = np.where(cells.y == "f", np.where(cells.x == "d", 0.45, 0.95), 0.2)
+    sizes = rng.integers(30, 400, len(cells))
+    return cells, sizes, rng.binomial(sizes, chance)
+
+
+@examples(max_examples=4)
+@given(st.integers(0, 1000), st.sampled_from(["x", "xy", "xyz"]), st.booleans())
+def test_counts_are_their_rows_whatever_is_left_out_or_split(seed, columns, split):
+    cells, sizes, yes = counted(np.random.default_rng(seed))
+    X, y = pd.concat([cells, cells])[[*columns]], np.repeat([1, 0], 16)
+    counts = np.r_[yes, sizes - yes]
+    rows = np.r_[:32, 0] if split else np.arange(32)
+    weights = np.r_[counts[0] - 1, counts[1:], 1] if split else counts
+    model, every = KFCClassifier(max_rungs=60, random_state=0), np.arange(32).repeat(counts)
+    written_out = model.fit(X.iloc[every], y[every]).predict_proba(X)
+    found = model.fit(X.iloc[rows], y[rows], weights).predict_proba(X)
+    np.testing.assert_allclose(found, written_out, atol=0.05)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_rates_with_their_counts_are_fitted_as_well_as_by_a_linear_model(rng, loss):
+    cells, sizes, yes = counted(rng)
+    rates, indicators = yes / sizes, pd.get_dummies(cells)
+    ours = KFCRegressor(loss=loss, max_rungs=30, random_state=0).fit(cells, rates, sizes)
+    linear = LinearRegression().fit(indicators, rates, sizes)
+    assert ours.score(cells, rates, sizes) > linear.score(indicators, rates, sizes)
+
+
+@pytest.mark.parametrize("form", ["copied", "numbered", "weighted"])
+def test_copies_are_no_evidence(rng, form):
+    X = rng.normal(size=(3400, 4))
+    y, drawn = rng.logistic(size=3400) < X[:, 0], rng.integers(400, size=1600)
+    model = KFCClassifier(random_state=0)
+    distinct = np.unique(drawn)
+    plain = log_loss(y[400:], model.fit(X[distinct], y[distinct]).predict_proba(X[400:]))
+    if form == "weighted":
+        found = model.fit(X[:400], y[:400], rng.integers(500, 5000, 400)).predict_proba(X[400:])
+    else:
+        table = np.vstack([X[drawn], X[400:]])
+        table = np.column_stack([table, np.arange(4600)]) if form == "numbered" else table
+        found = model.fit(table[:1600], y[drawn]).predict_proba(table[1600:])
+    assert log_loss(y[400:], found) < plain + 0.03
+
+
+def test_a_price_goes_on_beyond_the_quantities_seen_without_a_step(rng):
+    quantity = rng.integers(1, 11, (500, 1))
+    model = fitted(quantity, 9.99 * quantity[:, 0])
+    assert model.predict([[15]])[0] == pytest.approx(150, abs=1)
+    np.testing.assert_allclose(model.predict_quantiles([[15]]), 150, atol=2)
+    steps = np.diff(model.predict(np.arange(10, 100, 0.1)[:, None]))
+    assert 0 <= steps.min() <= steps.max() < 1.1
+
+
+@pytest.mark.parametrize("days", [500, 800, 1200])
+def test_an_event_does_not_return_and_a_season_does(rng, days):
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=days + 365)})
+    y = 100 + 2 * rng.normal(size=len(X))
+    event = 60 * (np.abs(np.arange(days) - days // 2) < 8)
+    assert np.abs(fitted(X[:days], y[:days] + event).predict(X[days:]) - 100).max() < 4
+    season = 60 * ((X.day.dt.month == 2) & (X.day.dt.day < 15))
+    assert fitted(X[:days], (y + season)[:days]).score(X[days:], (y + season)[days:]) > 0.75
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_heavy_tails_beside_many_levels_keep_their_total(rng, loss):
+    X = pd.DataFrame({"kind": pd.Categorical(rng.integers(100, size=1500)), "x": rng.random(1500)})
+    y = rng.poisson(np.exp(X.x + 1.8 * rng.normal(size=1500)))
+    model = KFCRegressor(loss=loss, random_state=0).fit(X, y)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.02)
+
+
+def test_the_median_of_the_one_group_that_is_mostly_not_zero(rng):
+    X = np.column_stack([rng.random(3000) < 0.175, rng.normal(size=(3000, 2))])
+    y = X[:, 0] * (rng.random(3000) < 0.8) * rng.normal(100, 15, 3000)
+    group, median = X[X[:, 0] > 0], np.median(y[X[:, 0] > 0])
+    direct = KFCRegressor(loss="absolute_error", random_state=0).fit(X, y).predict(group)
+    for found in (direct, fitted(X, y).predict_quantiles(group, [0.5])):
+        assert found.mean() == pytest.approx(median, rel=0.12)
+
+
+def test_quantiles_keep_a_constraint_where_the_noise_steps_up(rng):
+    X = rng.uniform(-1, 1, (4000, 2))
+    y = X[:, 0] + np.where(X[:, 0] > 0, 2, 0.2) * rng.normal(size=4000)
+    model = KFCRegressor(monotonic_cst=[1, 0], random_state=0).fit(X, y)
+    sweep = np.column_stack([np.linspace(-2, 2, 400), np.zeros(400)])
+    found = model.predict_quantiles(sweep, [0.05, 0.5, 0.95])
+    assert np.diff(found, axis=0).min() > -1e-12 and np.diff(found).min() >= 0
+
+
+def test_a_level_that_few_rows_cannot_support_is_named(rng):
+    X = rng.normal(size=(20, 2))
+    with pytest.warns(UserWarning, match="support only quantiles from 0.0"):
+        fitted(X, X[:, 0] + rng.normal(size=20)).predict_quantiles(X, [0.005, 0.995])
+
+
+def test_balanced_weights_find_a_rare_class_as_a_linear_model_does():
+    recalls = []
+    for rng in map(np.random.default_rng, range(6)):
+        X = rng.normal(size=(20_000, 6))
+        y = rng.logistic(size=20_000) < X[:, 0] - 4
+        models = KFCClassifier(random_state=0), LogisticRegression()
+        fits = [one.set_params(class_weight="balanced").fit(X[:1500], y[:1500]) for one in models]
+        recalls.append([one.predict(X[1500:][y[1500:]]).mean() for one in fits])
+    ours, linear = np.mean(recalls, axis=0)
+    assert ours > linear - 0.08
+
+
+def test_threads_that_ask_for_quantiles_leave_the_warnings_alone(rng):
+    X = pd.DataFrame({"x": rng.normal(size=200), "kind": rng.choice([*"abc"], 200)})
+    model, before = fitted(X, X.x + rng.normal(size=200)), list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(model.predict_quantiles, [X] * 64))
+    assert warnings.filters == before
+
+
+def test_the_size_can_be_set(rng):
+    X = rng.normal(size=(600, 3))
+    y = np.sign(X).prod(axis=1) + X[:, 0] ** 2
+
+    def sizes(**settings):
+        model = KFCRegressor(["gkl"], random_state=0, **settings).fit(X, y)
+        partitions = model.kstep_.partitions_.members[0]
+        return [one.n_clusters for one in partitions if type(one).__name__ == "Tree"]
+
+    assert max(sizes(max_leaf_nodes=3)) == 3 < max(sizes(max_leaf_nodes=20)) <= 20
+    assert len(sizes(learning_rate=0.05)) > 1.5 * len(sizes(learning_rate=0.5))
+    for wrong in ({"learning_rate": 0}, {"learning_rate": "fast"}, {"max_leaf_nodes": 1}):
+        with pytest.raises((ValueError, TypeError), match=next(iter(wrong))):
+            sizes(**wrong)

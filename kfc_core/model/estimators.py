@@ -18,15 +18,16 @@ from kfc_core.model.losses import BaseLoss, LogLoss, resolve_loss
 class KFCClassifier(ClassifierMixin, BaseKFC):
     """Classify by the KFC procedure: partition, fit a model per cluster, and combine.
 
-    Each member is a baseline plus a sum of *rungs*. A rung is a partition of a few columns, with a
-    small linear model in each cluster. It takes tables as they are: arrays, pandas or polars frames
-    with text, dates and missing values, or sparse matrices. The published procedure is
+    Each member is gradient boosting whose base learners are clusterwise linear models. Each round
+    adds a *rung*: a partition by a few columns, with a small linear model in each cluster. It takes
+    tables as they are: arrays, pandas or polars frames with categories, dates and missing values,
+    or sparse matrices. The published procedure is
     ``n_clusters=3, scaling=None, pooling=False, cv=0.5``.
 
     Parameters
     ----------
     divergences : sequence of str or BaseDivergence, default=("euclidean", "gkl", "logistic", "is")
-        One member for each. A member's k-means clusters are those of its divergence.
+        One member for each. A member's clusters are those of its divergence.
     local_model : str or estimator, default="logistic_regression"
         The model in each cluster. The default is the core's own, which grows rung by rung. Any
         other name, of a plugin's or a scikit-learn estimator, or an instance, is cloned and fitted
@@ -163,15 +164,16 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
 class KFCRegressor(RegressorMixin, BaseKFC):
     """Regress by the KFC procedure: partition, fit a model per cluster, and combine.
 
-    Each member is a baseline plus a sum of *rungs*. A rung is a partition of a few columns, with a
-    small linear model in each cluster. It takes tables as they are: arrays, pandas or polars frames
-    with text, dates and missing values, or sparse matrices. The published procedure is
+    Each member is gradient boosting whose base learners are clusterwise linear models. Each round
+    adds a *rung*: a partition by a few columns, with a small linear model in each cluster. It takes
+    tables as they are: arrays, pandas or polars frames with categories, dates and missing values,
+    or sparse matrices. The published procedure is
     ``n_clusters=3, scaling=None, pooling=False, cv=0.5``.
 
     Parameters
     ----------
     divergences : sequence of str or BaseDivergence, default=("euclidean", "gkl", "logistic", "is")
-        One member for each. A member's k-means clusters are those of its divergence.
+        One member for each. A member's clusters are those of its divergence.
     local_model : str or estimator, default="ridge"
         The model in each cluster. The default is the core's own, which grows rung by rung. Any
         other name, of a plugin's or a scikit-learn estimator, or an instance, is cloned and fitted
