@@ -25,7 +25,7 @@ PATIENCE, FINE_PATIENCE = 25, 3
 TOLERANCE = 1e-3
 #: The members' mean overfits later than each member does. So a member keeps up to this many times
 #: the coarse rungs of its best round, unless they raise its held-out loss by a standard error.
-OVERRUN = 2.0
+OVERRUN = 1.7
 #: With groups, rungs stay only once they lower the loss by this many standard errors.
 GROUP_PROOF = 1.5
 #: With very many classes the rungs run out while the scores are still too flat. The held-out rows
@@ -57,21 +57,21 @@ GLOBAL_EVERY = 20
 #: It takes another at once while a step lowers the held-out loss by this share.
 GLOBAL_GAIN = 0.04
 #: Levels get up to this share of the rungs, and fewer once they show no evidence.
-LEVELS_SHARE = 0.15
+LEVELS_SHARE = 0.2
 #: Bisections get between these shares of the others, by their held-out gain beside that of trees.
 BISECTION_SHARE = (0.1, 0.3)
 #: A column's importance is the gain of its cuts beyond this many times the noise, which is about
 #: what the best of many cuts gains by chance.
 CHANCE_GAIN = 5.0
 #: The columns share this much importance equally, so that none is ever out of reach.
-LEAST_SHARE = 0.15
+LEAST_SHARE = 0.1
 #: A tree is grown on this share of the rows and of the columns, but on at most so many columns.
 SUBSAMPLE, TREE_COLUMNS = 0.8, 20
 #: Noise of this standard deviation is added to the root of each column's gain, as always taking
 #: the best overfits.
 CUT_JITTER = 0.6
 #: The typical number of leaves of the first trees, on 10,000 rows. It goes with the root of that.
-LEAVES = 22
+LEAVES = 20
 #: The held-out gain moves it by about this share with each tree, where those rows are many.
 LEAVES_DRIFT = 0.2
 #: A leaf has at least this Hessian, in rows.
@@ -85,22 +85,22 @@ COARSE_CLUSTERS = 32
 #: A fine cluster has between these numbers of rows.
 FINE_ROWS = (8, 32)
 #: A fine rung has at most this many clusters, times the root of the outputs, which bounds its size.
-FINE_CLUSTERS = 1000
+FINE_CLUSTERS = 600
 
 # Steps (F)
 
 #: The share of its Newton step that a tree takes. Damping averages over the luck of the partitions.
-LEARNING_RATE = 0.2
+LEARNING_RATE = 0.24
 #: It grows by this power of a shortfall of ``max_rungs``, and of the rows beyond so many.
-RATE_POWER, LONG_TABLE = 0.3, 20_000
+RATE_POWER, LONG_TABLE = 0.3, 30_000
 #: Clusters were not chosen for their residuals, so they take this many times a tree's share; and
 #: levels, which are shrunk as random effects, this many.
-CLUSTER_BOOST, LEVELS_BOOST = 1.6, 3.0
+CLUSTER_BOOST, LEVELS_BOOST = 1.6, 2.7
 #: The ridge penalty, in rows; that of a fine cluster; and the least of any other.
 PENALTY, FINE_PENALTY, LEAST_PENALTY = 8.0, 2.0, 0.3
 #: A coarse rung's step shrinks by this share of the James-Stein factor, degrees of freedom over
 #: gain. Fine rungs leave no such evidence in their own rows, so held-out rows alone judge them.
-SHRINKAGE = 0.6
+SHRINKAGE = 0.7
 #: The share of its step that the global model takes.
 GLOBAL_RATE = 0.6
 #: Its first step grows toward a whole one for a slope whose gain, in units of the noise, is well

@@ -23,12 +23,19 @@ TOLERANCE = 1e-6
 EXPLAINED = ("explained", "totals")
 
 
+def importance_error(model):
+    """Return how far two estimates may differ. Without pooling, one outlier can rule either."""
+    return 0.05 if getattr(model, "pooling", True) else 0.35
+
+
 def assert_same(model, new, expected):
     found = answers(model, *new, "explained" in expected) if new else contents(model)
     for name, then in expected.items():
         assert name in found, f"the model has lost its {name}"
         assert found[name].shape == then.shape, f"{name}: shape {found[name].shape}"
-        if then.dtype.kind == "f":
+        if name == "feature_importances_":  # estimated anew, from random walks
+            assert np.abs(found[name] - then).max() < importance_error(model), name
+        elif then.dtype.kind == "f":
             scale = max(1, np.median(np.abs(then)))
             np.testing.assert_allclose(found[name], then, TOLERANCE, TOLERANCE * scale, True, name)
         else:
