@@ -46,7 +46,11 @@ def confusion_matrices(counts: Array, rules: Array, smoothing: float | None = No
     extra = PREFERENCE_RATINGS * expected / expected.sum(axis=0)
     centre *= (by_label + extra) / (expected + extra)
 
-    extra = smoothing or MATRIX_RATINGS * n_classes * np.sqrt(seen) + likeness(by_label)
+    # Where a rater's queue is short of a class, pseudo-ratings make up the shortfall. Otherwise
+    # the few items of that class would be the other raters' errors, and the rater blind to it.
+    usual = np.outer(by_truth.sum(axis=1), seen) / (seen.sum() + TINY)
+    shortfall = np.maximum(usual - by_truth, 0)[:, None]
+    extra = smoothing or MATRIX_RATINGS * n_classes * np.sqrt(seen) + likeness(by_label) + shortfall
     return _normalise(counts + extra * _normalise(centre))
 
 

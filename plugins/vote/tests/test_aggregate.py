@@ -112,6 +112,14 @@ def test_teams_with_queues_of_their_own_are_as_good_as_the_vote(n_classes, queue
     assert (aggregate_labels(table).labels == truth).mean() >= (vote.labels == truth).mean()
 
 
+def test_a_rater_who_serves_two_teams_does_not_overrule_them():
+    truth = np.repeat([0, 1], 500)
+    item, seat = np.divmod(np.arange(3000), 3)
+    label = truth[item] ^ (np.random.default_rng(0).random(3000) > 0.85)
+    table = pd.DataFrame({"item": item, "rater": 2 * truth[item] + seat, "label": label})
+    assert (aggregate_labels(table).labels == truth).mean() > 0.92  # one rater has 0.85
+
+
 def test_only_gold_overrules_raters_who_all_agree():
     table, truth = ratings(900, [0.95] * 3, keep=1)
     table["label"] = table["label"].mask(truth[table["item"]].to_numpy() == "fair", "good")
