@@ -43,7 +43,8 @@ def side_by_side(P: Rows, labels: Rows = None) -> Rows:
     shapes = {member.shape for member in members if member.ndim or not pd.isna(member)}
     if len(shapes) != 1:
         raise ValueError(f"The members' predictions must have one shape, got {sorted(shapes)}.")
-    members = [one if one.shape in shapes else np.full(*shapes, np.nan) for one in members]
+    (shape,) = shapes
+    members = [one if one.shape == shape else np.full(shape, np.nan) for one in members]
     return np.stack(members, axis=1) if members[0].ndim > 1 else stack_labels(members)
 
 
