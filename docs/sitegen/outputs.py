@@ -51,7 +51,7 @@ def run(page: Path) -> Path:
         printed.seek(0)
         printed.truncate()
         for count, number in enumerate(plt.get_fignums(), 1):
-            plt.figure(number).savefig(image := io.BytesIO(), dpi=120, bbox_inches="tight")
+            plt.figure(number).savefig(image := io.BytesIO(), dpi=100, bbox_inches="tight")
             files[f"{block}-{count}.png"] = image.getvalue()
         plt.close("all")
 
