@@ -32,7 +32,7 @@ from kfc_core.numerics.blocks import dense
 #: With more indicator columns than this, the output is sparse.
 _MOST_DENSE_INDICATORS = 256
 #: pandas swaps the process's warning filters as it reads, and threads would restore each other's.
-_ONE_READER = threading.RLock()
+WARNINGS_LOCK = threading.RLock()
 _REMEDY = (
     "Convert it to state its kind by dtype: with pd.to_numeric, pd.to_datetime or pd.to_timedelta, "
     "or with astype('category') for names and codes."
@@ -136,7 +136,7 @@ class TableEncoder(TransformerMixin, Estimator):
         """Return the numeric table. With ``warn=False``, no column's messages are given."""
         if "sources_" not in vars(self):
             check_is_fitted(self, "sources_")
-        with _ONE_READER:
+        with WARNINGS_LOCK:
             X = as_table(X)
             check_columns(self, X, reset=False)
             if self._medians_ is not None and (table := self._from_numbers(X)) is not None:

@@ -12,8 +12,8 @@ stand beside the code that they serve.
 PARTS, HELD_OUT_ROWS = (6, 12), 40
 #: A longer table is shared out among the members. Their mean still draws on every row.
 MEMBER_ROWS = 200_000
-#: The rungs of ``max_rungs="auto"``. Twice as many lower the loss by about 0.2%.
-MAX_RUNGS = 400
+#: The rungs of ``max_rungs="auto"``. Only tables with little noise reach it.
+MAX_RUNGS = 500
 #: Many outputs make each rung dear: their budget shrinks by this power of their number.
 OUTPUT_DISCOUNT = 0.35
 #: At most this many fine rungs end a member.

@@ -24,8 +24,9 @@ EXPLAINED = ("explained", "totals")
 
 
 def importance_error(model):
-    """Return how far two estimates may differ. Without pooling, one outlier can rule either."""
-    return 0.05 if getattr(model, "pooling", True) else 0.35
+    """Return how far two estimates may differ. An outlier rules both if lines go on without end."""
+    bounded = getattr(model, "pooling", True) and isinstance(getattr(model, "local_model", ""), str)
+    return 0.05 if bounded else 0.35
 
 
 def assert_same(model, new, expected):

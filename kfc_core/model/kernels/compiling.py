@@ -8,6 +8,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from kfc_core.data.table import WARNINGS_LOCK
+
 _njit: Any = numba.njit  # its annotations lack some of its options
 #: Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -37,7 +39,8 @@ def kernel(*arguments: Any, reorder: bool = True) -> Callable[[Callable[..., Any
             dispatcher.enable_caching()
         except RuntimeError:  # no folder is writable, not even the user's cache
             _say("KFC cannot keep its compiled loops. Set NUMBA_CACHE_DIR to a writable folder.")
-        with event.install_listener("numba:compile", _Notice()):
+        # numba swaps the warning filters too, as pandas does.
+        with WARNINGS_LOCK, event.install_listener("numba:compile", _Notice()):
             dispatcher.compile(arguments)
         dispatcher.disable_compile()
         return dispatcher

@@ -12,8 +12,9 @@ from kfc_core.model.protocols import Proposal, Step
 
 #: A column may vary this little within a level, as a country's population does, and still matter.
 _WITHIN_LEVEL = 0.01
-#: Each class steps as if the others stood still, so beyond this share they would overshoot.
-_MOST_AT_ONCE = 0.7
+#: Each class steps as if the others stood still, so beyond this share they overshoot.
+#: A larger learning rate may take up to twice as much.
+_MOST_AT_ONCE = 0.3
 
 
 class RungFitter:
@@ -22,6 +23,7 @@ class RungFitter:
     def __init__(self, table: MemberTable, strength: float, learning_rate: float) -> None:
         self.table, self.learning_rate = table, learning_rate
         self.strength = strength
+        self.most_at_once = max(_MOST_AT_ONCE, min(learning_rate, 2 * _MOST_AT_ONCE))
         self.global_model = GlobalModel(table, self.strength)
 
     def step(self, proposal: Proposal, residuals: Array, hessian: Array) -> Step:
@@ -34,6 +36,7 @@ class RungFitter:
 
         sums = newton_sums(table.values, labels, slopes, residuals, hessian)
         boost, penalty, shrinkage = _manner(proposal.role)
+        penalty *= len(hessian) ** 0.5  # among many classes, a row says less about each
         penalties = np.full(slopes.shape[1] + 1, self.strength * penalty)
         if proposal.role == "levels":
             penalties[1:] *= _WITHIN_LEVEL
@@ -41,7 +44,7 @@ class RungFitter:
         step, gain, degrees = newton_step(sums, penalties, table.signs[slopes])
         gain = gain / noise + 1e-30
         evidence = (gain - degrees) / (2 * degrees + 1) ** 0.5
-        rate = min(boost * self.learning_rate, 1 if len(hessian) == 1 else _MOST_AT_ONCE)
+        rate = min(boost * self.learning_rate, 1 if len(hessian) == 1 else self.most_at_once)
         rate *= max(1 - shrinkage * degrees / gain, 0)
         if not rate and not proposal.partition.is_given:
             return Step(None, None, evidence)
