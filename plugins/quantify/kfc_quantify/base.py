@@ -109,8 +109,8 @@ class BaseQuantifier(Estimator):
 
         Parameters
         ----------
-        X : iterable of tables, or one table with ``indices``
-            The bags, or the table that they are drawn from.
+        X : iterable of tables, or table
+            The bags or, with ``indices``, the table that they are drawn from.
         indices : iterable of integer arrays, optional
             Each bag's row positions in ``X``. Bags may overlap, repeat rows and differ in size.
         """
