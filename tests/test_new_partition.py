@@ -44,7 +44,7 @@ class RingProposer:
     def propose(self, residuals, hessian, fine):
         if fine:
             return None
-        features = self.rng.choice(self.table.even, 2, replace=False)
+        features = self.rng.choice(self.table.ranked, 2, replace=False)
         rings = Rings(features, np.sort(self.rng.uniform(0, 5, size=7)))
         labels = rings.label(self.table.values[features]).astype(np.int32)
         return Proposal(rings, labels, np.tile(features, (rings.n_clusters, 1)))

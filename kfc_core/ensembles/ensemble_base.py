@@ -191,10 +191,10 @@ class BaseEnsemble(CombinedEstimator):
         held_out = is_share(self.cv) or needs.out_of_fold
         folds = self._make_folds(data, needs, seed) if held_out else Folds([])
         refit = self.refit and folds.refit
-        rounds: list[tuple[Any, Any, bool]] = [(*split, not refit) for split in folds.splits]
+        fits: list[tuple[Any, Any, bool]] = [(*split, not refit) for split in folds.splits]
         if refit:
-            rounds.append((None, None if held_out else layout_rows(data), True))
-        results = self._run(members, data, needs, rounds)
+            fits.append((None, None if held_out else layout_rows(data), True))
+        results = self._run(members, data, needs, fits)
 
         self.member_names_ = list(members)
         self.estimators_ = [self._final_model(own) for own in results]
@@ -233,13 +233,13 @@ class BaseEnsemble(CombinedEstimator):
         return dense(encoder.transform(X, warn=False)), encoder.n_levels_
 
     def _run(
-        self, members: dict[str, Any], data: Training, needs: Needs, rounds: list[Any]
+        self, members: dict[str, Any], data: Training, needs: Needs, fits: list[Any]
     ) -> list[list[Result]]:
         """Return each member's result in each round: training rows, test rows, whether to keep."""
         table = data.X, data.y, data.groups, getattr(self, "classes_", None)
         folder = _cache_folder(self.memory)
         table_key = folder and key_of(None, "kfc_core", data=table)
-        workers = min(effective_n_jobs(self.n_jobs), len(members) * len(rounds))
+        workers = min(effective_n_jobs(self.n_jobs), len(members) * len(fits))
         threads = max(1, cpu_count() // workers) if workers > 1 else None
         jobs = []
         offered = data.params | {"sample_weight": data.sample_weight, "groups": data.groups}
@@ -251,11 +251,11 @@ class BaseEnsemble(CombinedEstimator):
                 key = table_key + key_of(parts, data=member.name)
             jobs += [
                 (member, table, train, test, needs.reads, keep, threads, folder, key)
-                for train, test, keep in rounds
+                for train, test, keep in fits
             ]
         title = "Fitting members" if self.verbose else None
         done = run_jobs(run_member, jobs, n_jobs=self.n_jobs, progress=title)
-        return [done[start : start + len(rounds)] for start in range(0, len(done), len(rounds))]
+        return [done[start : start + len(fits)] for start in range(0, len(done), len(fits))]
 
     def _final_model(self, results: list[Result]) -> Any:
         kept = [one.model for one in results if one.model is not None]

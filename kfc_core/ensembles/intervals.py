@@ -231,23 +231,23 @@ def _learn_scale(
         sums = [np.bincount(cells[j], values, _FOLDS * _BINS) for j in candidates]
         return np.reshape(sums, (-1, _FOLDS, _BINS))
 
-    def factor(total: Array, mass: Array) -> Array:
-        return ((total + _PRIOR_ROWS) / (mass + _PRIOR_ROWS)) ** _DAMPING
+    def factor(total: Array, weight: Array) -> Array:
+        return ((total + _PRIOR_ROWS) / (weight + _PRIOR_ROWS)) ** _DAMPING
 
     candidates, scale, factors = np.arange(len(columns)), np.ones(len(sizes)), []
-    mass = totals(candidates, weights)
+    weight = totals(candidates, weights)
     for _ in range(_FACTORS * bool(sizes.any())):
         left = sizes / scale
         left = np.minimum(left / np.average(left, weights=weights), _LARGEST)
         left /= np.average(left, weights=weights)
         total = totals(candidates, weights * left)
-        others = factor(*(one.sum(axis=1, keepdims=True) - one for one in (total, mass)))
-        gains = (total - total / others - mass * np.log(others)).sum(axis=(1, 2))
+        others = factor(*(one.sum(axis=1, keepdims=True) - one for one in (total, weight)))
+        gains = (total - total / others - weight * np.log(others)).sum(axis=(1, 2))
         best = np.argsort(-gains, kind="stable")[:_CANDIDATES]
         if gains[top := best[0]] <= np.mean((weights * (left - 1)) ** 2):  # as chance would gain
             break
         column = int(candidates[top])
         scale *= others[top].ravel()[cells[column]]
-        factors.append((column, edges[column], factor(total[top].sum(0), mass[top].sum(0))))
-        candidates, mass = candidates[best], mass[best]
+        factors.append((column, edges[column], factor(total[top].sum(0), weight[top].sum(0))))
+        candidates, weight = candidates[best], weight[best]
     return factors, scale

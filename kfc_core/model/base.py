@@ -36,7 +36,7 @@ from kfc_core.model.kstep import KStep
 from kfc_core.model.limits import check_size, check_size_early
 from kfc_core.model.losses import BaseLoss
 from kfc_core.model.numeric import is_auto
-from kfc_core.model.rounds import BLOCK_ROWS, HeldOut, Plan, Round, can_grow, fresh_step
+from kfc_core.model.steps import BLOCK_ROWS, FittedSteps, HeldOut, StepsPlan, can_grow, fresh_step
 from kfc_core.numerics.blocks import dense, row_blocks
 from kfc_core.numerics.jobs import run_jobs
 from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
@@ -164,7 +164,7 @@ class BaseKFC(CombinedEstimator):
         by_share = is_share(self.cv)
         wanted = needs.out_of_fold or by_splitter or by_share
         folds = self._make_folds(data, needs, seed) if wanted else Folds([])
-        plan = Plan(
+        plan = StepsPlan(
             kstep,
             fstep,
             grows,
@@ -180,9 +180,9 @@ class BaseKFC(CombinedEstimator):
         )
         for_intervals = by_splitter and not grows and classes is None
         tested = folds.splits if needs.out_of_fold or by_share or for_intervals else []
-        rounds = self._fit_rounds(plan, [None] * folds.refit + [train for train, _ in tested])
+        fits = self._fit_steps(plan, [None] * folds.refit + [train for train, _ in tested])
 
-        final = rounds[0]
+        final = fits[0]
         self.kstep_, self.fstep_, self._known_classes_ = final.kstep, final.fstep, final.classes
         self.member_names_ = list(self.fstep_.models_)
         self._mean_scores_ = final.mean_scores
@@ -191,7 +191,7 @@ class BaseKFC(CombinedEstimator):
             data.X, data.sample_weight, self.encoder_.n_levels_
         )
         if tested:
-            rows, pairs = folds.rows, zip(rounds[folds.refit :], tested, strict=True)
+            rows, pairs = folds.rows, zip(fits[folds.refit :], tested, strict=True)
             parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]
             predictions = gather_folds(folds, parts)
             held_out = self._as_held_out(rows, predictions)
@@ -219,13 +219,13 @@ class BaseKFC(CombinedEstimator):
     def _is_constrained(self) -> bool:
         return bool(monotonic_signs(self.monotonic_cst, self.encoder_).any())
 
-    def _fit_rounds(self, plan: Plan, trains: list[Array | None]) -> list[Round]:
-        """Fit the steps on each set of rows. A lone round has the jobs for its members."""
+    def _fit_steps(self, plan: StepsPlan, trains: list[Array | None]) -> list[FittedSteps]:
+        """Fit the steps on each set of rows. A lone fit has the jobs for its members."""
         title = "Fitting KFC" if self.verbose else None
         if len(trains) == 1 and plan.grows:
             return [plan.fit(trains[0], self.n_jobs, title)]
         jobs = [(plan, train, 1, None) for train in trains]
-        return run_jobs(Plan.fit, jobs, n_jobs=self.n_jobs, progress=title)
+        return run_jobs(StepsPlan.fit, jobs, n_jobs=self.n_jobs, progress=title)
 
     def _as_held_out(self, rows: Array, predictions: dict[str, Array]) -> list[HeldOut]:
         P = predictions.get("probabilities", next(iter(predictions.values())))
@@ -265,7 +265,7 @@ class BaseKFC(CombinedEstimator):
     def _blocks(self, table: Rows, needs: Needs, size: int) -> Iterator[tuple[slice, Any]]:
         X, steps = (
             self._encode(table, self.kstep_),
-            Round(self.kstep_, self.fstep_, self._known_classes_),
+            FittedSteps(self.kstep_, self.fstep_, self._known_classes_),
         )
         for rows in row_blocks(X.shape[0], 1, size):
             yield rows, steps.read(X[rows], needs.reads, getattr(self, "classes_", None))

@@ -78,7 +78,7 @@ class Growth:
         scores, steps, kept = self.scores, self.steps, len(self.steps)
         stopping.start(scores[:, n:], fine)
         derivatives = self.target.derivatives(Y, scores[:, :n], weights)
-        for count in range(1, most + 1 if len(self.table.even) else 0):
+        for count in range(1, most + 1 if len(self.table.ranked) else 0):
             if (proposal := self.proposer.propose(*derivatives, fine)) is None:
                 break
             if proposal.partition is not None:
@@ -122,7 +122,7 @@ class Growth:
 
 @dataclass(frozen=True)
 class Shared:
-    """What the members of a round share. ``Y`` is (outputs, rows), and ``groups`` are numbers."""
+    """What the members of one fit share. ``Y`` is (outputs, rows), and ``groups`` are numbers."""
 
     kstep: GrowingKStepProtocol
     fstep: GrowingFStepProtocol

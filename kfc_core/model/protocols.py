@@ -85,7 +85,17 @@ class GrowingKStepProtocol(KStepProtocol, Protocol):
 
     If both steps have this part and ``can_grow``, KFC calls these methods in place of ``fit``.
     Otherwise it fits the K-step, and then the F-step on its clusters.
+
+    Attributes
+    ----------
+    n_clusters : "auto", int or list of int
+        Unless it is ``"auto"``, the partitions are few, and the global model bends in each column.
+    partitions_ : object
+        After ``keep``, the partitions that explaining and export read.
     """
+
+    n_clusters: Any
+    partitions_: Any
 
     def can_grow(self) -> bool:
         """Whether these parameters let a member grow."""
@@ -101,7 +111,18 @@ class GrowingKStepProtocol(KStepProtocol, Protocol):
 
 
 class GrowingFStepProtocol(FStepProtocol, Protocol):
-    """The optional part of the F-step; see `GrowingKStepProtocol`. It is provisional."""
+    """The optional part of the F-step; see `GrowingKStepProtocol`. It is provisional.
+
+    Attributes
+    ----------
+    learning_rate : "auto" or float
+        A small one gets more rungs.
+    fitted_ : object
+        After ``keep``, the table of rungs that explaining and export read.
+    """
+
+    learning_rate: Any
+    fitted_: Any
 
     def can_grow(self) -> bool:
         """Whether this local model can be fitted by steps of a loss."""
@@ -120,3 +141,6 @@ class GrowingFStepProtocol(FStepProtocol, Protocol):
 
     def shift(self, amounts: Array) -> None:
         """Add ``amounts``, (members, outputs), to the fitted members' baselines."""
+
+    def scores(self, X: Array, clusters: Mapping[str, Array]) -> Array:
+        """Return the fitted members' scores, before the link: (rows, members, outputs)."""

@@ -34,8 +34,8 @@ CALIBRATION_SPREAD = 0.15
 
 # Features
 
-#: No even feature exceeds this, so that a rare flag does not take over a partition.
-EVEN_LIMIT = 8.0
+#: No ranked feature exceeds this, so that a rare flag does not take over a partition.
+RANKED_LIMIT = 8.0
 #: Above this many columns, rungs see only those that pass a screening test, and `COMPONENTS`
 #: principal components: the global model costs the square of their number.
 MOST_COLUMNS, COMPONENTS = 128, 32

@@ -92,8 +92,8 @@ class Lloyd:
 
     def __init__(self, X: Array, divergence: BaseDivergence, weights: Array) -> None:
         self.X, self.divergence, self.weights = X, divergence, weights
-        self.mass = weights.sum()
-        self.origin = inside(weights @ X / self.mass, divergence)
+        self.total_weight = weights.sum()
+        self.origin = inside(weights @ X / self.total_weight, divergence)
         single = len(X) > 20_000
         with np.errstate(over="ignore"):
             self.A = lifted(X, self.origin, np.float32 if single else np.float64)

@@ -61,11 +61,11 @@ class Walks:
         self.counts = self._count_walks(n_turns)
         alike: dict[tuple[int, bool], list[int]] = defaultdict(list)
         for index in np.flatnonzero(n_turns).tolist():
-            rounds = type(self.partitions[index]) in _ROUNDING
-            alike[n_turns[index], rounds] += [index] * self.counts[index]
+            single = type(self.partitions[index]) in _ROUNDING
+            alike[n_turns[index], single] += [index] * self.counts[index]
         self.chunks = [
-            self._chunk(np.array(chosen[part]), rounds)
-            for (count, rounds), chosen in alike.items()
+            self._chunk(np.array(chosen[part]), single)
+            for (count, single), chosen in alike.items()
             for part in row_blocks(len(chosen), count**2, _CHUNK_CELLS)
         ]
 
@@ -98,7 +98,7 @@ class Walks:
             sizes[index] = np.linalg.norm(values) / np.sqrt(n_turns[index])
         return np.rint(_TURNS * sizes / (sizes @ n_turns or 1)).clip(1, _MOST_WALKS).astype(int)
 
-    def _chunk(self, chosen: Array, rounds: bool) -> Callable[[Array, Array, Array], None]:
+    def _chunk(self, chosen: Array, single: bool) -> Callable[[Array, Array, Array], None]:
         """Draw a walk for each of these rungs, which have equally many players."""
         rungs, first_cut, background = self.rungs, self.first_cut, self.background
         players = self.plays[chosen].nonzero()[1].reshape(len(chosen), -1)
@@ -119,7 +119,7 @@ class Walks:
         label = labeller_of([old.replace(features=new[old.features]) for old, new in moves])
         shape = np.count_nonzero(cut_turns >= 0), players.shape[1]
         mix, dtype = (
-            (kernels.mix_float32, "float32") if rounds else (kernels.mix_float64, "float64")
+            (kernels.mix_float32, "float32") if single else (kernels.mix_float64, "float64")
         )
         packed = rungs.layout[chosen], rungs.features, rungs.coefficients, rungs.limits
         weights = 1 / self.counts[chosen]

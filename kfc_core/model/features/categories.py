@@ -57,11 +57,11 @@ def target_statistics(
     def by_fold(values: Array) -> Array:
         return np.bincount(cells, values, size * settings.STATISTIC_FOLDS).reshape(size, -1)
 
-    fold_mass = by_fold(weights)
-    mass = fold_mass.sum(axis=1)
+    fold_weight = by_fold(weights)
+    weight = fold_weight.sum(axis=1)
     if len(residuals) > settings.STATISTIC_DIRECTIONS:
         totals = np.array([np.bincount(codes, weights * row, size) for row in residuals])
-        directions = np.linalg.svd(totals / np.sqrt(mass + 1), full_matrices=False)[0]
+        directions = np.linalg.svd(totals / np.sqrt(weight + 1), full_matrices=False)[0]
         residuals = directions.T[: settings.STATISTIC_DIRECTIONS] @ residuals
     for residual in residuals:
         weighted = weights * residual
@@ -70,12 +70,12 @@ def target_statistics(
         if not squares > 0:
             continue
         # As shares of the variance: what the levels' means explain, less what chance would.
-        explained = total**2 @ (1 / np.maximum(mass, 1e-12)) / squares
-        between = max(explained - np.count_nonzero(mass) / n_rows, 1e-9)
+        explained = total**2 @ (1 / np.maximum(weight, 1e-12)) / squares
+        between = max(explained - np.count_nonzero(weight) / n_rows, 1e-9)
         prior = np.clip((1 - between) / between, *_PRIOR_ROWS)
         # A level in one fold has no value out of fold, so no rung could learn to read one.
-        table = total / (mass + prior) * (np.count_nonzero(fold_mass, axis=1) > 1)
-        others = (total[:, None] - fold_total) / (mass[:, None] - fold_mass + prior)
+        table = total / (weight + prior) * (np.count_nonzero(fold_weight, axis=1) > 1)
+        others = (total[:, None] - fold_total) / (weight[:, None] - fold_weight + prior)
         # Rounded to the table, a large level's rows agree, and no cut can tell its folds apart.
         values, levels = np.unique(table, return_index=True)
         nearest = levels[((values[1:] + values[:-1]) / 2).searchsorted(others)]

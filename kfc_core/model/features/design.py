@@ -39,7 +39,7 @@ class MemberTable:
         The training rows are shuffled.
     n_train : int
         The number of training rows.
-    even, standard : arrays of shape (sources,)
+    ranked, standard : arrays of shape (sources,)
         The places in ``values`` of the numbers to partition by, each a column or a statistic of a
         category: as half rank and half standard score, which come first, and as standard scores.
     linear : array
@@ -67,14 +67,14 @@ class MemberTable:
         self._X, self._rows, self._sources = _design.X, np.concatenate(_split), _sources
         self.n_train, self.wide_penalty = len(_split[0]), _wide_penalty
         self.listed = FeatureList([], self._X.shape[1], _design.projection)
-        scaled = [(source.even, source) for source in _sources]
+        scaled = [(source.ranked, source) for source in _sources]
         scaled += [(source.standard, source) for source in _sources]
         scaled += [(piece, source) for source in _sources for piece in source.linear]
         owners = [source for _, source in scaled]
         features = [*(feature for feature, _ in scaled), *_codes]
         places, self.values = self._add(features, owners, np.float32)
         ends = [len(_sources), 2 * len(_sources), len(scaled)]
-        self.even, self.standard, self.linear, self.codes = np.split(places, ends)
+        self.ranked, self.standard, self.linear, self.codes = np.split(places, ends)
         self.signs = np.zeros(len(places), dtype=np.float32)
         self.signs[: len(owners)] = [source.sign for source in owners]
         self.is_statistic = np.array([source.stand_ins is not None for source in _sources])
@@ -85,12 +85,12 @@ class MemberTable:
     def add(
         self, functions: Sequence[Callable[[Array], Array]], dtype: Any = np.float32
     ) -> tuple[Array, Array]:
-        """Make one more feature of each source, a function of its even one, for partitions to use.
+        """Make a further feature of each source, a function of its ranked one, for partitions.
 
         This returns their places and their values, (sources, rows), which ``values`` does not get.
         """
         pairs = zip(self._sources, functions, strict=True)
-        features = [source.even.mapped(function) for source, function in pairs]
+        features = [source.ranked.mapped(function) for source, function in pairs]
         return self._add(features, self._sources, dtype)
 
     def _add(

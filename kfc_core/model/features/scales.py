@@ -29,7 +29,7 @@ class Source:
 
     Attributes
     ----------
-    even : Feature
+    ranked : Feature
         Half rank and half standard score, for partitions and for the slopes in their clusters.
     standard : Feature
         The standard score, within the usual range.
@@ -43,7 +43,7 @@ class Source:
         For a number of few values, a curve whose whole part numbers them; others get the nearest.
     """
 
-    even: Feature
+    ranked: Feature
     standard: Feature
     linear: list[Feature]
     sign: int = 0
@@ -65,7 +65,7 @@ class Source:
         knots = _apart(np.concatenate([ordered[:1], quantiles, ordered[-1:]]), deviation)
         scores = (np.clip(knots, low, high) - mean) / deviation
         standard = Feature(column, knots, scores)
-        even = Feature(column, knots, _even_heights(ordered, knots, scores))
+        ranked = Feature(column, knots, _ranked_heights(ordered, knots, scores))
 
         # Outliers on one side take over the line there, with a slope of their own.
         ends = np.array([ordered[0], low, high, ordered[-1]])
@@ -82,7 +82,7 @@ class Source:
         values, levels = _apart(ordered, deviation), None
         if not sign and 2 < len(values) <= min(len(ordered) / settings.LEVEL_ROWS, _MOST_LEVELS):
             levels = Feature(column, values, np.arange(len(values)) + 0.5)
-        return cls(even, standard, linear, sign, None, levels)
+        return cls(ranked, standard, linear, sign, None, levels)
 
     @classmethod
     def of_lookup(
@@ -95,9 +95,9 @@ class Source:
         mean, deviation = _moments(ordered)
         standard = Feature(column, None, (table - mean) / deviation)
         knots = np.unique(table)
-        heights = _even_heights(ordered, knots, (knots - mean) / deviation)
-        even = Feature(column, None, heights[knots.searchsorted(table)])
-        return cls(even, standard, [standard], 0, stand_ins)
+        heights = _ranked_heights(ordered, knots, (knots - mean) / deviation)
+        ranked = Feature(column, None, heights[knots.searchsorted(table)])
+        return cls(ranked, standard, [standard], 0, stand_ins)
 
 
 def usual_range(ordered: Array) -> tuple[float, float, float]:
@@ -125,14 +125,14 @@ def usual_range(ordered: Array) -> tuple[float, float, float]:
     return float(distinct[first]), float(distinct[end - 1]), reach
 
 
-def _even_heights(ordered: Array, knots: Array, scores: Array) -> Array:
+def _ranked_heights(ordered: Array, knots: Array, scores: Array) -> Array:
     """Mix the knots' ranks and standard scores, and standardise that over the sample."""
     ranks = ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")
     heights = ranks / _moments(np.interp(ordered, knots, ranks))[1]
-    heights += np.clip(scores, -settings.EVEN_LIMIT, settings.EVEN_LIMIT)
+    heights += np.clip(scores, -settings.RANKED_LIMIT, settings.RANKED_LIMIT)
     mean, deviation = _moments(np.interp(ordered, knots, heights))
     heights -= mean
-    return heights / max(deviation, np.abs(heights).max() / settings.EVEN_LIMIT)
+    return heights / max(deviation, np.abs(heights).max() / settings.RANKED_LIMIT)
 
 
 def _ramp(column: int, ordered: Array, ends: Array) -> Feature:

@@ -90,9 +90,9 @@ def cluster_sums(
                         out[cluster, output, a, b] += total
 
         for output in range(n_outputs):
-            mass = out[cluster, output, 0, 0] + 1e-30
+            hessian_sum = out[cluster, output, 0, 0] + 1e-30
             for b in range(1, n_terms):
-                centre = out[cluster, output, b, 0] / mass
+                centre = out[cluster, output, b, 0] / hessian_sum
                 out[cluster, output, b, b] *= 1 + _ROUNDING
                 for a in range(b, n_terms + 1):
                     out[cluster, output, a, b] -= out[cluster, output, a, 0] * centre
@@ -114,10 +114,10 @@ def solve_clusters(sums: Array, penalties: Array, signs: Array, out: Array) -> t
     gain = degrees = 0.0
     for cluster in range(n_clusters):
         for output in range(n_outputs):
-            mass, total = sums[cluster, output, 0, 0], sums[cluster, output, n_terms, 0]
-            intercept = total / (mass + penalties[0])
+            hessian_sum, total = sums[cluster, output, 0, 0], sums[cluster, output, n_terms, 0]
+            intercept = total / (hessian_sum + penalties[0])
             gain += intercept * total
-            degrees += mass / (mass + penalties[0])
+            degrees += hessian_sum / (hessian_sum + penalties[0])
 
             # Cholesky's method. On the last row it is the forward substitution.
             for b in range(1, n_terms):
@@ -141,7 +141,7 @@ def solve_clusters(sums: Array, penalties: Array, signs: Array, out: Array) -> t
                 if slope * signs[cluster, b - 1] < 0:
                     slope = 0.0
                 out[cluster, b, output] = slope
-                intercept -= slope * sums[cluster, output, b, 0] / (mass + 1e-30)
+                intercept -= slope * sums[cluster, output, b, 0] / (hessian_sum + 1e-30)
             out[cluster, 0, output] = intercept
     return gain, degrees
 

@@ -98,9 +98,11 @@ def separate_rungs(
             sums = newton_sums(V, own, slopes, residuals, hessian)
             sums[:, :, -1, 1:] -= strength * B[:, 1:].transpose(0, 2, 1)
             step = newton_step(sums, penalties)[0]
-            mass, total = sums[:, :, 0, 0] + 1e-30, sums[:, :, -1, 0]
-            gains = total**2 / mass + np.einsum("kca,kac->kc", sums[:, :, -1, 1:], step[:, 1:])
-            size = np.sqrt(np.maximum((gains / mass).max(axis=1), 1e-30))
+            hessian_sum, total = sums[:, :, 0, 0] + 1e-30, sums[:, :, -1, 0]
+            gains = total**2 / hessian_sum + np.einsum(
+                "kca,kac->kc", sums[:, :, -1, 1:], step[:, 1:]
+            )
+            size = np.sqrt(np.maximum((gains / hessian_sum).max(axis=1), 1e-30))
             B += np.minimum(longest / size, 1)[:, None, None] * step
             if size.max() < _SMALL_STEP:
                 break

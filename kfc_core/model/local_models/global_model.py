@@ -30,7 +30,7 @@ class GlobalModel:
 
     def __init__(self, table: MemberTable, strength: float) -> None:
         self.table, self.strength, self.n_steps = table, strength, 0
-        self.X = table.values[2 * len(table.even) :][: len(table.linear)]
+        self.X = table.values[2 * len(table.ranked) :][: len(table.linear)]
         self.signs = table.signs[table.linear]
         self.slopes = np.zeros(len(self.X))  # summed over the steps; constraints act on these
         self.wide = None
@@ -49,9 +49,9 @@ class GlobalModel:
             rung = GlobalRung(self.table.linear[free], core * lengths, slopes * lengths)
             return Step(rung, change * lengths[:, None], np.inf)
 
-        mass, centre, scatter, moments = self._sums(residuals, shared)
+        hessian_sum, centre, scatter, moments = self._sums(residuals, shared)
         penalties = self.strength * _relevance_penalties(
-            scatter, moments, mass, noise * len(hessian)
+            scatter, moments, hessian_sum, noise * len(hessian)
         )
         inverse = np.linalg.inv(scatter + np.diag(penalties))
         slopes = inverse @ moments
@@ -66,11 +66,11 @@ class GlobalModel:
             rates = np.full(len(slopes), settings.GLOBAL_RATE)
             if self.n_steps == 1:
                 # A clear trend is taken whole, by the model that extends it beyond the data.
-                clear = np.abs(gains) / max(1 - gain / mass, 1e-3)
+                clear = np.abs(gains) / max(1 - gain / hessian_sum, 1e-3)
                 rates += (1 - rates) * clear / (clear + settings.CLEAR_GAIN)
             rates *= 1 - degrees / gain
         slopes = slopes * rates[:, None]
-        intercept = settings.GLOBAL_RATE * residuals.sum(axis=1) / mass - centre @ slopes
+        intercept = settings.GLOBAL_RATE * residuals.sum(axis=1) / hessian_sum - centre @ slopes
         change = slopes.T.astype(np.float32) @ self.X + intercept[:, None].astype(np.float32)
         coefficients = np.vstack([intercept, slopes])
         if len(change) > 1:
@@ -83,8 +83,8 @@ class GlobalModel:
 
     def _sums(self, residuals: Array, hessian: Array) -> tuple[float, Array, Array, Array]:
         """Return Σ h, the features' weighted mean, and their centred Σ h·x·xᵀ and Σ x·rᵀ."""
-        X, mass = self.X[:, : len(hessian)], float(hessian.sum()) + 1e-30
-        centre = X @ hessian / np.float32(mass)
+        X, hessian_sum = self.X[:, : len(hessian)], float(hessian.sum()) + 1e-30
+        centre = X @ hessian / np.float32(hessian_sum)
         scatter, moments = np.zeros((len(X), len(X))), np.zeros((len(X), len(residuals)))
         for rows in row_blocks(len(hessian), len(X), 2**16):
             centred = X[:, rows] - centre[:, None]
@@ -92,7 +92,7 @@ class GlobalModel:
             centred *= np.sqrt(hessian[rows])
             scatter += centred @ centred.T
         scatter[np.diag_indices(len(X))] *= 1 + _ROUNDING
-        return mass, centre, scatter, moments
+        return hessian_sum, centre, scatter, moments
 
     def _bounded(self, system: Array, moments: Array) -> Array:
         """Return the best step that leaves each summed slope of its sign, or 0."""

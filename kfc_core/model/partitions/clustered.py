@@ -33,9 +33,11 @@ def clustered_proposals(
     """Return a growing member's partitions, each with slopes in all sources."""
     rng, rows = np.random.RandomState(seed), slice(min(_sample_size(sizes), table.n_train))
     weights = hessian[:, rows].mean(axis=0).astype(np.float64)
-    factors = _relevance(table.values[table.even, rows], residuals[:, rows] / weights, weights, rng)
+    factors = _relevance(
+        table.values[table.ranked, rows], residuals[:, rows] / weights, weights, rng
+    )
     places, V = table.add([_mapping(divergence, factor) for factor in factors], np.float64)
-    free = table.signs[table.even] == 0  # a plane would not keep a constraint
+    free = table.signs[table.ranked] == 0  # a plane would not keep a constraint
     places, V = places[free], V[free]
     proposals = []
     for centres in Centres.learn(places, V[:, rows], weights, divergence, sizes, rng):
@@ -65,7 +67,7 @@ def clustered_partitions(
     else:
         design = Design.learn(X)
         sources = design.sources_for(Y, np.arange(n_rows))
-        scales = [source.standard if Y is None else source.even for source in sources]
+        scales = [source.standard if Y is None else source.ranked for source in sources]
         factors = np.ones(len(scales))
         if Y is not None:
             U = Features.of(scales, width, design.projection)(X_sample)

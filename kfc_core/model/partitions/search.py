@@ -29,9 +29,9 @@ class Search:
     def __init__(self, table: MemberTable, divergence: BaseDivergence, seed: int) -> None:
         self.table, self.divergence = table, divergence
         self.rng = np.random.default_rng(seed)
-        self.even = table.values[: len(table.even)]
-        self.signs = table.signs[: len(table.even)]
-        self.importance = np.full(len(table.even), 1e-3)
+        self.ranked = table.values[: len(table.ranked)]
+        self.signs = table.signs[: len(table.ranked)]
+        self.importance = np.full(len(table.ranked), 1e-3)
         self.credit(np.arange(0), np.empty(0))
 
     def credit(self, sources: Array, gains: Array) -> None:
@@ -43,9 +43,9 @@ class Search:
     def scale(self) -> Array:
         """Return the sources' places on the scale for the next rung's slopes.
 
-        The standard scale suits a linear law and the even one a skewed column, so both are used.
+        The standard scale suits a linear law and the ranked one a skewed column, so both are used.
         """
-        return self.table.standard if self.rng.random() < 0.5 else self.table.even
+        return self.table.standard if self.rng.random() < 0.5 else self.table.ranked
 
     def draw(self, odds: Array, count: int) -> Array:
         """Return up to ``count`` distinct places, drawn by their odds; none whose odds are 0."""
@@ -58,9 +58,9 @@ class Search:
         """The sources' bins, (rows, sources); their upper edges; and how many each source has."""
         n_train = self.table.n_train
         most = int(np.clip(settings.BINS_PER_ROOT * np.sqrt(n_train), 32, 256))
-        edges = np.full((len(self.even), 256), np.inf, dtype=np.float32)
-        n_bins = np.empty(len(self.even), dtype=np.uint32)
-        for source, ordered in enumerate(np.sort(self.even[:, : min(n_train, _EDGE_ROWS)])):
+        edges = np.full((len(self.ranked), 256), np.inf, dtype=np.float32)
+        n_bins = np.empty(len(self.ranked), dtype=np.uint32)
+        for source, ordered in enumerate(np.sort(self.ranked[:, : min(n_train, _EDGE_ROWS)])):
             gaps = np.flatnonzero(ordered[1:] > ordered[:-1])
             if len(gaps) >= most:
                 # Half by rows and half by distinct values, and no two members' alike.
@@ -71,8 +71,8 @@ class Search:
                 gaps = gaps[np.append(True, steps[1:] > steps[:-1])]
             edges[source, : len(gaps)] = (ordered[gaps] + ordered[gaps + 1]) / 2
             n_bins[source] = len(gaps) + 1
-        bins = np.empty(self.even.shape[::-1], dtype=np.uint8)
-        kernels.bin_values(self.even, edges, bins)
+        bins = np.empty(self.ranked.shape[::-1], dtype=np.uint8)
+        kernels.bin_values(self.ranked, edges, bins)
         return bins, edges, n_bins
 
     @functools.cached_property
@@ -83,13 +83,13 @@ class Search:
         the lattice, (points, 2).
         """
         divergence = self.divergence
-        low, high = divergence.into_domain(np.array([-1.0, 1.0]) * settings.EVEN_LIMIT)
+        low, high = divergence.into_domain(np.array([-1.0, 1.0]) * settings.RANKED_LIMIT)
         step = (high - low) / (LATTICE - 1)
 
         def on_lattice(heights: Array) -> Array:
             return np.clip((divergence.into_domain(heights) - low) / step, 0, LATTICE - 1)
 
-        places, values = self.table.add([on_lattice] * len(self.even))
+        places, values = self.table.add([on_lattice] * len(self.ranked))
         points = np.linspace(low, high, LATTICE)
         tangents = np.column_stack([divergence.gradient(points) * step, divergence.phi(points)])
         return places, values, tangents.astype(np.float64)

@@ -59,10 +59,10 @@ class Tree(Partition):
         search.credit(features, scores[1:leaves, 0] / noise)
 
         tree = cls(features.astype(np.uint32), parents.copy(), edges[features, last_bins])
-        labels = np.empty((1, search.even.shape[1]), dtype=np.int32)
+        labels = np.empty((1, search.ranked.shape[1]), dtype=np.int32)
         starts = np.array([0, leaves - 1], dtype=np.uint32)
         parts = tree.features, tree.parents, tree.thresholds
-        kernels.label_trees(search.even, starts, *parts, starts[:1], labels)
+        kernels.label_trees(search.ranked, starts, *parts, starts[:1], labels)
         return Proposal(
             tree,
             labels[0],

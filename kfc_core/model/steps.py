@@ -1,4 +1,4 @@
-"""A round of a KFC fit: the K and F steps on some of the rows, grown or fitted in turn."""
+"""The K and F steps on all rows or on a fold: grown together, or fitted one after the other."""
 
 import copy
 from collections.abc import Collection
@@ -39,7 +39,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Round:
+class FittedSteps:
     """Fitted K and F steps, and the classes that they know.
 
     Members that grew also leave what they held out, and their mean scores, (members, outputs).
@@ -79,8 +79,8 @@ def can_grow(step: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that a round needs but its rows. ``data.X`` is the encoded table.
+class StepsPlan:
+    """All that a fit of the steps needs but its rows. ``data.X`` is the encoded table.
 
     Attributes
     ----------
@@ -105,7 +105,7 @@ class Plan:
     user_splits: list[Split]
     seed: int
 
-    def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> Round:
+    def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> FittedSteps:
         """Fit clones of the steps on these rows; None means all."""
         kstep, fstep = fresh_step(self.kstep), fresh_step(self.fstep)
         data = self.data
@@ -121,7 +121,7 @@ class Plan:
                 raise ValueError("Another loss than 'squared_error' needs an F-step that takes it.")
             call_with(kstep.fit, X, y, sample_weight=weights)
             call_with(fstep.fit, X, y, kstep.predict(X), sample_weight=weights, loss=loss)
-        return Round(kstep, fstep, None if self.classes is None else classes_of(y))
+        return FittedSteps(kstep, fstep, None if self.classes is None else classes_of(y))
 
     def _grow(
         self,
@@ -131,7 +131,7 @@ class Plan:
         rows: Array,
         n_jobs: int | None,
         progress: str | None,
-    ) -> Round:
+    ) -> FittedSteps:
         """Grow the members, and leave them in the steps."""
         names, rng = kstep.start(), np.random.default_rng(self.seed)
         fstep.start()
@@ -179,4 +179,4 @@ class Plan:
             shifts += [self.loss.balance(Y, own.T, weights) for own in scores.transpose(1, 0, 2)]
         fstep.shift(shifts)
         mean_scores = np.array([member.mean_score for member in members.values()]) + shifts
-        return Round(kstep, fstep, self.classes, held_out, mean_scores)
+        return FittedSteps(kstep, fstep, self.classes, held_out, mean_scores)
