@@ -121,7 +121,7 @@ def test_a_bisection_sends_each_row_to_the_nearer_centre(rng, divergence):
 
 @given(generators, st.integers(0, 2))
 def test_rows_follow_the_planes_down_to_small_cells(rng, rounds):
-    grid, points = np.arange(100.0), rng.integers(100, size=(150, 4)).astype(f32)
+    grid, points = np.arange(100.0), rng.integers(100, size=(400, 4)).astype(f32)
     planes, children = np.empty((99, 5), f32), np.empty((99, 2), i32)
     arguments = np.column_stack([2 * grid, grid**2]), np.ones(4), 1000.0, 12, rounds
     count = kernels.grow_bisection(points, *arguments, rng.random((400, 2)), planes, children)
@@ -133,6 +133,7 @@ def test_rows_follow_the_planes_down_to_small_cells(rng, rounds):
     bisection = Bisection(np.arange(4), planes[:count], children[:count])
     labels = labeller_of([bisection])(points.T.copy())[0]
     assert labels.tolist() == [leaf(point) for point in points]
+    assert_array_equal(labeller_of([bisection])(points[:3].T.copy())[0], labels[:3])
     assert 1 <= np.bincount(labels, minlength=count + 1).min() <= np.bincount(labels).max() <= 24
 
 

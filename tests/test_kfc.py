@@ -306,7 +306,7 @@ def test_the_steps_work_alone(friedman):
     assert not hasattr(fstep, "predict_proba")
     assert KStep(["gkl"], 3).fit(X).predict(X)["gkl"].max() == 2
     unknown = {name: labels * 0 - 1 for name, labels in kstep.predict(X).items()}
-    assert np.ptp(fstep.predict(X, unknown), axis=1).std() < 1e-9  # all but their baselines agree
+    assert np.ptp(fstep.predict(X, unknown), axis=1).max() < 0.01  # only their baselines differ
 
 
 class OwnK:

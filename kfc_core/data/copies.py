@@ -60,7 +60,7 @@ def _cells(X: Rows, outcomes: Array, *, numbered: bool) -> Array:
     """Number the distinct rows. Columns that only number them are passed over, if ``numbered``."""
     if numbered and not sparse.issparse(X):
         head = np.sort(X[:1000], axis=0)
-        counters = (head[1:] > head[:-1]).all(axis=0) & (head % 1 == 0).all(axis=0)
+        counters = (head[1:] > head[:-1]).all(axis=0) & (head == np.floor(head)).all(axis=0)
         if counters.any() and not counters.all():
             cells = distinct_rows(X[:, ~counters])
             if _disagreement(cells, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:

@@ -95,7 +95,7 @@ def compare_combiners(
     >>> model = EnsembleClassifier({"bayes": GaussianNB(), "dummy": DummyClassifier()})
     >>> table = compare_combiners(model, X, y, ["soft_vote"], random_state=0)
     >>> table["score"].round(2).to_dict()
-    {'bayes': 0.96, 'soft_vote': 0.96, 'dummy': 0.33}
+    {'bayes': 0.95, 'soft_vote': 0.95, 'dummy': 0.33}
     """
     if model is None:
         if not isinstance(X, Precomputed):

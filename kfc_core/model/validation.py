@@ -8,8 +8,8 @@ from kfc_core.model.losses import BaseLoss
 
 #: A fall by less than this share of the baseline's loss is no progress, however low the loss is.
 _NEGLIGIBLE = 2e-5
-#: Patience falls with the root of the held-out rows, from about this many on.
-_SURE_ROWS = 4000
+#: Beyond this many held-out rows, the overrun falls with the root of their number.
+_SURE_ROWS = 1000
 
 
 class EarlyStopping:
@@ -37,8 +37,8 @@ class EarlyStopping:
         self.halves = sides == np.arange(2)[:, None]
         self.half_weights, self.half_best = self.halves * self.weights, np.full(2, np.inf)
         self.fair_scores = scores.copy()
-        # The more rows there are, the less a run of misses can be chance.
-        self.patience = settings.PATIENCE / (1 + len(weights) / _SURE_ROWS) ** 0.5
+        # The more rows there are, the less the best round is chance.
+        self.overrun = 1 + (settings.OVERRUN - 1) / (1 + len(weights) / _SURE_ROWS) ** 0.5
         self.negligible = _NEGLIGIBLE * float(loss.loss(Y, scores) @ self.weights)
 
     def start(self, scores: Array, fine: bool) -> None:
@@ -65,7 +65,7 @@ class EarlyStopping:
         if self.units is None:
             # Shrinkage guards independent rows: a few more coarse rungs stay unless they harm.
             renew = progress or first
-            near = not self.fine and self.round <= settings.OVERRUN * (self.best_round + 3)
+            near = not self.fine and self.round <= self.overrun * (self.best_round + 3)
             self.keeps = renew or (near and self._rise(losses) <= 1)
         else:
             # A group's rows can pass their shared noise off as signal: rungs must clearly help.
@@ -74,7 +74,7 @@ class EarlyStopping:
             self.reference = losses
         if progress or first:
             self.best, self.best_round = now, self.round
-        patience = settings.FINE_PATIENCE if self.fine else self.patience
+        patience = settings.FINE_PATIENCE if self.fine else settings.PATIENCE
         self.stops = self.round - self.best_round > patience
         self.round, self.last = self.round + 1, now
         return (before - now) / (before or 1)

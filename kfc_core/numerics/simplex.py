@@ -89,9 +89,21 @@ def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
     present = ~np.isnan(P.reshape(*P.shape[:2], -1)[..., 0])
     seen = present.any(axis=0) if sample_weight is None else sample_weight @ present > 0
     weights = seen / seen.sum()
+    # A member's error is then its own where it is present, and elsewhere the blend's.
+    errors = P[:, seen].reshape(len(P), seen.sum(), -1) - Y.reshape(len(P), 1, -1).astype(float)
+    present = present[:, seen]
+    errors[~present] = 0
+    if sample_weight is not None:
+        errors *= np.sqrt(sample_weight)[:, None, None]
+    own = np.tensordot(errors, errors, axes=[(0, 2), (0, 2)])
+    absent = 1.0 - present
     for _ in range(_MOST_ROUNDS):
         before = weights.copy()
-        weights[seen] = simplex_least_squares(fill_absent(P, before)[:, seen], Y, sample_weight)
+        shares = np.maximum(present @ before[seen], 1e-300)
+        blend = np.einsum("nmc,m->nc", errors, before[seen]) / shares[:, None]
+        mixed = np.einsum("nmc,nc->nm", errors, blend).T @ absent
+        both = absent.T @ (absent * np.einsum("nc,nc->n", blend, blend)[:, None])
+        weights[seen] = simplex_minimum(own + mixed + mixed.T + both)
         # Half steps keep every weight above 0, so that a row without the best has a second best.
         weights = (weights + before) / 2
         if np.abs(weights - before).max() < _SETTLED:

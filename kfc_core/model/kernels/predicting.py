@@ -12,6 +12,8 @@ from kfc_core.model.kernels.compiling import DAMAGED, inlined, kernel, reads, wr
 #: Rows that pass through all the cuts of a tree together, and so stay in the first cache.
 #: A power of two would map all their columns to the same few lines of it.
 _BLOCK_ROWS = 528
+#: Below this many rows, a pass over them costs more to start than to make.
+_FEW_ROWS = 8
 #: The columns of a plane. A constant lets its loop be unrolled, and twice as many gain nothing.
 PLANE_WIDTH = 6
 #: Up to this many cuts, a pass over all rows for each is quicker than following each row down.
@@ -102,6 +104,17 @@ def label_trees(
             place = places[tree]
             if place >= len(out) or starts[tree + 1] > n_cuts:
                 raise ValueError(DAMAGED)
+            if size < _FEW_ROWS:
+                for i in range(size):
+                    leaf = np.int32(0)
+                    for cut in range(starts[tree], starts[tree + 1]):
+                        if parents[cut] == leaf:
+                            if features[cut] >= len(V):
+                                raise ValueError(DAMAGED)
+                            if V[features[cut], first + i] > thresholds[cut]:
+                                leaf = np.int32(cut - starts[tree] + 1)
+                    out[place, first + i] = leaf
+                continue
             for i in range(size):
                 leaves[i] = 0
             # Two cuts a pass halve the loads and stores. An odd last one is just made twice.
@@ -163,6 +176,7 @@ def label_bisections(
     nodes, active = np.empty(_BLOCK_ROWS, np.int32), np.empty(_BLOCK_ROWS, np.uint32)
     for block in range(0, n_rows, _BLOCK_ROWS):
         first, size = np.uint64(block), np.uint64(min(_BLOCK_ROWS, n_rows - block))
+        top_cuts = np.uint32(0 if size < _FEW_ROWS else _TOP_CUTS)
         for tree in range(len(places)):
             place, root, end = places[tree], starts[tree], starts[tree + 1]
             if place >= len(out) or end > len(planes):
@@ -175,7 +189,7 @@ def label_bisections(
                     points[j, i] = np.rint(V[feature, first + i])
             for i in range(size):
                 nodes[i] = 0
-            for cut in range(root, min(root + np.uint32(_TOP_CUTS), end)):
+            for cut in range(root, min(root + top_cuts, end)):
                 node, below, above = np.int32(cut - root), children[cut, 0], children[cut, 1]
                 for i in range(size):
                     child = above if _height(planes, cut, points, i) > 0 else below
@@ -184,7 +198,7 @@ def label_bisections(
             for i in range(size):
                 active[i] = i
             n_active = size
-            for _ in range(root + np.uint32(_TOP_CUTS), end):  # no path has more cuts than these
+            for _ in range(root + top_cuts, end):  # no path has more cuts than these
                 n_left = np.uint64(0)
                 for position in range(n_active):
                     row = active[position]

@@ -14,7 +14,9 @@ from kfc_core.model.partitions.tree import Tree
 from kfc_core.model.protocols import Proposal, Step
 
 #: A local rung can only steepen a constrained column, so the global model must often undo that.
-_CONSTRAINED_EVERY = 4
+_CONSTRAINED_EVERY = 8
+#: Up to so many early rounds are bisections, which are right where a table has real groups.
+_OPENING = 4
 #: A running mean of gains covers about this many rungs.
 _MEMORY = 8
 #: Trees have this range of sizes, and each is within this factor of the typical size.
@@ -59,10 +61,13 @@ class MixedProposer:
             every = _CONSTRAINED_EVERY if search.signs.any() else settings.GLOBAL_EVERY
             self.next_global += min(2 + self.count, every)
             return Proposal()
-        if rng.random() < settings.LEVELS_SHARE * min(self.level_odds.max(initial=0), 1):
+        opening = can_bisect and self.count <= 1 + _OPENING
+        if not opening and rng.random() < settings.LEVELS_SHARE * min(
+            self.level_odds.max(initial=0), 1
+        ):
             self.category = int(search.draw(self.level_odds, 1)[0])
             return Levels.propose(search, self.category)
-        if can_bisect and rng.random() < self._bisection_share():
+        if opening or (can_bisect and rng.random() < self._bisection_share()):
             most = min(n_train / settings.COARSE_CLUSTERS, settings.COARSE_CLUSTERS)
             return Bisection.propose(search, self._between(3, max(most, 3)), fine)
         leaves = self._between(self.leaves / _LEAVES_SPREAD, self.leaves * _LEAVES_SPREAD)

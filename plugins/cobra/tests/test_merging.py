@@ -76,6 +76,7 @@ def test_single_precision_class_sums_equal_the_exact_ones(anchor, input_weight):
     votes = np.where(rng.random(votes.shape) < [0, 0.2, 0.2, 0.2], np.nan, votes)
     X[:3] *= [[10], [1e3], [1e9]]
     settings = {"bandwidth": 1.5, "input_weight": input_weight, "anchor": anchor}
+    settings["task"] = "classification"
     fast, exact = (
         MixCobraCombiner(**settings, tolerance=tolerance).fit(
             votes[200:], y[200:], 1 + np.arange(5000) % 3, inputs=X[200:]

@@ -70,13 +70,17 @@ class FadingSums:
         """Add each row's ``values``, or their outer product with its ``factors``, to its group."""
         weighted = batch.weight[:, None] * (1 if factors is None else factors)
         n_rows, width = weighted.shape
+        kept = 0.5 ** (batch.elapsed / self.half_life)
+        if n_rows and groups.min() == groups.max():  # as for one series, or a rule that pools all
+            added = weighted.T @ values.reshape(n_rows, -1)
+            self.sums[groups[0]] = kept * self.sums[groups[0]] + added.reshape(self.sums.shape[1:])
+            return
         touched, position = np.unique(groups, return_inverse=True)
         # A sparse product sums the outer products without ever holding one for each row.
         targets = position[:, None] * width + np.arange(width)
         starts = np.arange(n_rows + 1) * width
         summing = sparse.csc_array((weighted.ravel(), targets.ravel(), starts))
         added = (summing @ values.reshape(n_rows, -1)).reshape(-1, *self.sums.shape[1:])
-        kept = 0.5 ** (batch.elapsed / self.half_life)
         self.sums[touched] = kept * self.sums[touched] + added
 
 
