@@ -60,6 +60,7 @@ class MixedProposer:
         if self.count > self.next_global:
             every = _CONSTRAINED_EVERY if search.signs.any() else settings.GLOBAL_EVERY
             self.next_global += min(2 + self.count, every)
+            search.credit_products(residuals)
             return Proposal()
         opening = can_bisect and self.count <= 1 + _OPENING
         if not opening and rng.random() < settings.LEVELS_SHARE * min(

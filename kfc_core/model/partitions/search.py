@@ -13,6 +13,8 @@ from kfc_core.model.features.design import MemberTable
 LATTICE = 4096
 #: The training rows from which the bins' edges are taken.
 _EDGE_ROWS = 8192
+#: The training rows on which the products of sources are tested.
+_PRODUCT_ROWS = 2048
 
 
 class Search:
@@ -39,6 +41,15 @@ class Search:
         count = len(self.importance)
         self.importance += np.bincount(sources, np.maximum(gains - settings.CHANCE_GAIN, 0), count)
         self.shares = self.importance / self.importance.sum() + settings.LEAST_SHARE / max(count, 1)
+
+    def credit_products(self, residuals: Array) -> None:
+        """Count what the product of two sources would gain. No single cut shows that."""
+        rows = slice(min(self.table.n_train, _PRODUCT_ROWS))
+        U = self.ranked[:, rows]
+        weighted = U * residuals[self.rng.integers(len(residuals)), rows]
+        tests = np.square(weighted @ U.T) / (np.square(weighted) @ np.square(U).T + 1e-20)
+        # The best of a source's products gains this much more by chance than a cut does.
+        self.credit(np.arange(len(U)), tests.max(axis=1) - 2 * np.log(len(U)))
 
     def scale(self) -> Array:
         """Return the sources' places on the scale for the next rung's slopes.
