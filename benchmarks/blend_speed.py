@@ -22,14 +22,14 @@ def large(n_classes):
     return softmax(P, axis=2), (truth[:, 0] + rng.gumbel(size=(len(P), n_classes))).argmax(axis=1)
 
 
-def row(tables):
-    theirs = sum(timed(peer_fit(P, y), 0.1)[0] for P, y in tables)
-    ours = sum(timed(own_fit("hedged_stacking", P, y), 0.1)[0] for P, y in tables)
+def row(tables, budget=1.0):
+    theirs = sum(timed(peer_fit(P, y), budget)[0] for P, y in tables)
+    ours = sum(timed(own_fit("hedged_stacking", P, y), budget)[0] for P, y in tables)
     return {"AutoGluon, s": theirs, "ours, s": ours, "times faster": round(theirs / ours, 1)}
 
 
 def run():
-    yield {"predictions": "the 20 frames"} | row([(data.oof, data.y) for _, data in bank()])
+    yield {"predictions": "the 20 frames"} | row([(data.oof, data.y) for _, data in bank()], 0.1)
     for n_classes, task in (0, "regression"), (2, "two classes"):
         yield {"predictions": f"100,000 rows of 100 members, {task}"} | row([large(n_classes)])
 
