@@ -82,7 +82,8 @@ def model_calls(n_rows):
 def ensemble_calls(n_rows, folder):
     X, y = simulate(n_rows)
     X, label = X[list("abcd")], np.where(y > 1, "yes", "no")
-    members = [LogisticRegression(), GaussianNB(), DecisionTreeClassifier(max_depth=4)]
+    tree = DecisionTreeClassifier(max_depth=4, random_state=0)  # only a seeded fit is cached
+    members = [LogisticRegression(), GaussianNB(), tree]
     blend = partial(EnsembleClassifier, members, "hedged_stacking", random_state=0)
     fitted, cached = cache(lambda: blend().fit(X, label)), blend(memory=folder)
     regressor = EnsembleRegressor([Ridge(), DecisionTreeRegressor(max_depth=4)], refit=False)
