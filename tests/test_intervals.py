@@ -117,5 +117,7 @@ def test_an_interval_reaches_a_cap_on_which_most_targets_lie():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(8000, 4))
     y = np.minimum(14 + 3 * X[:, 0] + X[:, 1] ** 2 + rng.normal(size=8000) / 4, 10)
-    high = KFCRegressor(random_state=0).fit(X[:4000], y[:4000]).predict_quantiles(X[4000:], [0.95])
-    assert np.mean(y[4000:] > high[:, 0]) < 0.05
+    model = KFCRegressor(random_state=0).fit(X[:4000], y[:4000])
+    low, high = model.predict_quantiles(X[4000:]).T
+    assert np.mean(y[4000:] > high) < 0.05
+    assert np.mean(y[4000:] < low) < 0.06

@@ -69,3 +69,12 @@ def test_what_cannot_hold_is_refused(options, message):
 def test_many_classes_are_refused():
     with pytest.raises(ValueError, match="needs two classes"):
         KFCClassifier(monotonic_cst={"x0": 1}).fit(table(0, 60)[0], np.arange(60) % 3)
+
+
+def test_constrained_columns_of_a_few_values():
+    """Their pieces sum to their lines, so the global model's system is singular."""
+    rng = np.random.default_rng(0)
+    X = 2.0 ** rng.integers(5, size=(5000, 3))
+    y = X @ [30, 20, 10] + rng.normal(size=5000)
+    model = KFCRegressor(monotonic_cst=[1, 1, 1], max_rungs=20, random_state=0)
+    assert model.fit(X, y).score(X, y) > 0.99

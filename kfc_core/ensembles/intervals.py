@@ -70,8 +70,10 @@ class Intervals:
     floor : float
         If positive, the residuals are ratios: to the prediction, or to this if it is more.
     ends, ties : (float, float)
-        The least and the largest target, and how many rows have each. A quantile passes an end, or
-        a prediction beyond it, only by its excess over that number: hardly at all at a hard limit.
+        The least and the largest target, and how many rows have each. The more do, the farther out
+        a level must be for its quantile to pass that end.
+    seen : (float, float)
+        The range of the targets and the held-out predictions. Beyond it, the ends give way.
     n_rows : float
         The effective number of residuals.
     keeps_order : bool
@@ -86,6 +88,7 @@ class Intervals:
     floor: float = 0.0
     ends: tuple[float, float] = (-np.inf, np.inf)
     ties: tuple[float, float] = (1, 1)
+    seen: tuple[float, float] = (-np.inf, np.inf)
     n_rows: float = np.inf
     keeps_order: bool = False
 
@@ -106,6 +109,7 @@ class Intervals:
         """
         bounds, ends = sign_bounds(targets), (float(targets.min()), float(targets.max()))
         ties = int(np.sum(targets == ends[0])), int(np.sum(targets == ends[1]))
+        seen = min(ends[0], held.predictions.min()), max(ends[1], held.predictions.max())
         columns, weights = np.vstack([held.predictions, X.T]), weights / weights.mean()
         folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % _FOLDS
         if keeps_order:  # a step in the scale would not
@@ -128,7 +132,9 @@ class Intervals:
             bands = [order[band[order] == one] for one in np.unique(band)]
             centres = np.array([np.median(held.predictions[rows]) for rows in bands])
             quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
-            return cls(factors, centres, _LEVELS, np.array(quantiles), bounds, floor, ends, ties)
+            return cls(
+                factors, centres, _LEVELS, np.array(quantiles), bounds, floor, ends, ties, seen
+            )
 
         def pinball(intervals: Intervals) -> float:
             errors = y[:, None] - intervals(held.predictions, X, _JUDGED_LEVELS)
@@ -167,10 +173,11 @@ class Intervals:
             found = self._in_order(predictions, scale, by_band, place)
         else:
             found = predictions[:, None] + scale[:, None] * scaled
-        low = np.minimum(predictions, self.ends[0])[:, None]
-        high = np.maximum(predictions, self.ends[1])[:, None]
-        below_low, above_high = np.minimum(found - low, 0), np.maximum(found - high, 0)
-        found = np.clip(found, low, high) + below_low / self.ties[0] + above_high / self.ties[1]
+        low = (self.ends[0] + 2 * np.minimum(predictions - self.seen[0], 0))[:, None]
+        high = (self.ends[1] + 2 * np.maximum(predictions - self.seen[1], 0))[:, None]
+        below = np.minimum(found - low, 0) * np.maximum(1 - (self.ties[0] - 1) * levels, 0)
+        above = np.maximum(found - high, 0) * np.maximum(1 - (self.ties[1] - 1) * (1 - levels), 0)
+        found = np.clip(found, low, high) + below + above
         return np.clip(found, *self.bounds)
 
     def _in_order(self, predictions: Array, scale: Array, by_band: Array, place: Array) -> Array:

@@ -12,8 +12,8 @@ from kfc_core.model.local_models.wide import WideModel
 from kfc_core.model.protocols import Step
 from kfc_core.numerics.blocks import row_blocks
 
-#: Centred sums of float32 products cancel: this share of a square may be rounding.
-_ROUNDING = 1e-6
+#: The features are float32, so a difference of two below this share of their squares is rounding.
+_ROUNDING = 1e-7
 #: The penalties follow the slopes for this many rounds, in which the columns' mean counts as this
 #: many degrees of freedom.
 _RELEVANCE_ROUNDS, _POOLING = 3, 0.15
@@ -87,7 +87,8 @@ class GlobalModel:
         centre = X @ hessian / np.float32(hessian_sum)
         scatter, moments = np.zeros((len(X), len(X))), np.zeros((len(X), len(residuals)))
         for rows in row_blocks(len(hessian), len(X), 2**16):
-            centred = X[:, rows] - centre[:, None]
+            # In float32, the sums of collinear features could come out indefinite.
+            centred = np.subtract(X[:, rows], centre[:, None], dtype=np.float64)
             moments += centred @ residuals[:, rows].T
             centred *= np.sqrt(hessian[rows])
             scatter += centred @ centred.T

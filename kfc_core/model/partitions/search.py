@@ -48,8 +48,10 @@ class Search:
         U = self.ranked[:, rows]
         weighted = U * residuals[self.rng.integers(len(residuals)), rows]
         tests = np.square(weighted @ U.T) / (np.square(weighted) @ np.square(U).T + 1e-20)
-        # The best of a source's products gains this much more by chance than a cut does.
-        self.credit(np.arange(len(U)), tests.max(axis=1) - 2 * np.log(len(U)))
+        # Among all pairs the best gains about this much by chance, and only a clear one counts.
+        self.credit(
+            np.arange(len(U)), tests.max(axis=1) - 4 * np.log(len(U)) - settings.CHANCE_GAIN
+        )
 
     def scale(self) -> Array:
         """Return the sources' places on the scale for the next rung's slopes.
