@@ -1,14 +1,8 @@
-"""Time the ensembles beside scikit-learn's, and compare_combiners beside GridSearchCV.
+"""Time the ensembles beside scikit-learn's Voting and Stacking.
 
-One thread, best of several runs. Both sides get the same members, folds and meta-model (the
-hard vote breaks ties as scikit-learn does), and the
-table says whether their answers agree.
-"Cheap" members are five depth-3 trees on a synthetic table
-of 100,000 x 10, so that the ensemble's own work shows; "usual" members are logistic regression,
-nearest neighbours and a forest on the table satimage.
-
-The comparison runs 8 combiners, 6 of them learned, with 5 outer and 5 inner folds, on the tables
-segment and airfoil. GridSearchCV does not refit its winner.
+Both sides get the same members, folds, meta-model and tie rule. "Cheap" members are five depth-3
+trees on a simulated table of 100,000 x 10, so that the ensemble's own work shows. "Usual" members
+are logistic regression, nearest neighbours and a forest on the table satimage.
 """
 
 import numpy as np
@@ -17,14 +11,14 @@ from common.tables import load_numeric
 from kfc_stacking import StackingClassifierCombiner, StackingRegressorCombiner
 from sklearn import ensemble
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from kfc_core import EnsembleClassifier, EnsembleRegressor, compare_combiners
+from kfc_core import EnsembleClassifier, EnsembleRegressor
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 CLASSIFIERS = [
@@ -32,21 +26,6 @@ CLASSIFIERS = [
     ("neighbours", make_pipeline(StandardScaler(), KNeighborsClassifier())),
     ("forest", ensemble.RandomForestClassifier(30, random_state=0)),
 ]
-REGRESSORS = [
-    ("linear", make_pipeline(StandardScaler(), Ridge())),
-    ("neighbours", make_pipeline(StandardScaler(), KNeighborsRegressor())),
-    ("forest", ensemble.RandomForestRegressor(30, random_state=0)),
-]
-CHOICES = {
-    "segment": [
-        "soft_vote", "majority_vote", "weighted_vote", "stacking_classifier", "super_learner",
-        "hedged_stacking", "combined_classifier", "best_member",
-    ],
-    "airfoil": [
-        "mean", "median", "weighted_mean", "stacking_regressor", "super_learner",
-        "hedged_stacking", "greedy_selection", "best_member",
-    ],
-}  # fmt: skip
 
 
 def trees(kind):
@@ -88,7 +67,7 @@ def regressor_pairs(members):
 def race(label, job, ours, theirs, X, y):
     fit = [timed(lambda model=model: model.fit(X, y))[0] for model in (ours, theirs)]
     whole = [timed(lambda model=model: model.predict(X), 0.5) for model in (ours, theirs)]
-    one = [timed(lambda model=model: model.predict(X[:1]))[0] for model in (ours, theirs)]
+    one = [timed(lambda model=model: model.predict(X[:1]), 0.2)[0] for model in (ours, theirs)]
     return {
         "members": label,
         "job": job,
@@ -111,25 +90,5 @@ def ensembles():
         yield race("usual", *pair, *load_numeric("satimage"))
 
 
-def comparison(name, model):
-    X, y = load_numeric(name)
-    search = GridSearchCV(model, {"combiner": CHOICES[name]}, cv=FOLDS, refit=False)
-    ours, table = timed(lambda: compare_combiners(model, X, y, CHOICES[name], cv=FOLDS))
-    theirs, _ = timed(lambda: search.fit(X, y))
-    gaps = table.loc[CHOICES[name], "score"].to_numpy() - search.cv_results_["mean_test_score"]
-    return {
-        "table": name,
-        "compare_combiners, s": ours,
-        "GridSearchCV, s": theirs,
-        "times faster": theirs / ours,
-        "largest gap in score": np.abs(gaps).max(),
-    }
-
-
 if __name__ == "__main__":
     report("ensemble_speed", list(ensembles()))
-    models = {
-        "segment": EnsembleClassifier(CLASSIFIERS, random_state=0),
-        "airfoil": EnsembleRegressor(REGRESSORS, random_state=0),
-    }
-    report("ensemble_compare", [comparison(*item) for item in models.items()])
