@@ -1,7 +1,7 @@
 """Start-up with 50 more plugins installed, beside ``import sklearn.ensemble``.
 
 Writes 50 packages with ``kfc new`` and lays them out in a temporary folder as an installer would:
-modules, bytecode and metadata. Each time is the best of several whole Python processes.
+modules, bytecode and metadata. Each time is the least of three whole Python processes.
 """
 
 import compileall
@@ -9,13 +9,13 @@ import contextlib
 import io
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-from common.harness import report, timed
+from common.harness import report
 
 from kfc_core.cli import main
 
@@ -57,7 +57,14 @@ def measure(site: Path) -> list[dict[str, object]]:
     listed = json.loads(python(COMMANDS["kfc plugins --json"]))["combiners"]
     if sum(one["name"].startswith("trial") for one in listed) != PLUGINS:
         raise RuntimeError("The listing lacks some of the plugins.")
-    times = {name: timed(partial(python, args), 2, wall=True)[0] for name, args in COMMANDS.items()}
+
+    def processor_time(args: list[str]) -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        python(args)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    times = {name: min(processor_time(args) for _ in range(3)) for name, args in COMMANDS.items()}
     return [
         {
             "process": f"`{name}`",
