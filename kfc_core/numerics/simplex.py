@@ -95,7 +95,7 @@ def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
     errors[~present] = 0
     if sample_weight is not None:
         errors *= np.sqrt(sample_weight)[:, None, None]
-    own = np.tensordot(errors, errors, axes=[(0, 2), (0, 2)])
+    own = np.tensordot(errors, errors, axes=((0, 2), (0, 2)))
     absent = 1.0 - present
     for _ in range(_MOST_ROUNDS):
         before = weights.copy()
