@@ -45,8 +45,8 @@ def exact_shapley(model, row, background):
 
 def test_contributions_follow_exact_shapley_values(fitted):
     model, X, label = fitted
-    exact = [exact_shapley(model, row, X[-150:]) for row in X[:12]]
-    found = model.explain(X[:12], label=label).to_frame().to_numpy()
+    exact = [exact_shapley(model, row, X[-150:]) for row in X[:24]]
+    found = model.explain(X[:24], label=label).to_frame().to_numpy()
     assert np.corrcoef(found.ravel(), np.ravel(exact))[0, 1] > 0.97
 
 

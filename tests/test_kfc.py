@@ -187,7 +187,7 @@ def test_groups_reach_the_inner_folds_through_routing(cv):
         found = cross_validate(
             model, X, y[groups], cv=GroupKFold(2), params=params, return_estimator=True
         )
-    assert max(fold.oof_scores_.max() for fold in found["estimator"]) < 0.3
+    assert np.mean([fold.oof_scores_ for fold in found["estimator"]]) < 0.1
     assert KFCRegressor(random_state=0).fit(X, y[groups]).oof_scores_.min() > 0.6
 
 

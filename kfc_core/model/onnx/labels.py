@@ -100,6 +100,9 @@ class LabelGraph(Graph):
             n_planes = max(1, *(len(planes[index]) for index in group))
             padded = [np.resize(planes[i], (n_planes, planes[i].shape[1])).T for i in group]
             points = self.take(x, stacked([np.append(columns[i].astype(int), -1) for i in group]))
-            heights = self("MatMul", self("Transpose", points, perm=[1, 0, 2]), stacked(padded))
+            if planes[0].dtype == np.float32:
+                heights = self("MatMul", self("Transpose", points, perm=[1, 0, 2]), stacked(padded))
+            else:  # older runtimes fuse those two into an operator that takes no doubles
+                heights = self("Einsum", points, stacked(padded), equation="npc,pck->pnk")
             parts.append(label(heights, group, n_planes))
         return self.take(self.join(parts), np.concatenate(groups).argsort())
