@@ -125,4 +125,4 @@ def as_column(name: str, codes: Array, labels: pd.Index, dtype: Any, backend: An
         series = nw.new_series(name, labels.tolist(), backend=backend)
     if dtype.is_integer() or dtype.is_temporal() or dtype == nw.Categorical:
         series = series.cast(dtype)
-    return nw.maybe_reset_index(series[codes])
+    return nw.maybe_reset_index(series[codes]).to_native()

@@ -97,6 +97,7 @@ def aggregate_scores(
     cells = ratings.shares() * ((values - origin) / unit)[ratings.answer]
     shape = len(ratings.items), len(ratings.raters)
     matrix = sparse.csr_array((cells, (ratings.item, ratings.rater)), shape=shape)
+    matrix.sum_duplicates()  # a rater's repeats; scipy 1.13 leaves them apart
     del cells, values  # each is as large as the table's column
 
     scores, variances, offsets, noise, weights = _fit(matrix)
