@@ -59,7 +59,6 @@ GLOBAL_GAIN = 0.04
 #: Levels get up to this share of the rungs, and fewer once they show no evidence.
 LEVELS_SHARE = 0.27
 #: Bisections get between these shares of the others, by their held-out gain beside that of trees.
-#: The upper one rises with the number of held-out rows.
 BISECTION_SHARE = (0.1, 0.3)
 #: A column's importance is the gain of its cuts beyond this many times the noise, which is about
 #: what the best of many cuts gains by chance.

@@ -21,7 +21,7 @@ _OPENING = 3
 _MEMORY = 8
 #: Trees have this range of sizes, and each is within this factor of the typical size.
 _LEAVES, _LEAVES_SPREAD = (4, 256), 2.5
-#: With this many held-out rows, their gains have half their full say in the mix and the sizes.
+#: With this many held-out rows, their gains move the size of the trees at half the full rate.
 _SURE_ROWS = 4000
 #: A category without evidence keeps these odds, against 1 for one with two standard errors of it.
 _LEAST_ODDS = 0.05
@@ -43,8 +43,7 @@ class MixedProposer:
         self.most_leaves = max_leaf_nodes or _LEAVES[1]
         self.leaves = max(settings.LEAVES * math.sqrt(table.n_train / 10_000), 1.5 * _LEAVES[0])
         n_held_out = table.values.shape[1] - table.n_train
-        self.sureness = n_held_out / (n_held_out + _SURE_ROWS)
-        self.drift = settings.LEAVES_DRIFT * self.sureness
+        self.drift = settings.LEAVES_DRIFT * n_held_out / (n_held_out + _SURE_ROWS)
         if max_leaf_nodes:  # the user has set the size
             self.leaves, self.drift = max_leaf_nodes / math.sqrt(_LEAVES_SPREAD), 0.0
 
@@ -96,7 +95,6 @@ class MixedProposer:
     def _bisection_share(self) -> float:
         trees, bisections = (max(gain, 1e-12) for gain in self.mean_gains.values())
         low, high = settings.BISECTION_SHARE
-        high += (1 - low - high) * self.sureness
         return min(max(bisections / (bisections + trees), low), high)
 
     def _between(self, low: float, high: float) -> int:
