@@ -14,7 +14,7 @@ from kfc_core.model.partitions.tree import Tree
 from kfc_core.model.protocols import Proposal, Step
 
 #: A local rung can only steepen a constrained column, so the global model must often undo that.
-_CONSTRAINED_EVERY = 4
+_CONSTRAINED_EVERY = 8
 #: Up to so many early rounds are bisections, which are right where a table has real groups.
 _OPENING = 3
 #: A running mean of gains covers about this many rungs.
