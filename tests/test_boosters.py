@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from joblib import cpu_count, parallel_config
 from kfc_quantify import PACC
 from kfc_stacking import StackingClassifierCombiner
@@ -174,8 +172,13 @@ def test_a_booster_stops_where_a_direct_call_does(library, weights, factor):
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")
 def test_validation_rows_pass_a_pipelines_transformers_and_not_its_samplers():
+    # imbalanced-learn cannot be imported with the newest scikit-learn until its own next release.
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+
     def pipeline(booster):
-        return make_sampling_pipeline(StandardScaler(), RandomOverSampler(random_state=0), booster)
+        return imblearn.pipeline.make_pipeline(
+            StandardScaler(), imblearn.over_sampling.RandomOverSampler(random_state=0), booster
+        )
 
     model = EnsembleClassifier([pipeline(LGBMClassifier(**EARLY, **LGB))])
     model.fit(PLAIN, RARE + 1, groups=GROUPS)

@@ -27,8 +27,9 @@ def steps_of(estimator: Any, params: dict[str, Any]) -> list[tuple[Any, dict[str
         return [(estimator, params)]
     keywords: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
     if params and get_config()["enable_metadata_routing"]:
-        for name, by_method in process_routing(estimator, "fit", **params).items():
-            for own in by_method.values():
+        routed = process_routing(estimator, "fit", **params)
+        for name in keywords.keys() & routed.keys():  # it routes to its callbacks too
+            for own in routed[name].values():
                 keywords[name] |= own
     else:
         for key, item in params.items():
