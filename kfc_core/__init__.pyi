@@ -51,6 +51,7 @@ from .data.checks import as_counts as as_counts
 from .data.checks import check_columns as check_columns
 from .data.checks import check_sample_weight as check_sample_weight
 from .data.checks import check_target as check_target
+from .data.copies import count_draws as count_draws
 from .data.labels import as_labels as as_labels
 from .data.labels import classes_of as classes_of
 from .data.labels import encode_votes as encode_votes

@@ -7,13 +7,27 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.random import sample_without_replacement
 
-from kfc_core import Array, Rows, TableEncoder
+from kfc_core import Array, Rows, TableEncoder, count_draws
+from kfc_core.numerics import distinct_rows
 from kfc_selection.base import Selector
 from kfc_selection.neighbours import Neighbours, Regions
-from kfc_selection.space import Space, merge_equal_rows
+from kfc_selection.space import Space
 
 #: Losses this close, relative to their size, are equal.
 _ROUNDING = 1e-9
+
+
+def _independent_share(point: Array, truth: Array, weights: Array) -> Array:
+    """Return how many neighbours each row counts for.
+
+    A copy or a heavy weight must not fill a neighbourhood, since one row would then judge the
+    members. The counts of a table of counts may.
+    """
+    counted = count_draws(point[:, None], truth, weights)
+    if counted is None:
+        return np.ones(len(point))
+    cases, draws = counted
+    return (draws / np.bincount(cases))[cases]
 
 
 class _Local(Selector):
@@ -43,11 +57,17 @@ class _Local(Selector):
         self.encoder_ = None if inputs is None else TableEncoder().fit(inputs)
         X = self._profile(P) if inputs is None else self._table(inputs)[rows]
         self.space_ = Space(X, weights, self.scale and inputs is not None)
-        points, merge = merge_equal_rows(self.space_.transform(X))
-        repeats = weights if (weights == np.round(weights)).all() else np.ones(len(rows))
-        self.neighbours_ = Neighbours(points, merge @ repeats, self.n_neighbors)
+        X = self.space_.transform(X)
+
+        # Equal rows are stored as one point. ``merge`` (points, rows) sums over the rows of each.
+        point = distinct_rows(X)
+        merge = sparse.csr_array((np.ones(len(point)), (point, np.arange(len(point)))))
+        first_rows = merge.indices[merge.indptr[:-1]]
+        counts = np.rint(merge @ _independent_share(point, truth, weights))
+        self.neighbours_ = Neighbours(X[first_rows], counts, self.n_neighbors)
         losses = (P - truth[:, None]) ** 2 if self.reads == "values" else self._misses(P, truth)
-        self.mass_, self.losses_ = merge @ weights, merge @ (losses * weights[:, None])
+        self.mass_ = merge @ weights
+        self.losses_ = merge @ (losses * weights[:, None])
 
     def combine(self, P: Array, inputs: Rows = None) -> Array:
         return self._answers(P, self._table(inputs))
@@ -99,8 +119,8 @@ class LocalAccuracyCombiner(_Local):
     Parameters
     ----------
     n_neighbors : int, default=30
-        Rows as near as the last of these count too. Whole-number sample weights count as repeated
-        rows; other weights only weigh the neighbours' errors.
+        The training rows that judge the members. Rows as near as the last of them count too.
+        A row counts once, however heavy or often copied, except in a table of counts.
     margin : float, default=2.0
         A member stays if it is within so many standard errors of the best. With e errors beside the
         best's b, that is e - b ≤ margin·√(e + b); with squared errors on n rows,

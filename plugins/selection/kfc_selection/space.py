@@ -1,7 +1,6 @@
 """The space in which rows are near each other."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
@@ -37,15 +36,3 @@ class Space:
             return sparse.csr_array(X, dtype=np.float64)
         X = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
         return X if X.shape[1] else np.zeros((len(X), 1))
-
-
-def merge_equal_rows(X: Rows) -> tuple[Rows, sparse.csr_array]:
-    """Return the distinct rows, and the 0/1 matrix (distinct rows, rows) that sums over each.
-
-    Rows are told apart by a random projection, so those equal to rounding may merge too.
-    """
-    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
-    keys = X @ direction if sparse.issparse(X) else np.einsum("nd,d->n", X, direction)
-    found, _ = pd.factorize(keys)
-    merge = sparse.csr_array((np.ones(len(found)), (found, np.arange(len(found)))))
-    return X[merge.indices[merge.indptr[:-1]]], merge

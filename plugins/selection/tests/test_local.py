@@ -142,6 +142,31 @@ def test_alike_members_stay_near_their_average_only_with_a_margin():
     assert ratio(LocalAccuracyCombiner()) < 1.05 < 1.2 < ratio(LocalAccuracyCombiner(margin=0))
 
 
+def test_copies_and_heavy_weights_do_not_shrink_the_neighbourhood():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 3)), rng.normal(size=300)
+    P = y[:, None] + rng.normal(size=(300, 4))
+
+    def answers(rows, weights=None):
+        model = LocalAccuracyCombiner().fit(P[rows], y[rows], weights, inputs=X[rows])
+        return model.predict(P[200:], inputs=X[200:])
+
+    rows = np.arange(200)
+    assert np.allclose(answers(np.tile(rows, 10)), answers(rows))
+    heavy = rng.integers(500, 5000, 200)
+    assert np.allclose(answers(rows, heavy), answers(rows, heavy / np.pi))
+    assert np.std(answers(rows, heavy) - y[200:]) < 1.1 * np.std(answers(rows) - y[200:])
+
+
+def test_the_counts_of_a_table_of_counts_are_neighbours():
+    """In each of 60 cells another member is right in 70 rows of 100."""
+    X, y = np.arange(60.0).repeat(2)[:, None], np.tile([0, 1], 60)
+    P, likelier = np.tile([0, 1], (120, 1)), X[:, 0] % 2
+    model = LocalAccuracyCombiner(use="labels", task="classification")
+    model.fit(P, y, np.where(y == likelier, 70, 30), inputs=X)
+    assert (model.predict(P, inputs=X) == likelier).all()
+
+
 def test_only_a_seeded_sample_of_many_rows_is_kept():
     P, y, X = experts(200)
     first, second, other = (
