@@ -36,10 +36,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
         target="kfc_selection.overall:BestMemberCombiner",
         summary="The one member with the least held-out loss.",
         categories=_BOTH,
-        params={
-            "loss": _LOSS,
-            "use": _USE,
-        },
+        params={"loss": _LOSS, "use": _USE},
         examples=[{}, {"use": "labels"}],
         api=1,
     )

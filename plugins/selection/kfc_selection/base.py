@@ -1,6 +1,5 @@
 """What all selection rules share: they weigh the members, and the weighted average answers."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +9,7 @@ from kfc_core.numerics import average_present, fill_absent, row_blocks, tally
 
 
 class Selector(BaseCombiner):
-    """A subclass writes ``_weights``. Inside, labels are always class indices."""
+    """A subclass learns ``weights_``, or writes ``_weights``. Inside, labels are class indices."""
 
     handles_absent = True
     use: str
@@ -19,9 +18,9 @@ class Selector(BaseCombiner):
     def reads(self) -> str:
         return "values" if super().reads == "values" else self.use
 
-    @abstractmethod
     def _weights(self, P: Array, inputs: Rows) -> Array:
         """Return the members' weights for some rows: (members,) or (rows, members)."""
+        return self.weights_
 
     def _coded(self, P: Array) -> Array:
         return encode_votes(P, self.classes_)[0] if self.reads == "labels" else P
@@ -55,8 +54,8 @@ class Selector(BaseCombiner):
             weights = self._weights(block, None if inputs is None else inputs[rows])
             if self.reads == "labels":
                 totals = tally(block, n_classes, np.broadcast_to(weights, block.shape))
-                unheard = np.einsum("nc->n", totals) == 0  # the chosen abstain: all others vote
-                totals[unheard] = tally(block[unheard], n_classes)
+                no_votes = np.einsum("nc->n", totals) == 0  # the chosen abstain: the others vote
+                totals[no_votes] = tally(block[no_votes], n_classes)
             else:
                 sums = np.einsum("...m->...", weights, dtype=np.float64)[..., None]
                 totals = average_present(block, weights / sums)

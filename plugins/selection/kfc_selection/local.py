@@ -114,7 +114,8 @@ class LocalAccuracyCombiner(_Local):
     """Per row, the members that do best on the nearest training rows.
 
     A few neighbours seldom prove one member the best, so all that are not clearly worse stay, and
-    share the answer equally. ``margin=0`` gives overall local accuracy (Woods et al., 1997).
+    share the answer equally. ``margin=0`` gives the overall local accuracy of Woods, Kegelmeyer
+    and Bowyer (1997).
 
     Parameters
     ----------
@@ -149,11 +150,6 @@ class LocalAccuracyCombiner(_Local):
     See Also
     --------
     KnoraUnionCombiner, KnoraEliminateCombiner : Other rules that choose members row by row.
-
-    References
-    ----------
-    Woods, Kegelmeyer and Bowyer (1997). Combination of multiple classifiers using local accuracy
-    estimates. IEEE Transactions on Pattern Analysis and Machine Intelligence 19(4), 405-410.
 
     Examples
     --------
@@ -212,7 +208,7 @@ class _Knora(_Local):
 class KnoraUnionCombiner(_Knora):
     """Per row, a member gets a vote for each near training row that it got right.
 
-    This is KNORA-Union (Ko et al., 2008). If no member got any right, all vote equally.
+    This is KNORA-Union (Ko, Sabourin and Britto, 2008). If no member got any right, all vote.
 
     Parameters
     ----------
@@ -227,11 +223,6 @@ class KnoraUnionCombiner(_Knora):
     --------
     KnoraEliminateCombiner : Keeps only the members that got every neighbour right.
 
-    References
-    ----------
-    Ko, Sabourin and Britto (2008). From dynamic classifier selection to dynamic ensemble
-    selection. Pattern Recognition 41(5), 1718-1731.
-
     Examples
     --------
     >>> from kfc_selection import KnoraUnionCombiner
@@ -241,9 +232,9 @@ class KnoraUnionCombiner(_Knora):
     """
 
     def _competence(self, regions: Regions, absent: Array) -> Array:
-        mass = np.add.reduceat(self.mass_[regions.points], regions.starts[:-1])[:, None]
-        right = mass - regions.sums(self.losses_)
-        right[right < _ROUNDING * mass] = 0
+        total = regions.sums(self.mass_)[:, None]
+        right = total - regions.sums(self.losses_)
+        right[right < _ROUNDING * total] = 0
         right[~right.any(axis=1)] = 1
         return right
 
@@ -251,26 +242,17 @@ class KnoraUnionCombiner(_Knora):
 class KnoraEliminateCombiner(_Knora):
     """Per row, the members that got all the nearest training rows right.
 
-    This is KNORA-Eliminate (Ko et al., 2008). If there is none, the farthest neighbours are dropped
-    until there is; if all miss the nearest, all vote.
+    This is KNORA-Eliminate (Ko, Sabourin and Britto, 2008). If there is none, the farthest
+    neighbours are dropped until there is; if all miss the nearest, all vote.
 
     Parameters
     ----------
-    n_neighbors : int, default=7
-        The training rows that judge the members. Rows as near as the last of them count too.
-    use : {"labels", "probabilities"}, default="labels"
-        Whether the chosen members vote, or average their probabilities.
-    scale, max_rows, random_state
-        As in `LocalAccuracyCombiner`, whose attributes this has too.
+    n_neighbors, use, scale, max_rows, random_state
+        As in `KnoraUnionCombiner`.
 
     See Also
     --------
     KnoraUnionCombiner : Gives every member a vote for each neighbour that it got right.
-
-    References
-    ----------
-    Ko, Sabourin and Britto (2008). From dynamic classifier selection to dynamic ensemble
-    selection. Pattern Recognition 41(5), 1718-1731.
 
     Examples
     --------
@@ -281,9 +263,10 @@ class KnoraEliminateCombiner(_Knora):
     """
 
     def _competence(self, regions: Regions, absent: Array) -> Array:
+        # The members whose first miss is the farthest are those with the longest run of hits.
         missed = self.losses_.take(regions.points, axis=0) > 0
-        never = len(regions.points) + regions.shells[-1]
-        shells = never - np.multiply(missed.T, never - regions.shells, order="C")
-        first_miss = np.minimum.reduceat(shells, regions.starts[:-1], axis=1).T
+        never = len(regions.points) + regions.ranks[-1]
+        ranks = never - np.multiply(missed.T, never - regions.ranks, order="C")
+        first_miss = np.minimum.reduceat(ranks, regions.starts[:-1], axis=1).T
         first_miss[absent] = -1
         return first_miss == first_miss.max(axis=1, keepdims=True)

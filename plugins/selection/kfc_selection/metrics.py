@@ -13,14 +13,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from kfc_core import Array
-from kfc_selection.evidence import Evidence
+from kfc_selection.held_out import HeldOut
 
 Loss = str | Callable[..., float]
 
 #: The least probability that the log loss sees.
 _FLOOR = 1e-15
-#: So many floored probabilities can be multiplied without underflow, to share one logarithm.
-_FACTORS = 16
 _BINARY_AREAS = ("roc_auc", "average_precision")
 _ONE_AGAINST_REST = ("roc_auc_ovr", "roc_auc_ovr_weighted")
 #: The scorers that rise and fall with the squared error, as functions of it and of y's variance.
@@ -45,7 +43,7 @@ class Metric:
     losses: Callable[[Array], Array]
 
 
-def metric(loss: Loss, data: Evidence) -> Metric:
+def metric(loss: Loss, data: HeldOut) -> Metric:
     """Return the metric that a name or a function means. A scorer's loss is minus its score."""
     if callable(loss):
         y = data.truth if data.classes is None else data.classes[data.truth]
@@ -62,7 +60,7 @@ def metric(loss: Loss, data: Evidence) -> Metric:
     return _one_by_one(lambda average, **extra: -scorer(model, average, data.truth, **extra), data)
 
 
-def _for_values(name: str, data: Evidence) -> Metric | None:
+def _for_values(name: str, data: HeldOut) -> Metric | None:
     y, weights = data.truth, data.weights
     if name in ("log_loss", "error_rate") or name.startswith((*_OF_COUNTS, "roc_auc", "neg_log")):
         raise ValueError(
@@ -87,7 +85,7 @@ def _median_size(errors: Array) -> Array:
     return (errors[:, half] + errors[:, : errors.shape[1] - half].max(axis=1)) / 2
 
 
-def _for_classes(name: str, data: Evidence) -> Metric | None:
+def _for_classes(name: str, data: HeldOut) -> Metric | None:
     truth, weights, binary = data.truth, data.weights, data.n_classes == 2
     if name in ("squared_error", "absolute_error"):
         target, size = data.one_hot(truth), np.square if name == "squared_error" else np.abs
@@ -96,7 +94,10 @@ def _for_classes(name: str, data: Evidence) -> Metric | None:
         return Metric(lambda P: P[..., 1] - truth, lambda E: np.square(E, out=E) @ weights)
     if name in ("log_loss", "neg_log_loss"):
         cells = np.arange(len(truth)) * data.n_classes + truth
-        return Metric(lambda P: P.reshape(len(P), -1).take(cells, axis=1), partial(_log_loss, data))
+        return Metric(
+            lambda P: P.reshape(len(P), -1).take(cells, axis=1),  # the true class's probability
+            lambda proba: -np.log(np.maximum(proba, _FLOOR, out=proba), out=proba) @ weights,
+        )
     shares = np.bincount(truth, weights, data.n_classes)
     if name in (_BINARY_AREAS if binary else ()) + _ONE_AGAINST_REST and shares.all():
         if binary:
@@ -113,42 +114,36 @@ def _for_classes(name: str, data: Evidence) -> Metric | None:
     by_class = stem in _BY_CLASS and (average in ("macro", "weighted") or (binary and not average))
     if name in _OVERALL or by_class:
         lead = (lambda P: P[..., 1] - P[..., 0]) if binary else np.asarray
-        return Metric(lead, partial(_label_loss, name, data, weights))
+        return Metric(lead, partial(_label_loss, name, data))
     return None
 
 
-def _log_loss(data: Evidence, own: Array) -> Array:
-    np.maximum(own, _FLOOR, out=own)
-    if data.sample_weight is not None:
-        return -np.log(own) @ data.weights
-    whole = own.shape[1] // _FACTORS * _FACTORS
-    products = own[:, :whole].reshape(len(own), _FACTORS, -1).prod(axis=1)
-    return -(np.log(products).sum(axis=1) + np.log(own[:, whole:]).sum(axis=1)) / own.shape[1]
-
-
-def _area(name: str, data: Evidence, k: int) -> Metric:
+def _area(name: str, data: HeldOut, label: int) -> Metric:
     """Return the area under the ROC or the precision-recall curve of one class against the rest."""
-    positive = data.truth == k
-    order, n_negative = np.argsort(positive, kind="stable"), int(np.count_nonzero(~positive))
-    if data.sample_weight is None:
-        area = partial(_average_precision if name == "average_precision" else _roc_auc, n_negative)
+    positive = data.truth == label
+    order = np.argsort(positive, kind="stable")  # the negative rows first
+    if data.sample_weight is None:  # these need no argsort, and are twice as fast
+        unweighted = _average_precision if name == "average_precision" else _roc_auc
+        area = partial(unweighted, int(np.count_nonzero(~positive)))
     else:
         area = partial(_weighted_area, name, positive[order], data.weights[order])
-    return Metric(lambda P: P[:, order, k], lambda S: -np.array(list(map(area, S))))
+    return Metric(lambda P: P[:, order, label], lambda S: -np.array(list(map(area, S))))
 
 
 def _weighted_area(name: str, positive: Array, weights: Array, scores: Array) -> float:
     order = np.argsort(-scores)
     last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)  # of each run of ties
-    hits, said = (np.cumsum(part[order])[last] for part in (weights * positive, weights))
-    gains, alarms = np.diff(hits, prepend=0) / hits[-1], said - hits
+    hits = np.cumsum((weights * positive)[order])[last]
+    predicted = np.cumsum(weights[order])[last]
+    recall_steps = np.diff(hits, prepend=0) / hits[-1]
     if name == "average_precision":
-        return float(gains @ _ratio(hits, said))
-    return float(1 - gains @ (alarms - np.diff(alarms, prepend=0) / 2) / alarms[-1])
+        return float(recall_steps @ _ratio(hits, predicted))
+    false_rates = (predicted - hits) / (predicted - hits)[-1]
+    return float(1 - recall_steps @ (false_rates - np.diff(false_rates, prepend=0) / 2))
 
 
 def _roc_auc(n_negative: int, scores: Array) -> float:
-    """Return the share of the pairs in the right order; the negative rows come first."""
+    """Return the share of the pairs in the right order."""
     negative, positive = scores[:n_negative], scores[n_negative:]
     negative.sort()
     positive.sort()
@@ -161,54 +156,57 @@ def _roc_auc(n_negative: int, scores: Array) -> float:
 
 
 def _average_precision(n_negative: int, scores: Array) -> float:
-    """Return the mean precision at each positive row's score; the negative rows come first."""
+    """Return the mean precision with each positive row's score as the threshold."""
     negative, positive = np.sort(scores[:n_negative]), np.sort(scores[n_negative:])
-    hits, alarms = (len(side) - side.searchsorted(positive) for side in (positive, negative))
-    return float(np.mean(hits / (hits + alarms)))
+    hits = len(positive) - positive.searchsorted(positive)
+    false_positives = len(negative) - negative.searchsorted(positive)
+    return float(np.mean(hits / (hits + false_positives)))
 
 
 def _ratio(part: Array, whole: Array) -> Array:
     return part / np.where(whole > 0, whole, 1)
 
 
-def _correlation(hits: Array, said: Array, true: Array) -> Array:
-    spread = np.maximum((1 - (said**2).sum(axis=1)) * (1 - true @ true), 0)
-    return _ratio(hits.sum(axis=1) - said @ true, np.sqrt(spread))
+def _correlation(hits: Array, predicted: Array, true: Array) -> Array:
+    spread = np.maximum((1 - (predicted**2).sum(axis=1)) * (1 - true @ true), 0)
+    return _ratio(hits.sum(axis=1) - predicted @ true, np.sqrt(spread))
 
 
-# Scores from each class's share of the rows that are hits, that are said to be it, and that are it.
+# Each class's score, from its shares of the rows: hits, rows predicted as it, and its true rows.
 _BY_CLASS: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "precision": lambda hits, said, true: _ratio(hits, said),
-    "recall": lambda hits, said, true: _ratio(hits, true),
-    "f1": lambda hits, said, true: _ratio(2 * hits, said + true),
-    "jaccard": lambda hits, said, true: _ratio(hits, said + true - hits),
+    "precision": lambda hits, predicted, true: _ratio(hits, predicted),
+    "recall": lambda hits, predicted, true: _ratio(hits, true),
+    "f1": lambda hits, predicted, true: _ratio(2 * hits, predicted + true),
+    "jaccard": lambda hits, predicted, true: _ratio(hits, predicted + true - hits),
 }
 _OVERALL: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "accuracy": lambda hits, said, true: hits.sum(axis=1),
-    "error_rate": lambda hits, said, true: hits.sum(axis=1) - true.sum(),
-    "balanced_accuracy": lambda hits, said, true: _ratio(hits, true)[:, true > 0].mean(axis=1),
+    "accuracy": lambda hits, predicted, true: hits.sum(axis=1),
+    "error_rate": lambda hits, predicted, true: hits.sum(axis=1) - true.sum(),
+    "balanced_accuracy": lambda hits, _, true: _ratio(hits, true)[:, true > 0].mean(axis=1),
     "matthews_corrcoef": _correlation,
 }
 _OF_COUNTS = (*_BY_CLASS, *_OVERALL)
 
 
-def _label_loss(name: str, data: Evidence, weights: Array, averages: Array) -> Array:
-    size, rows = data.n_classes, None if data.sample_weight is None else weights
+def _label_loss(name: str, data: HeldOut, averages: Array) -> Array:
+    """Return minus a score of the confusion matrix. With two classes an average is their gap."""
+    size = data.n_classes
     labels = averages > 0 if size == 2 else averages.argmax(axis=2)
     cells = labels + data.truth.astype(np.intp) * size
-    counts = np.array([np.bincount(own, rows, size * size) for own in cells])
+    counts = np.array([np.bincount(row, data.sample_weight, size * size) for row in cells])
     confusion = counts.reshape(-1, size, size) / counts[0].sum()
-    hits, said, true = confusion.diagonal(0, 1, 2), confusion.sum(axis=1), confusion[0].sum(axis=1)
+    hits = confusion.diagonal(0, 1, 2)
+    predicted, true = confusion.sum(axis=1), confusion[0].sum(axis=1)
     if name in _OVERALL:
-        return -_OVERALL[name](hits, said, true)
+        return -_OVERALL[name](hits, predicted, true)
     stem, _, average = name.partition("_")
-    scores = _BY_CLASS[stem](hits, said, true)
+    scores = _BY_CLASS[stem](hits, predicted, true)
     if average == "macro":
-        return -scores.sum(axis=1) / np.count_nonzero(said + true, axis=1)
+        return -scores.sum(axis=1) / np.count_nonzero(predicted + true, axis=1)
     return -(scores @ true if average else scores[:, 1])
 
 
-def _one_by_one(loss: Callable[..., float], data: Evidence) -> Metric:
+def _one_by_one(loss: Callable[..., float], data: HeldOut) -> Metric:
     extra = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
 
     def losses(averages: Array) -> Array:
@@ -230,7 +228,7 @@ class _Values(RegressorMixin, BaseEstimator):
 class _Probabilities(ClassifierMixin, BaseEstimator):
     """The same for classification, with the classes numbered."""
 
-    def __init__(self, data: Evidence) -> None:
+    def __init__(self, data: HeldOut) -> None:
         self.data = data
         self.classes_ = np.arange(data.n_classes)
 

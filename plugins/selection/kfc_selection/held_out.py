@@ -11,7 +11,7 @@ from kfc_core.numerics import row_blocks
 
 
 @dataclass(frozen=True)
-class Evidence:
+class HeldOut:
     """Held-out predictions and the truth.
 
     ``P`` holds values, class indices or probabilities. ``classes`` is None for values; otherwise
@@ -72,7 +72,8 @@ class Evidence:
             votes = np.vstack([self.P[rows].T, self.truth[rows]]).copy(order="C")
             cast = (votes >= 0) * weights[rows]
             both += cast @ (votes >= 0).T
-            for one in range(size):
-                agree[one, one:] += (votes[one:] == votes[one]) @ cast[one]
+            for voter in range(size):
+                agree[voter, voter:] += (votes[voter:] == votes[voter]) @ cast[voter]
+        # A missing vote is uniform, so its product with any other is 1 / classes.
         inner = agree + np.triu(agree, 1).T + (1 - both) / self.n_classes
         return inner[:-1, :-1] - inner[:-1, -1:] - inner[-1:, :-1] + inner[-1, -1]
