@@ -37,6 +37,8 @@ def test_a_class_describes_its_parameters_and_has_an_example(cls):
     if "fields are those of `CombinerSpec`" not in cls.__doc__:
         assert not {name for name in takes - names if not name.startswith("_")}
     # What users fit or subclass. Records, protocols, results and small values need neither.
+    if kfc_core.BaseTieBreaker in cls.__bases__:  # users name a tie rule, and never call it
+        return
     if (hasattr(cls, "fit") or inspect.isabstract(cls)) and Protocol not in cls.__bases__:
         assert ">>> " in own.get("Examples", "")
         assert "See Also" in own

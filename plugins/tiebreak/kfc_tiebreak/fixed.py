@@ -13,43 +13,21 @@ from kfc_core.numerics import first_among
 
 
 class LastTieBreaker(BaseTieBreaker):
-    """The tied label of the last member that votes for one.
-
-    See Also
-    --------
-    kfc_vote.FirstTieBreaker : The first member decides.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import LastTieBreaker
-    >>> print(LastTieBreaker().choose(["a", "b"], ["b", "a", "b", "a", "c"]))
-    a
-    """
+    """``tie_break="last"``: the tied label of the last member that votes for one."""
 
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
         return classes[first_among(tied, codes[:, ::-1])]
 
 
 class LowestTieBreaker(BaseTieBreaker):
-    """The tied label that sorts first, as in scikit-learn's hard vote.
-
-    See Also
-    --------
-    PriorityTieBreaker : Follows your own order of the classes.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import LowestTieBreaker
-    >>> print(LowestTieBreaker().choose(["a", "b"], ["b", "a"]))
-    a
-    """
+    """``tie_break="lowest"``: the tied label that sorts first, as in scikit-learn's hard vote."""
 
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
         return classes[tied.argmax(axis=1)]
 
 
 class PriorityTieBreaker(BaseTieBreaker):
-    """The tied label that comes first in your order of the classes.
+    """``tie_break="priority"``: the tied label that comes first in your order of the classes.
 
     Parameters
     ----------
@@ -57,16 +35,6 @@ class PriorityTieBreaker(BaseTieBreaker):
         Labels, the preferred first. Classes left out come last, and among them the one seen first
         in the row wins. An order that both leaves a class out and has an unknown label is taken to
         be misspelt, and refused at fit.
-
-    See Also
-    --------
-    PriorTieBreaker : Learns the order from the class shares.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import PriorityTieBreaker
-    >>> print(PriorityTieBreaker(["b", "a"]).choose(["a", "b"], ["a", "b"]))
-    b
     """
 
     requires_fit = False
@@ -101,7 +69,7 @@ class PriorityTieBreaker(BaseTieBreaker):
 
 
 class RandomTieBreaker(BaseTieBreaker):
-    """A tied label drawn from the seed and the row's own votes.
+    """``tie_break="random"``: a tied label drawn from the seed and the row's own votes.
 
     So a row's answer depends neither on its batch nor on the classes' names, only on their order.
     Rows with the same pattern of votes, such as (a, b) and (b, c), get the same draw.
@@ -110,17 +78,6 @@ class RandomTieBreaker(BaseTieBreaker):
     ----------
     random_state : int or RandomState, optional
         The seed of the draws. None counts as 0.
-
-    See Also
-    --------
-    LowestTieBreaker : Always favours the same class.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import RandomTieBreaker
-    >>> draws = {str(RandomTieBreaker(seed).choose(["a", "b"], ["a", "b"])) for seed in range(20)}
-    >>> sorted(draws)
-    ['a', 'b']
     """
 
     def __init__(self, random_state: Any = None) -> None:
@@ -139,22 +96,12 @@ class RandomTieBreaker(BaseTieBreaker):
 
 
 class AbstainTieBreaker(BaseTieBreaker):
-    """A label of your choice in place of an answer. The vote shares stay tied.
+    """``tie_break="abstain"``: a label of your choice. The vote shares stay tied.
 
     Parameters
     ----------
     label : label
         Of the classes' dtype: text for text, a whole number for integers.
-
-    See Also
-    --------
-    RaiseTieBreaker : Treats a tie as an error.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import AbstainTieBreaker
-    >>> print(AbstainTieBreaker("unsure").choose(["a", "b"], ["a", "b"]))
-    unsure
     """
 
     requires_fit = False
@@ -195,19 +142,7 @@ def _fits(label: Any, classes: Array) -> bool:
 
 
 class RaiseTieBreaker(BaseTieBreaker):
-    """A ValueError that names the first tied row.
-
-    See Also
-    --------
-    AbstainTieBreaker : Marks the tied rows and answers the others.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import RaiseTieBreaker
-    >>> RaiseTieBreaker().choose(["a", "b"], ["a", "b"])
-    Traceback (most recent call last):
-    ValueError: The vote is tied between ['a', 'b'], and the tie rule is 'raise'.
-    """
+    """``tie_break="raise"``: a ValueError that names the first tied row."""
 
     def choose_all(
         self, tied: Array, codes: Array, classes: Array, rows: Array | None = None

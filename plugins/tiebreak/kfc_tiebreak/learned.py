@@ -20,7 +20,7 @@ from kfc_core.numerics import first_among, member_accuracy
 
 
 class PriorTieBreaker(BaseTieBreaker):
-    """The tied label that was commonest in training; of equally common ones, the first seen.
+    """``tie_break="prior"``: the tied label that was commonest in training; of equals, the first.
 
     Attributes
     ----------
@@ -28,24 +28,13 @@ class PriorTieBreaker(BaseTieBreaker):
         The sorted labels of ``y``.
     class_prior_ : array of shape (classes,)
         Their weighted shares of the training rows.
-
-    See Also
-    --------
-    PriorityTieBreaker : Follows your own order of the classes.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import PriorTieBreaker
-    >>> rule = PriorTieBreaker().fit([["a"], ["b"], ["b"]], ["a", "b", "b"])
-    >>> print(rule.choose(["a", "b"], ["a", "b"]))
-    b
     """
 
     @atomic_fit
     def fit(self, P: Rows, y: Rows = None, sample_weight: Rows = None) -> Self:
         truth, self.classes_ = encode_votes(check_target(y, len(P), labels=True))
-        mass = np.bincount(truth, check_sample_weight(sample_weight, len(P)))
-        self.class_prior_ = mass / mass.sum()
+        totals = np.bincount(truth, check_sample_weight(sample_weight, len(P)))
+        self.class_prior_ = totals / totals.sum()
         return self
 
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
@@ -56,23 +45,14 @@ class PriorTieBreaker(BaseTieBreaker):
 
 
 class MostAccurateTieBreaker(BaseTieBreaker):
-    """The tied label of the most accurate member that votes for one; of equals, the first.
+    """``tie_break="most_accurate"``: the tied label of the most accurate member that votes for one.
+
+    Of equally accurate members, the first decides.
 
     Attributes
     ----------
     accuracy_ : array of shape (members,)
         Each member's share of right votes in training, with one right and one wrong vote added.
-
-    See Also
-    --------
-    kfc_vote.WeightedVoteCombiner : Lets accuracy count in every row, tied or not.
-
-    Examples
-    --------
-    >>> from kfc_tiebreak import MostAccurateTieBreaker
-    >>> rule = MostAccurateTieBreaker().fit([["a", "a"], ["a", "b"]], ["a", "b"])
-    >>> print(rule.choose(["a", "b"], ["a", "b"]))
-    b
     """
 
     @atomic_fit
