@@ -1,4 +1,4 @@
-"""What the kernel rules share: their settings, standard units, and what they show after a fit."""
+"""What the kernel rules share: standard units, the search, and what they show after a fit."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,8 @@ from kfc_cobra.class_smoother import ClassSmoother
 from kfc_cobra.distances import Metric
 from kfc_cobra.kernels import Kernel
 from kfc_cobra.losses import Loss
-from kfc_cobra.search import Settings
+from kfc_cobra.parameters import TuningParameters
+from kfc_cobra.search import Search
 from kfc_cobra.value_smoother import ValueSmoother
 from kfc_core import Array, BaseCombiner, encode_votes
 
@@ -31,24 +32,23 @@ def positive_numbers(name: str, given: Any) -> Array | None:
     return numbers
 
 
-class KernelCombiner(BaseCombiner):
-    """A combiner that weighs stored rows by how near their predictions are to the query's."""
+class KernelCombiner(TuningParameters, BaseCombiner):
+    """A combiner that weighs stored rows by options near their predictions are to the query's."""
 
     #: Votes hardly vary when a class is rare, so the members' probabilities get a real say.
     probability_share = 0.25
 
-    anchor: Any
-    loss: Any
-    loss_params: Any
-    optimizer: str
     n_cv: Any
-    random_state: Any
-    tolerance: float
-    verbose: bool
+    smoother_: Any
+    #: For a rule that has no such parameter, whose sums are always exact.
+    tolerance: float = 0.0
 
     @property
     def handles_absent(self) -> bool:  # type: ignore[override]
         return self.reads == "labels"
+
+    def combine(self, P: Array) -> Array:
+        return self._answer(self._rows(P))
 
     def _rows(self, P: Array) -> Array:
         """Return votes as class codes, and values in standard units."""
@@ -85,32 +85,30 @@ class KernelCombiner(BaseCombiner):
         if not (live := weights > 0).all():
             rows, y, weights = rows[live], y[live], weights[live]
             groups = None if groups is None else groups[live]
+        # With weights of mean 1, an anchor counts in rows.
         unit = float(weights.mean())
-        settings = self._settings(kernel, bandwidths, unit)
-        self.smoother_: Any
+        training = rows, y, weights / unit, groups
+        search = self._search(metrics, kernel, bandwidths, unit)
         if self.task_ == "classification":
-            codes, size = encode_votes(y, self.classes_)[0], len(self.classes_)
-            tolerance = getattr(self, "tolerance", 0.0)  # a rule on votes alone is always exact
-            self.smoother_ = ClassSmoother(
-                rows, codes, weights / unit, groups, size, metrics, settings, members, tolerance
-            )
+            classes = self.classes_
+            self.smoother_ = ClassSmoother(*training, search, members, self.tolerance, classes)
         else:
             units = self.origin_, self.scale_
-            self.smoother_ = ValueSmoother(
-                rows, y, weights / unit, groups, metrics, settings, members, units, self.tolerance
-            )
+            self.smoother_ = ValueSmoother(*training, search, members, self.tolerance, units)
         choice = self.smoother_.choice
         self.bandwidth_ = choice.window.bandwidth
         self.anchor_ = choice.window.anchor * unit
         self.optimization_outputs_ = {
             "optimizer": self.optimizer,
-            "loss": getattr(settings.loss.name, "__name__", str(settings.loss.name)),
+            "loss": getattr(search.loss.name, "__name__", str(search.loss.name)),
             "bandwidth": self.bandwidth_,
             "score": choice.score,
             "history": {"bandwidth": choice.bandwidths, "score": choice.losses},
         }
 
-    def _settings(self, kernel: Kernel, bandwidths: Array | None, unit: float) -> Settings:
+    def _search(
+        self, metrics: Sequence[Metric], kernel: Kernel, bandwidths: Array | None, unit: float
+    ) -> Search:
         loss = Loss.resolve(self.loss, self.loss_params, self.task_)
         if self.optimizer == "gradient" and (kernel.steps or loss.name == "error"):
             raise ValueError(
@@ -120,9 +118,8 @@ class KernelCombiner(BaseCombiner):
         if not (hasattr(self.n_cv, "split") or isinstance(self.n_cv, int | np.integer)):
             raise ValueError(f"n_cv must be a number of folds or a splitter, got {self.n_cv!r}.")
         anchors = ANCHORS if self.anchor == "auto" else ((self.anchor or 0) / unit,)
-        return Settings(
-            kernel, loss, bandwidths, anchors, self.optimizer, self.n_cv, self._seed(), self.verbose
-        )
+        options = self.optimizer, self.n_cv, self._seed(), self.verbose
+        return Search(metrics, kernel, bandwidths, anchors, loss, *options)
 
     def _seed(self) -> int:
         """Return the seed of the folds and samples. None is a fixed seed, so that fits repeat."""

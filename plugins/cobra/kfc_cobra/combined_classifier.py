@@ -1,7 +1,7 @@
 """The combined classifier, as a combiner and as a stand-alone estimator."""
 
 import copy
-from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_cobra.base import KernelCombiner, positive_numbers
 from kfc_cobra.distances import Numeric, Votes
 from kfc_cobra.kernels import Kernel
+from kfc_cobra.parameters import KernelParameters
 from kfc_cobra.stand_alone import KernelEnsemble
 from kfc_core import Array, Rows
 
 _MOST_PATTERNS = 10_000
 
 
-class CobraClassifierCombiner(KernelCombiner):
+@dataclass(repr=False, eq=False)
+class CobraClassifierCombiner(KernelParameters, KernelCombiner):
     """A vote among the training rows on which the members voted as they do now.
 
     Row i weighs k(bandwidth·H_i), where H_i members label it differently from the query. A missing
     vote differs from every label. Where the members have probabilities, their mean is a quarter of
-    ``predict_proba``, so that rows with equal votes are still ranked.
+    ``predict_proba``, so that rows with equal votes are still ranked. The rule is Mojirsheibani's
+    combined classifier (1999).
 
     Parameters
     ----------
@@ -30,32 +33,22 @@ class CobraClassifierCombiner(KernelCombiner):
         ``"hamming"`` is H. Any other is taken between one-hot votes, and squared.
     kernel : str or callable, default="rbf"
         ``"naive"`` is the exact match: only rows with H = 0 count.
-    n_cv : int or splitter, default=5
-        The folds on which the bandwidth is tuned.
     bandwidth : "auto", float or list of float, default="auto"
         An inverse width: larger is more local. Of a list, the best is taken.
     anchor : "auto", float or None, default="auto"
         The query's own votes count as this many rows, so that a rare pattern falls back on the
         members' vote. None gives the published rule.
     loss : str or callable, default="brier"
-        The held-out loss that tuning minimises.
-    optimizer : {"auto", "grid", "gradient"}, default="auto"
-        How the bandwidth is searched for.
-    distance_params, kernel_params, loss_params : dict, optional
-        Keyword arguments of the distance, the kernel and the loss.
-    verbose : bool, default=False
-        Show a progress bar while tuning.
-    random_state : int or RandomState, optional
-        Seeds the folds. None is a fixed seed.
+        What tuning minimises: also ``"log_loss"``, ``"hinge"`` or ``"error"``.
+    n_cv, optimizer, distance_params, kernel_params, loss_params, verbose, random_state
+        The tuning, and the functions' arguments, as in `GradientCobraCombiner`.
 
     Attributes
     ----------
     bandwidth_, anchor_ : float
         The values in use, given or tuned.
     optimization_outputs_ : dict
-        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
-    classes_ : array of shape (classes,)
-        The sorted labels.
+        The record of the search, as in `GradientCobraCombiner`.
 
     See Also
     --------
@@ -70,36 +63,13 @@ class CobraClassifierCombiner(KernelCombiner):
     ['oak', 'ash']
     """
 
-    reads = "labels"
+    distance: Any = "hamming"
+    kernel: Any = "rbf"
+    n_cv: Any = 5
+    _: KW_ONLY
+    loss: Any = "brier"
 
-    def __init__(
-        self,
-        distance: Any = "hamming",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        *,
-        bandwidth: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "brier",
-        optimizer: str = "auto",
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.verbose = verbose
-        self.random_state = random_state
+    reads = "labels"
 
     @property
     def cobra(self) -> "CombinedClassifier":
@@ -119,59 +89,34 @@ class CobraClassifierCombiner(KernelCombiner):
             metric, bandwidths = Votes.counting(P.shape[1]), np.array([2.0])
         self._learn(self._rows(P), y, sample_weight, groups, [metric], kernel, bandwidths)
 
-    def combine(self, P: Array) -> Array:
-        return self._answer(self._rows(P))
-
     def _proba(self, P: Array) -> Array:
         return self.smoother_.proba(self._rows(P))
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     """Classify by a vote among the training rows on which the members voted as they do now.
 
     Parameters
     ----------
-    estimators : list of estimators or of (name, estimator), or dict, optional
-        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
-        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    estimators, as_predictions, cv, n_jobs, verbose, random_state
+        The members and their folds, as in `GradientCOBRA`.
     distance, kernel, n_cv, bandwidth, anchor, loss, optimizer
         The rule's parameters, as in `CobraClassifierCombiner`.
     distance_params, kernel_params, loss_params : dict, optional
         Keyword arguments of the distance, the kernel and the loss.
-    as_predictions : bool, default=False
-        Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
-    cv : int, float, splitter or list of splits, default=5
-        The folds of the members' predictions. 0.5 is the published split into halves.
-    n_jobs : int, optional
-        Members and folds fitted at once, through joblib.
-    verbose : bool, default=False
-        Show progress bars for the members and for the tuning.
-    random_state : int or RandomState, optional
-        Seeds the folds, the default members and those given by name.
 
     Attributes
     ----------
     classes_ : array of shape (classes,)
         The sorted labels.
-    bandwidth_, anchor_ : float
-        The values in use, given or tuned.
-    optimization_outputs_ : dict
-        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
-    combiner_ : CobraClassifierCombiner
-        The fitted rule.
-    ensemble_ : EnsembleClassifier or None
-        The fitted ensemble; None with ``as_predictions=True``.
-    estimators_ : list of estimators
-        The fitted members, unless ``as_predictions=True``.
+    bandwidth_, anchor_, optimization_outputs_, combiner_, ensemble_, estimators_
+        The tuned values, the fitted rule and the members, as in `GradientCOBRA`.
 
     See Also
     --------
     CobraClassifierCombiner : The same rule, for any ensemble or KFC model.
-
-    References
-    ----------
-    Mojirsheibani (1999). Combining classifiers via discretization. Journal of the American
-    Statistical Association 94(446), 600-609.
+    GradientCOBRA : The estimator for regression.
 
     Examples
     --------
@@ -181,44 +126,10 @@ class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     array([1, 0])
     """
 
-    _rule = CobraClassifierCombiner
+    distance: Any = "hamming"
+    loss: Any = "brier"
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        *,
-        distance: Any = "hamming",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        bandwidth: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "brier",
-        optimizer: str = "auto",
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        as_predictions: bool = False,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.as_predictions = as_predictions
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    _rule = CobraClassifierCombiner
 
     def predict_proba(self, X: Rows) -> Array:
         """Return class probabilities, (rows, classes)."""

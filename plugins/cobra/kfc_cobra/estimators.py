@@ -1,6 +1,6 @@
 """The regression rules as stand-alone estimators, over members or precomputed predictions."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import RegressorMixin
@@ -12,7 +12,10 @@ from kfc_cobra.stand_alone import KernelEnsemble
 from kfc_core import Array, Rows
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class _Regressor(RegressorMixin, KernelEnsemble):
+    tolerance: float = 0.001
+
     def predict_quantiles(
         self, X: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
     ) -> Array:
@@ -60,11 +63,6 @@ class GradientCOBRA(_Regressor):
     --------
     GradientCobraCombiner : The same rule, for any ensemble or KFC model.
 
-    References
-    ----------
-    Has (2023). Gradient COBRA: a kernel-based consensual aggregation for regression. Journal of
-    Data Science, Statistics, and Visualisation 3(2).
-
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
@@ -79,46 +77,8 @@ class GradientCOBRA(_Regressor):
 
     _rule = GradientCobraCombiner
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        *,
-        distance: Any = "euclidean",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        bandwidth: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "mse",
-        optimizer: str = "auto",
-        tolerance: float = 0.001,
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        as_predictions: bool = False,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.as_predictions = as_predictions
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.tolerance = tolerance
 
-
+@dataclass(repr=False, eq=False, kw_only=True)
 class MixCOBRARegressor(_Regressor):
     """Predict by a kernel average over the training rows with similar predictions and inputs.
 
@@ -126,47 +86,24 @@ class MixCOBRARegressor(_Regressor):
 
     Parameters
     ----------
-    estimators : list of estimators or of (name, estimator), or dict, optional
-        The members. A string is a name that KFC's ``local_model`` takes, such as ``"ridge"``. By
-        default ridge, a tree, a random forest and extra trees, which take raw tables.
+    estimators, as_predictions, cv, n_jobs, verbose, random_state
+        The members and their folds, as in `GradientCOBRA`.
     distance, kernel, n_cv, bandwidth, input_weight, anchor, loss, optimizer, tolerance
         The rule's parameters, as in `MixCobraCombiner`.
     distance_params, kernel_params, loss_params : dict, optional
         Keyword arguments of the distance, the kernel and the loss.
-    as_predictions : bool, default=False
-        Whether ``X`` holds precomputed predictions. ``fit`` takes the same switch.
-    cv : int, float, splitter or list of splits, default=5
-        The folds of the members' predictions. 0.5 is the published split into halves.
-    n_jobs : int, optional
-        Members and folds fitted at once, through joblib.
-    verbose : bool, default=False
-        Show progress bars for the members and for the tuning.
-    random_state : int or RandomState, optional
-        Seeds the folds, the default members and those given by name.
 
     Attributes
     ----------
     alpha_, beta_ : float
         What multiplies the squared distances of the inputs and of the predictions.
-    bandwidth_, anchor_ : float
-        The values in use, given or tuned.
-    optimization_outputs_ : dict
-        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
-    combiner_ : MixCobraCombiner
-        The fitted rule.
-    ensemble_ : EnsembleRegressor or None
-        The fitted ensemble; None with ``as_predictions=True``.
-    estimators_ : list of estimators
-        The fitted members, unless ``as_predictions=True``.
+    bandwidth_, anchor_, optimization_outputs_, combiner_, ensemble_, estimators_
+        The tuned values, the fitted rule and the members, as in `GradientCOBRA`.
 
     See Also
     --------
     MixCobraCombiner : The same rule, for any ensemble or KFC model.
-
-    References
-    ----------
-    Fischer and Mougeot (2019). Aggregation using input-output trade-off. Journal of Statistical
-    Planning and Inference 200, 1-19.
+    GradientCOBRA : Compares the predictions alone.
 
     Examples
     --------
@@ -177,48 +114,9 @@ class MixCOBRARegressor(_Regressor):
     array([2., 8.])
     """
 
-    _rule = MixCobraCombiner
+    input_weight: Any = "auto"
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        *,
-        distance: Any = "euclidean",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        bandwidth: Any = "auto",
-        input_weight: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "mse",
-        optimizer: str = "auto",
-        tolerance: float = 0.001,
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        as_predictions: bool = False,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.as_predictions = as_predictions
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.input_weight = input_weight
-        self.tolerance = tolerance
+    _rule = MixCobraCombiner
 
     def score(self, X: Rows, y: Rows, sample_weight: Rows = None, *, inputs: Rows = None) -> float:
         """Return R²."""

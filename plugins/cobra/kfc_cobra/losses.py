@@ -13,14 +13,14 @@ from kfc_cobra.names import CLASS_LOSSES, VALUE_LOSSES, canonical, checked_param
 from kfc_core import Array
 
 
-def _own(y: Array, proba: Array) -> Array:
+def _at_truth(y: Array, proba: Array) -> Array:
     return proba[np.arange(len(y)), y]
 
 
 def _margin(y: Array, proba: Array) -> Array:
     """Return the true class's lead over its best rival. For two classes it is y·f, f in [-1, 1]."""
-    rivals = np.where(y[:, None] == np.arange(proba.shape[1]), 0, proba)
-    return _own(y, proba) - rivals.max(axis=1)
+    others = np.where(y[:, None] == np.arange(proba.shape[1]), 0, proba)
+    return _at_truth(y, proba) - others.max(axis=1)
 
 
 def _rarity(y: Array) -> Array:
@@ -39,8 +39,8 @@ _LOSSES: dict[str, Any] = {
     "huber": lambda y, f, delta=1.0: special.huber(delta * (y.std() or 1), y - f),
     "quantile": lambda y, f, tau=0.5: np.maximum(tau * (y - f), (tau - 1) * (y - f)),
     "mape": lambda y, f: np.abs(y - f) / np.where(y == 0, np.inf, np.abs(y)),
-    "brier": lambda y, proba: np.einsum("ij,ij->i", proba, proba) - 2 * _own(y, proba) + 1,
-    "log_loss": lambda y, proba: -np.log(np.maximum(_own(y, proba), 1e-12)),
+    "brier": lambda y, proba: np.einsum("ij,ij->i", proba, proba) - 2 * _at_truth(y, proba) + 1,
+    "log_loss": lambda y, proba: -np.log(np.maximum(_at_truth(y, proba), 1e-12)),
     "hinge": lambda y, proba: 1 - _margin(y, proba),
     "error": lambda y, proba: (1 - np.sign(_margin(y, proba).round(12))) / 2,  # a tie costs half
 }
@@ -63,25 +63,25 @@ class Loss:
         return cls(name, params)
 
     def against(
-        self, y: Array, weights: Array, rival: Array | None = None
+        self, y: Array, weights: Array, baseline: Array | None = None
     ) -> Callable[[Array], float]:
         """Return the function that gives the mean loss of predictions for ``y``.
 
-        With a ``rival``'s predictions, it adds two standard errors of the two losses' difference.
-        A search then leaves the rival only for a gain that rests on more than a few rows.
+        With a ``baseline``'s predictions, it adds two standard errors of the losses' difference.
+        A search then leaves the baseline only for a gain that rests on more than a few rows.
         """
         if self.name == "weighted_mse":
             weights = weights * _rarity(y)
         shares, losses = weights / weights.sum(), self._bound(y, weights)
-        rivals = None if rival is None else losses(rival)
+        baseline_losses = None if baseline is None else losses(baseline)
 
         def mean(f: Array) -> float:
             found = losses(f)
             if not found.ndim:
                 return float(found)
-            if rivals is None:
+            if baseline_losses is None:
                 return float(found @ shares)
-            excess = found - rivals
+            excess = found - baseline_losses
             return float(found @ shares + 2 * np.linalg.norm((excess - excess @ shares) * shares))
 
         return mean
@@ -92,10 +92,10 @@ class Loss:
         takes_weights = "sample_weight" in inspect.signature(self.name).parameters
         options = self.params | ({"sample_weight": weights} if takes_weights else {})
 
-        def users(f: Array) -> Array:
+        def checked(f: Array) -> Array:
             found = np.asarray(self.name(y, f, **options), dtype=np.float64)
             if found.shape not in ((), y.shape) or not np.isfinite(found).all():
                 raise ValueError("The loss must return a finite number, or one for each row.")
             return found
 
-        return users
+        return checked

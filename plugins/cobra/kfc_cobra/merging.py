@@ -11,6 +11,7 @@ from kfc_cobra.window import Window, average
 from kfc_core import Array
 from kfc_core.numerics import gaussian_exponents, gaussian_sums
 
+#: Below so many rows the exact sum is quick. Landmarks come from a sample of candidates.
 _FEWEST_ROWS, _CANDIDATES, _PROBES = 4096, 8192, 500
 
 
@@ -66,8 +67,8 @@ def merge_neighbours(
 
     The probes are random rows, the same rows displaced, and the rows farthest from all others.
     """
-    stretch = window.metric.stretch
-    if len(points) < _FEWEST_ROWS or not allowed or not window.is_gaussian or stretch is None:
+    stretch = window.gaussian_stretch
+    if len(points) < _FEWEST_ROWS or not allowed or stretch is None:
         return None
     rng, gamma, points = np.random.default_rng(seed), window.bandwidth, points * stretch
     spread = _farthest_first(points[sample(np.arange(len(points)), _CANDIDATES, rng)], 1024 + 256)
@@ -79,13 +80,13 @@ def merge_neighbours(
     exact = average(gaussian_sums(probes, points, values, gamma), window.anchor, 0)
     best, least_cost = None, len(points) / 2
     for stand_in in _stand_ins(points, values, spread[:1024], window, allowed):
-        rough = stand_in.sums(probes)
-        mass = rough[:, 0] = np.maximum(rough[:, 0], 0)
-        wrong = np.abs(average(rough, window.anchor, 0) - exact)[:, 0] > allowed / 2
-        least_mass = max(1.0, 2 * mass[wrong].max(initial=0))
-        exact_rows = len(points) * np.mean(mass[:_PROBES] < least_mass)
+        sums = stand_in.sums(probes)
+        totals = sums[:, 0] = np.maximum(sums[:, 0], 0)
+        wrong = np.abs(average(sums, window.anchor, 0) - exact)[:, 0] > allowed / 2
+        least_total = max(1.0, 2 * totals[wrong].max(initial=0))
+        exact_rows = len(points) * np.mean(totals[:_PROBES] < least_total)
         if stand_in.cost + exact_rows < least_cost:
-            best = Merged(stand_in, stretch, float(least_mass))
+            best = Merged(stand_in, stretch, float(least_total))
             least_cost = stand_in.cost + exact_rows
         if least_cost < 600 or (isinstance(stand_in, Lattice) and exact_rows < len(points) / 10):
             break
@@ -117,7 +118,8 @@ def _stand_ins(
 
 def _nearest(queries: Array, points: Array) -> Array:
     """Return each query's squared distance to the nearest point."""
-    return -np.concatenate([one.max(axis=1) for _, one in gaussian_exponents(queries, points, 1)])
+    blocks = gaussian_exponents(queries, points, 1)
+    return -np.concatenate([block.max(axis=1) for _, block in blocks])
 
 
 def _farthest_first(rows: Array, count: int) -> Array:

@@ -1,6 +1,6 @@
 """MixCOBRA, as a combiner for both tasks."""
 
-from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from kfc_cobra.base import FARTHEST, KernelCombiner, positive_numbers
 from kfc_cobra.distances import Metric, Mixed, Numeric, Votes
 from kfc_cobra.kernels import Kernel
+from kfc_cobra.parameters import KernelParameters
 from kfc_core import Array, Rows, TableEncoder
 
 #: The inputs' part of a typical distance, against the predictions' part, that a search tries.
@@ -18,63 +19,44 @@ _BALANCES = (0.0, 0.03, 0.3, 3.0, 30.0)
 _MOST_COLUMNS, _COMPONENTS = 256, 64
 
 
-class MixCobraCombiner(KernelCombiner):
+@dataclass(repr=False, eq=False)
+class MixCobraCombiner(KernelParameters, KernelCombiner):
     """A kernel rule that compares the rows' inputs as well as the members' predictions.
 
     Row i weighs k(α·e_i² + β·d_i²). Here e_i is the distance between standardised inputs, and d_i²
     is that of `GradientCobraCombiner` or, for classification, the number of differing votes. KFC
     and the ensembles supply the inputs; alone, pass ``inputs=`` to every method. More than 256
-    input columns are projected on their 64 main directions.
+    input columns are projected on their 64 main directions. The rule is Fischer and Mougeot's
+    MixCOBRA (2019).
 
     Parameters
     ----------
-    distance : str or callable, default="euclidean"
-        The distance between two rows.
-    kernel : str or callable, default="rbf"
-        The function k, which turns a distance into a weight.
-    n_cv : int or splitter, default=5
-        The folds on which the bandwidth is tuned.
     bandwidth : "auto", float or list of float, default="auto"
         β, an inverse width: larger is more local. Of a list, the best is taken.
     input_weight : "auto" or float, default="auto"
         α / β. 1 is the one-parameter form, and 0 ignores the inputs.
-    anchor : "auto", float or None, default="auto"
-        The weight, in rows, of the members' own answer: their linear blend, or their vote. None
-        gives the published rule.
-    loss : str or callable, default="mse"
-        The held-out loss that tuning minimises. For classification, ``"mse"`` is the Brier score.
-    optimizer : {"auto", "grid", "gradient"}, default="auto"
-        How the bandwidth is searched for.
+    distance, kernel, n_cv, anchor, loss, optimizer, verbose, random_state
+        As in `GradientCobraCombiner`. For classification the anchor is the members' vote, and
+        ``"mse"`` is the Brier score.
+    distance_params, kernel_params, loss_params : dict, optional
+        Keyword arguments of the distance, the kernel and the loss.
     tolerance : float, default=0.001
         The error allowed for speed on 4,096 rows or more: a share of the target's standard
         deviation, or a probability. 0 keeps every sum exact.
-    distance_params, kernel_params, loss_params : dict, optional
-        Keyword arguments of the distance, the kernel and the loss.
     task : {"classification", "regression"}, optional
         By default that of the estimator, or else inferred from the data.
-    verbose : bool, default=False
-        Show a progress bar while tuning.
-    random_state : int or RandomState, optional
-        Seeds the folds and samples. None is a fixed seed.
 
     Attributes
     ----------
     alpha_, beta_, input_weight_, bandwidth_, anchor_ : float
         The values in use, given or tuned.
     optimization_outputs_ : dict
-        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
-    classes_ : array of shape (classes,)
-        The sorted labels, for classification.
+        The record of the search, as in `GradientCobraCombiner`.
 
     See Also
     --------
     MixCOBRARegressor : This rule as an estimator that fits its own members.
     GradientCobraCombiner, CobraClassifierCombiner : Compare the predictions alone.
-
-    References
-    ----------
-    A. Fischer and M. Mougeot (2019). Aggregation using input-output trade-off. Journal of
-    Statistical Planning and Inference 200, 1-19.
 
     Examples
     --------
@@ -85,40 +67,13 @@ class MixCobraCombiner(KernelCombiner):
     ['b', 'a']
     """
 
-    def __init__(
-        self,
-        distance: Any = "euclidean",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        *,
-        bandwidth: Any = "auto",
-        input_weight: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "mse",
-        optimizer: str = "auto",
-        tolerance: float = 0.001,
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        task: str | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.input_weight = input_weight
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.tolerance = tolerance
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.task = task
-        self.verbose = verbose
-        self.random_state = random_state
+    distance: Any = "euclidean"
+    kernel: Any = "rbf"
+    n_cv: Any = 5
+    _: KW_ONLY
+    input_weight: Any = "auto"
+    tolerance: float = 0.001
+    task: str | None = None
 
     def _fit(
         self,
@@ -151,16 +106,16 @@ class MixCobraCombiner(KernelCombiner):
     def _metrics(self, rows: Array, members: int, kernel: Kernel) -> list[Metric]:
         given = self.distance, self.distance_params, kernel
         inputs = Numeric.resolve(rows.shape[1] - members, *given)
-        classify = self.task_ == "classification"
-        own = Votes.counting(members) if classify else Numeric.resolve(members, *given)
+        predictions: Numeric | Votes = Numeric.resolve(members, *given)
+        if self.task_ == "classification":
+            predictions = Votes.counting(members)
         weights = [self.input_weight]
         if self.input_weight == "auto":
-            few = rows[:: len(rows) // 200 + 1]
-            left, right = few[:, :members], few[:, members:]
-            apart = [own(left, left).mean(), inputs(right, right).mean()]
+            P, X = np.hsplit(rows[:: len(rows) // 200 + 1], [members])
+            apart = predictions(P, P).mean(), inputs(X, X).mean()
             ratio = apart[0] / apart[1] if min(apart) > 1e-12 else 1.0
             weights = [float(ratio * balance) for balance in _BALANCES]
-        return [Mixed(own, inputs, weight) if weight else own for weight in weights]
+        return [Mixed(predictions, inputs, weight) if weight else predictions for weight in weights]
 
     def _learn_inputs(self, inputs: Rows, weights: Array | None) -> None:
         self.encoder_ = TableEncoder().fit(inputs)

@@ -56,9 +56,9 @@ class MixedSums:
         """Return the sums, (queries, 1 + classes), and which of the queries need exact ones."""
         (inputs, votes), bandwidth = self._parts(queries), self.window.bandwidth
         norms = _squares(inputs) + bandwidth * self.members
-        rough = norms * _ROUNDING > self.tolerance
+        imprecise = norms * _ROUNDING > self.tolerance
         terms = np.column_stack([inputs, bandwidth * votes, np.ones(len(queries)), -norms])
-        terms[rough] = 0
+        terms[imprecise] = 0
         terms, sums = terms.astype(np.float32), np.zeros((len(queries), self.n_classes + 1))
         blocks = list(row_blocks(len(queries), 1, _QUERIES))
         for points, values in self.tiles:
@@ -67,7 +67,7 @@ class MixedSums:
                 weights = terms[rows] @ points
                 sums[rows] += np.exp(np.maximum(weights, floor, out=weights), out=weights) @ values
         sums[:, 0] = sums[:, 1:].sum(axis=1)  # so that the probabilities sum to 1
-        return sums, rough | (sums[:, 0] + self.window.anchor < _LEAST_TOTAL)
+        return sums, imprecise | (sums[:, 0] + self.window.anchor < _LEAST_TOTAL)
 
     def _parts(self, rows: Array) -> tuple[Array, Array]:
         """Return the inputs in the kernel's units, and the votes, with abstention as a class."""

@@ -27,10 +27,6 @@ class BandwidthDisplay:
     ax_, figure_, line_, marker_
         The axes, the figure, the curve and the mark on it.
 
-    See Also
-    --------
-    GradientCobraCombiner : Records the search in ``optimization_outputs_``.
-
     Examples
     --------
     >>> from kfc_cobra import BandwidthDisplay, CobraClassifierCombiner

@@ -36,6 +36,7 @@ class Fold:
 class Profile:
     """``totals[query, :, j]`` holds Σ weight and Σ weight·target at the distance ``levels[j]``."""
 
+    metric: Metric
     levels: Array
     totals: Array
 
@@ -52,11 +53,11 @@ class Profile:
     def span(self) -> tuple[float, float]:
         """Return the bandwidths that weigh all rows about alike, and only the nearest."""
         apart = self.levels > 0
-        mass = np.cumsum(self.totals[:, 0].sum(axis=0)[apart])
-        if not len(mass):
+        cumulative = np.cumsum(self.totals[:, 0].sum(axis=0)[apart])
+        if not len(cumulative):
             return 1.0, 1.0
-        shares = np.array([min(0.01, len(self.totals) / mass[-1]), 0.9])
-        near, far = self.levels[apart][mass.searchsorted(shares * mass[-1])]
+        shares = np.array([min(0.01, len(self.totals) / cumulative[-1]), 0.9])
+        near, far = self.levels[apart][cumulative.searchsorted(shares * cumulative[-1])]
         return 0.05 / far, 10 / near
 
 
@@ -71,8 +72,10 @@ def make_profile(metric: Metric, folds: Sequence[Fold], outputs: int, verbose: b
     if isinstance(metric, Votes):
         levels = metric.levels
     else:
-        sample = metric(*(_spaced(part)[:, :width] for part in (folds[0].queries, folds[0].points)))
+        first_fold = folds[0].queries, folds[0].points
+        sample = metric(*(rows[:: len(rows) // 64 + 1, :width] for rows in first_fold))
         typical = np.median(sample[sample > 1e-13]) if sample.max() > 1e-13 else np.float64(1)
+        # The leading bits of a float are its bin. Each bin's level is its middle.
         first = (typical.view(np.int64) >> _SHIFT) - _BELOW
         levels = ((2 * (first + np.arange(size)) + 1) << (_SHIFT - 1)).view(np.float64)
         levels[0] = 0
@@ -97,11 +100,7 @@ def make_profile(metric: Metric, folds: Sequence[Fold], outputs: int, verbose: b
             _add_up(bins, fold.targets, tiled, totals[done : done + len(bins)])
             done += len(bins)
     used = np.flatnonzero(totals[:, 0].any(axis=0))
-    return Profile(levels[used], totals.take(used, axis=2))
-
-
-def _spaced(rows: Array) -> Array:
-    return rows[:: len(rows) // 64 + 1]
+    return Profile(metric, levels[used], totals.take(used, axis=2))
 
 
 def _add_up(bins: Array, targets: Array, columns: list[Array], totals: Array) -> None:

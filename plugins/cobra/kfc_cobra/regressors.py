@@ -1,6 +1,6 @@
 """COBRA and GradientCOBRA, as combiners."""
 
-from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,31 +8,30 @@ import numpy as np
 from kfc_cobra.base import KernelCombiner, positive_numbers
 from kfc_cobra.distances import Agreement, Numeric
 from kfc_cobra.kernels import Kernel
+from kfc_cobra.parameters import KernelParameters
 from kfc_core import Array
 
 
 class _ValueCombiner(KernelCombiner):
     reads = "values"
 
-    def combine(self, P: Array) -> Array:
-        return self._answer(self._rows(P))
-
     def _quantiles(self, P: Array, quantiles: Array) -> Array:
         return self.smoother_.quantiles(self._rows(P), quantiles)
 
 
-class GradientCobraCombiner(_ValueCombiner):
+@dataclass(repr=False, eq=False)
+class GradientCobraCombiner(KernelParameters, _ValueCombiner):
     """A kernel average over the training rows whose predictions are near the query's.
 
     Row i weighs k(bandwidth·d_i²), where d_i is the distance between the two rows of predictions,
-    in units of ``scale_``.
+    in units of ``scale_``. This is Has's Gradient COBRA (2023).
 
     Parameters
     ----------
     distance : str or callable, default="euclidean"
-        The distance between two rows.
+        The distance between two rows, such as ``"manhattan"``, or a function like ``cdist``.
     kernel : str or callable, default="rbf"
-        The function k, which turns a distance into a weight.
+        The function k, which turns a distance into a weight, such as ``"epanechnikov"``.
     n_cv : int or splitter, default=5
         The folds on which the bandwidth is tuned.
     bandwidth : "auto", float or list of float, default="auto"
@@ -42,7 +41,7 @@ class GradientCobraCombiner(_ValueCombiner):
         among which this many rows have no error. None gives the published rule: the neighbours'
         mean target.
     loss : str or callable, default="mse"
-        The held-out loss that tuning minimises.
+        The held-out loss that tuning minimises, such as ``"mae"`` or ``"huber"``.
     optimizer : {"auto", "grid", "gradient"}, default="auto"
         How the bandwidth is searched for.
     tolerance : float, default=0.001
@@ -69,11 +68,6 @@ class GradientCobraCombiner(_ValueCombiner):
     GradientCOBRA : This rule as an estimator that fits its own members.
     MixCobraCombiner : Compares the rows' inputs too.
 
-    References
-    ----------
-    S. Has (2023). Gradient COBRA: a kernel-based consensual aggregation for regression. Journal of
-    Data Science, Statistics, and Visualisation 3(2).
-
     Examples
     --------
     >>> from kfc_cobra import GradientCobraCombiner
@@ -82,36 +76,11 @@ class GradientCobraCombiner(_ValueCombiner):
     array([2.])
     """
 
-    def __init__(
-        self,
-        distance: Any = "euclidean",
-        kernel: Any = "rbf",
-        n_cv: Any = 5,
-        *,
-        bandwidth: Any = "auto",
-        anchor: Any = "auto",
-        loss: Any = "mse",
-        optimizer: str = "auto",
-        tolerance: float = 0.001,
-        distance_params: Mapping[str, Any] | None = None,
-        kernel_params: Mapping[str, Any] | None = None,
-        loss_params: Mapping[str, Any] | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.distance = distance
-        self.kernel = kernel
-        self.n_cv = n_cv
-        self.bandwidth = bandwidth
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.tolerance = tolerance
-        self.distance_params = distance_params
-        self.kernel_params = kernel_params
-        self.loss_params = loss_params
-        self.verbose = verbose
-        self.random_state = random_state
+    distance: Any = "euclidean"
+    kernel: Any = "rbf"
+    n_cv: Any = 5
+    _: KW_ONLY
+    tolerance: float = 0.001
 
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None
@@ -123,8 +92,11 @@ class GradientCobraCombiner(_ValueCombiner):
         self._learn(self._rows(P), y, sample_weight, groups, [metric], kernel, bandwidths)
 
 
+@dataclass(repr=False, eq=False)
 class CobraCombiner(_ValueCombiner):
     """The average over the training rows on which enough members predict nearly as they do now.
+
+    This is the COBRA of Biau, Fischer, Guedj and Malley (2016).
 
     Parameters
     ----------
@@ -133,44 +105,25 @@ class CobraCombiner(_ValueCombiner):
     share : "auto" or float, default="auto"
         The share of members that must agree; 1 is unanimity. The search tries every count of up to
         five members, and five evenly spaced counts of more.
-    n_cv : int or splitter, default=5
-        The folds on which the threshold and the share are tuned.
-    anchor : "auto", float or None, default="auto"
-        The rule starts from a linear blend of the members and adds its neighbours' mean error,
-        among which this many rows have no error. None gives the published rule: the neighbours'
-        mean target.
-    loss : str or callable, default="mse"
-        The held-out loss that tuning minimises.
     optimizer : {"auto", "grid"}, default="auto"
         How the threshold is searched for.
+    n_cv, anchor, loss, loss_params, verbose, random_state
+        The tuning of the threshold and the share, as in `GradientCobraCombiner`.
     tolerance : float, default=0.001
         Has no effect: this rule never merges rows, so its sums are exact.
-    loss_params : dict, optional
-        Keyword arguments of the loss.
-    verbose : bool, default=False
-        Show a progress bar while tuning.
-    random_state : int or RandomState, optional
-        Seeds the folds and samples. None is a fixed seed.
 
     Attributes
     ----------
-    threshold_, share_, anchor_ : float
+    threshold_, share_ : float
         The values in use, given or tuned.
     bandwidth_ : float
         (``scale_`` / ``threshold_``)².
-    origin_, scale_ : float
-        The mean and the standard deviation of the members' predictions.
-    optimization_outputs_ : dict
-        ``optimizer``, ``loss``, the best ``bandwidth`` and its ``score``, and the ``history``.
+    anchor_, origin_, scale_, optimization_outputs_
+        As in `GradientCobraCombiner`.
 
     See Also
     --------
     GradientCobraCombiner : Smooth weights in place of a threshold.
-
-    References
-    ----------
-    G. Biau, A. Fischer, B. Guedj and J. D. Malley (2016). COBRA: a combined regression strategy.
-    Journal of Multivariate Analysis 146, 18-28.
 
     Examples
     --------
@@ -180,30 +133,11 @@ class CobraCombiner(_ValueCombiner):
     array([2.])
     """
 
-    def __init__(
-        self,
-        threshold: Any = "auto",
-        share: Any = "auto",
-        n_cv: Any = 5,
-        *,
-        anchor: Any = "auto",
-        loss: Any = "mse",
-        optimizer: str = "auto",
-        tolerance: float = 0.001,
-        loss_params: Mapping[str, Any] | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.threshold = threshold
-        self.share = share
-        self.n_cv = n_cv
-        self.anchor = anchor
-        self.loss = loss
-        self.optimizer = optimizer
-        self.tolerance = tolerance
-        self.loss_params = loss_params
-        self.verbose = verbose
-        self.random_state = random_state
+    threshold: Any = "auto"
+    share: Any = "auto"
+    n_cv: Any = 5
+    _: KW_ONLY
+    tolerance: float = 0.001
 
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None

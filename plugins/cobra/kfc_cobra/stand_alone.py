@@ -1,5 +1,6 @@
 """What the stand-alone estimators share: one fixed rule, over members or their predictions."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from sklearn import ensemble, linear_model, tree
@@ -9,19 +10,30 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
 from kfc_cobra.base import KernelCombiner
+from kfc_cobra.parameters import KernelParameters
 from kfc_core import StandAloneEnsemble, TableEncoder
 
 
-class KernelEnsemble(StandAloneEnsemble):
+@dataclass(repr=False, eq=False)
+class KernelEnsemble(KernelParameters, StandAloneEnsemble):
     """An ensemble with one kernel rule, whose parameters are the estimator's own."""
+
+    estimators: Any = None
+    _: KW_ONLY
+    distance: Any = "euclidean"
+    kernel: Any = "rbf"
+    n_cv: Any = 5
+    as_predictions: bool = False
+    cv: Any = 5
+    n_jobs: int | None = None
 
     _rule: ClassVar[type[KernelCombiner]]
     _shown = "bandwidth_", "anchor_", "alpha_", "beta_", "optimization_outputs_"
 
     def _combiner(self) -> KernelCombiner:
-        rule, own = self._rule(), self.get_params(deep=False)
-        own["task"] = "classification" if is_classifier(self) else "regression"
-        return rule.set_params(**{name: own[name] for name in rule.get_params(deep=False)})
+        rule, params = self._rule(), self.get_params(deep=False)
+        params["task"] = "classification" if is_classifier(self) else "regression"
+        return rule.set_params(**{name: params[name] for name in rule.get_params(deep=False)})
 
     def _default_members(self) -> list[tuple[str, Any]]:
         """Return members that all take raw tables and weights, and have no quadratic cost."""

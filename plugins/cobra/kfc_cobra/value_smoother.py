@@ -1,38 +1,24 @@
 """Values and quantiles from the targets of the stored rows that lie near the query."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kfc_cobra.blend import linear_blend
-from kfc_cobra.distances import Metric
 from kfc_cobra.merging import merge_neighbours
 from kfc_cobra.profiles import Fold, make_profile
-from kfc_cobra.search import Choice, Settings, best_of, sample, sample_sizes, search
+from kfc_cobra.search import Choice, Search, sample
 from kfc_cobra.window import Window, average
 from kfc_core import Array
-
-
-def _copies(rows: Array, y: Array) -> Array | None:
-    """Return groups that keep the copies of a row in one fold, or None if there is no need.
-
-    Copies that were held out together share their predictions and their error, which no new row
-    does. They would draw the search to a tiny window. Where most rows repeat, new ones will too.
-    """
-    mixed = np.einsum("ij,j->i", rows, np.sqrt(np.arange(rows.shape[1]) + np.pi))
-    groups, seen = pd.factorize(mixed + 1j * y)
-    return groups if len(y) / 2 < len(seen) < len(y) else None
 
 
 class ValueSmoother:
     """f = start + Σ w_i·(y_i - start_i) / (Σ w_i + anchor), kept within the targets' range.
 
     With an anchor, ``start`` is a linear blend of the members. Without one it is the mean target,
-    which leaves the plain weighted mean. Rows hold the members' values, followed by any inputs;
-    both they and ``y`` come in standard units, which ``origin + scale·value`` undoes.
+    which leaves the plain weighted mean. Rows hold the members' values, followed by any inputs.
+    The values come in standard units, which ``origin + scale·value`` undoes.
     """
 
     def __init__(
@@ -41,38 +27,38 @@ class ValueSmoother:
         y: Array,
         weights: Array,
         groups: Any,
-        metrics: Sequence[Metric],
-        settings: Settings,
+        search: Search,
         members: int,
-        units: tuple[float, float],
         tolerance: float,
+        units: tuple[float, float],
     ) -> None:
         origin, scale = units
         self.range = y.min(), y.max()
         mean = np.average(y, weights=weights)
         self.coef, self.intercept = np.zeros(members), float(mean)
-        if settings.anchored:
+        if search.anchored:
             coef, shift = linear_blend(rows[:, :members], (y - origin) / scale, weights)
             self.coef, self.intercept = coef * scale, origin + shift * scale
         residuals = y - self._start(rows)
-        self.choice, self.interval_window = self._tune(
-            rows, y, residuals, weights, groups, metrics, settings
-        )
+        self.choice = search.untuned()
+        self.interval_window = self.choice.window
+        if splits := search.splits(rows, y, groups):
+            self.choice, self.interval_window = self._tune(rows, y, weights, splits, search)
         window = self.choice.window
         order = np.argsort(residuals, kind="stable")  # as quantiles need them
         self.points = rows[order, : window.metric.width]
         self.residuals, self.weights = residuals[order], weights[order]
         allowed = tolerance * np.sqrt(np.average((y - mean) ** 2, weights=weights))
-        self.merged = merge_neighbours(window, self.points, self._values(), allowed, settings.seed)
+        self.merged = merge_neighbours(window, self.points, self._values(), allowed, search.seed)
 
     def predict(self, rows: Array) -> Array:
         window, queries = self.choice.window, rows[:, : self.points.shape[1]]
         if self.merged is None:
             sums = window.sums(queries, self.points, self._values())
         else:
-            sums, remote = self.merged.sums(queries)
-            if remote.any():
-                sums[remote] = window.sums(queries[remote], self.points, self._values())
+            sums, scarce = self.merged.sums(queries)
+            if scarce.any():
+                sums[scarce] = window.sums(queries[scarce], self.points, self._values())
         return np.clip(self._start(rows) + average(sums, window.anchor, 0)[:, 0], *self.range)
 
     def quantiles(self, rows: Array, levels: Array) -> Array:
@@ -88,26 +74,17 @@ class ValueSmoother:
         return np.column_stack([self.weights, self.weights * self.residuals])
 
     def _tune(
-        self,
-        rows: Array,
-        y: Array,
-        residuals: Array,
-        weights: Array,
-        groups: Any,
-        metrics: Sequence[Metric],
-        settings: Settings,
+        self, rows: Array, y: Array, weights: Array, splits: Any, search: Search
     ) -> tuple[Choice, Window]:
         """Return the choice for predictions, and the window for quantiles."""
-        groups = _copies(rows, y) if groups is None and isinstance(settings.n_cv, int) else groups
-        if not (splits := settings.splits(metrics, y, groups)):
-            choice = settings.untuned(metrics[0])
-            return choice, choice.window
+        starts = self._start(rows)
+        residuals = y - starts
         targets = residuals[:, None]
-        if settings.anchored:
+        if search.anchored:
             sizes = np.abs(residuals)
             targets = np.column_stack([residuals, sizes - np.average(sizes, weights=weights)])
-        rng = np.random.default_rng(settings.seed)
-        most_queries, most_points = sample_sizes(metrics, targets.shape[1])
+        rng = np.random.default_rng(search.seed)
+        most_queries, most_points = search.sample_sizes(targets.shape[1])
         tests = [sample(test, most_queries / len(splits), rng) for _, test in splits]
         trains = [sample(train, most_points, rng) for train, _ in splits]
         folds = [
@@ -115,20 +92,16 @@ class ValueSmoother:
             for test, train in zip(tests, trains, strict=True)
         ]
         held = np.concatenate(tests)
-        start = self._start(rows[held])
-        rival = start if settings.anchored else None
-        mean_loss = settings.loss.against(y[held], weights[held], rival)
+        start = starts[held]
+        mean_loss = search.loss.against(y[held], weights[held], start if search.anchored else None)
 
         def loss(sums: Array, anchor: float) -> float:
             return mean_loss(np.clip(start + average(sums[:, :2], anchor, 0)[:, 0], *self.range))
 
-        profiles = {
-            id(one): make_profile(one, folds, targets.shape[1], settings.verbose) for one in metrics
-        }
-        choice = best_of(
-            [search(one, profiles[id(one)], settings, loss) for one in metrics], settings
-        )
-        if not settings.anchored:
+        outputs, verbose = targets.shape[1], search.verbose
+        profiles = [make_profile(metric, folds, outputs, verbose) for metric in search.metrics]
+        choice = search.best(profiles, loss)
+        if not search.anchored:
             return choice, choice.window
 
         # Where the start is unbiased the best window is flat, and would give every row the same
@@ -138,5 +111,5 @@ class ValueSmoother:
         def spread_loss(sums: Array, anchor: float) -> float:
             return float((shares @ (average(sums, anchor, 0) - wanted) ** 2).sum())
 
-        metric, coarse = choice.window.metric, replace(settings, optimizer="auto")
-        return choice, search(metric, profiles[id(metric)], coarse, spread_loss).window
+        chosen = [profile for profile in profiles if profile.metric is choice.window.metric]
+        return choice, replace(search, optimizer="auto").best(chosen, spread_loss).window

@@ -21,10 +21,10 @@ def average(sums: Array, anchor: float, start: Array | float) -> Array:
 
     ``sums`` is (queries, 1 + outputs), with Σ w first. The result is (queries, outputs).
     """
-    mass = sums[:, :1] + anchor
+    total = sums[:, :1] + anchor
     if anchor:
-        return (sums[:, 1:] + anchor * start) / mass
-    return np.where(mass > 0, sums[:, 1:] / np.where(mass > 0, mass, 1), start)
+        return (sums[:, 1:] + anchor * start) / total
+    return np.where(total > 0, sums[:, 1:] / np.where(total > 0, total, 1), start)
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ class Window:
     anchor: float
 
     @property
-    def is_gaussian(self) -> bool:
-        return self.kernel.shape == "gaussian" and self.metric.stretch is not None
+    def gaussian_stretch(self) -> Array | None:
+        """Factors of the columns after which the weights are a plain Gaussian, if there are any."""
+        return self.metric.stretch if self.kernel.shape == "gaussian" else None
 
     def weights(self, queries: Array, points: Array, relative: bool = False) -> Array:
         """Return the weights, (queries, points), of a block. For ``relative`` see `Kernel`."""
@@ -52,7 +53,7 @@ class Window:
 
     def _raw_sums(self, queries: Array, points: Array, values: Any) -> Array:
         """Return Σ_i w_i·values_i for each query. ``values`` is (points, k), dense or CSR."""
-        if self.is_gaussian and (stretch := self.metric.stretch) is not None:
+        if (stretch := self.gaussian_stretch) is not None:
             return gaussian_sums(queries * stretch, points * stretch, values, self.bandwidth)
         sums = np.zeros((len(queries), values.shape[1]))
         for tile in row_blocks(len(points), 1, _TILE):
@@ -86,9 +87,9 @@ class Window:
             block += self.anchor / weights.sum()
             block[~block.any(axis=1)] = 1
             block *= weights
-            for row, own in enumerate(block, rows.start):
-                below = np.cumsum(own)
-                typical = own @ own / below[-1]
+            for row, row_weights in enumerate(block, rows.start):
+                below = np.cumsum(row_weights)
+                typical = row_weights @ row_weights / below[-1]
                 wanted = np.clip(levels * below[-1] + outward * typical, 1e-300, below[-1])
                 found[row] = below.searchsorted(wanted)
         return found

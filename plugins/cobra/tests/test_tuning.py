@@ -136,17 +136,21 @@ def test_the_scale_of_the_weights_does_not_matter():
 def test_groups_keep_copies_of_a_row_out_of_its_neighbours(n_cv):
     groups = np.tile(np.arange(100), 3)
     noise = np.random.default_rng(1).normal(size=100)[groups]
-    leaky = GradientCobraCombiner(anchor=None).fit(P[groups], noise)
+    leaky = GradientCobraCombiner(n_cv=CV, anchor=None).fit(P[groups], noise)
     honest = GradientCobraCombiner(n_cv=n_cv, anchor=None).fit(P[groups], noise, groups=groups)
     assert leaky.optimization_outputs_["score"] < 0.3 * noise.var()
     assert honest.optimization_outputs_["score"] > 0.9 * noise.var()
 
 
-def test_some_repeated_rows_do_not_narrow_the_window():
-    rows = np.append(np.arange(300), np.arange(150))
+@pytest.mark.parametrize("n_rows", [450, 600, 3000])
+def test_copied_rows_do_not_narrow_the_window(n_rows):
+    rows = np.arange(n_rows) % 300
     noise = np.random.default_rng(1).normal(size=300)[rows]
     rule = GradientCobraCombiner(anchor=None).fit(P[rows], noise)
     assert rule.optimization_outputs_["score"] > 0.9 * noise.var()
+    rule = MixCobraCombiner(anchor=None, input_weight=1, task="classification")
+    rule.fit(VOTES[rows] > 0, noise > 0, inputs=X[rows])
+    assert rule.optimization_outputs_["score"] > 0.45  # the Brier score of a guess is 0.5
 
 
 def test_the_anchored_score_adds_two_standard_errors_of_the_gain():
