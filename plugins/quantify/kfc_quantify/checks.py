@@ -1,4 +1,4 @@
-"""The conformance checks of the category ``quantification``. Each takes one unfitted policy."""
+"""The conformance checks that ``__init__`` declares and describes. Each takes a new policy."""
 
 import pickle
 from collections.abc import Iterator
@@ -67,7 +67,6 @@ class _Trial:
 
 
 def check_shares(policy: Any) -> None:
-    """It returns non-negative shares of shape (bags, classes), for one member too."""
     for n_members, n_classes in (7, 2), (7, 4), (1, 3):
         with _failing_with(
             f"With {n_members} member(s): combine(P) must turn (bags, members, classes) into "
@@ -77,7 +76,6 @@ def check_shares(policy: Any) -> None:
 
 
 def check_unanimity(policy: Any) -> None:
-    """Where all members agree, it returns their estimate."""
     trial = _Trial(policy)
     trial.P[:] = trial.P[:, :1]
     require(
@@ -88,7 +86,6 @@ def check_unanimity(policy: Any) -> None:
 
 
 def check_bags_alone(policy: Any) -> None:
-    """A bag's shares do not depend on the other bags of its batch."""
     trial = _Trial(policy)
     alone = [trial.answer(slice(at, at + 1))[0] for at in range(len(trial.P))]
     require(
@@ -99,7 +96,6 @@ def check_bags_alone(policy: Any) -> None:
 
 
 def check_class_order(policy: Any) -> None:
-    """Reversing the classes only reverses the shares."""
     require(
         np.allclose(
             _Trial(policy).answer(), _Trial(policy, flip=True).answer()[:, ::-1], atol=1e-6
@@ -109,7 +105,6 @@ def check_class_order(policy: Any) -> None:
 
 
 def check_repeatable(policy: Any) -> None:
-    """A refit, a second call and a pickled copy give the same shares."""
     trial = _Trial(policy)
     first, again = trial.answer(), trial.answer()
     with _failing_with("The fitted policy must pickle: store arrays, not lambdas or open files."):
@@ -122,7 +117,6 @@ def check_repeatable(policy: Any) -> None:
 
 
 def check_input_unchanged(policy: Any) -> None:
-    """It leaves the members' estimates as they were."""
     trial = _Trial(policy)
     P, inputs = trial.P.copy(), trial.inputs.copy()
     apply_policy(trial.policy, P, inputs)
@@ -133,7 +127,6 @@ def check_input_unchanged(policy: Any) -> None:
 
 
 def check_in_ensemble(policy: Any) -> None:
-    """Inside `EoQ`, it recovers the shares of two well-separated classes."""
     y = np.repeat([0, 1], 40)
     X = np.random.default_rng(0).normal(6 * y[:, None], 1, (80, 2))
     with _failing_with("The policy must work as the selection_policy of an EoQ."):

@@ -12,28 +12,18 @@ from kfc_quantify.shares import normalised
 
 
 class PCC(Aggregative):
-    """Probabilistic classify and count: the mean of the predicted probabilities.
+    """Probabilistic classify and count: the mean predicted probabilities (Bella et al., 2010).
+
+    Its fitted attributes are those of `BaseQuantifier`, and ``classifier_``.
 
     Parameters
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
 
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-
     See Also
     --------
     PACC : Corrects the bias that this has under shift.
-
-    References
-    ----------
-    A. Bella, C. Ferri, J. Hernández-Orallo and M. J. Ramírez-Quintana (2010). Quantification via
-    probability estimators. IEEE International Conference on Data Mining.
 
     Examples
     --------
@@ -49,28 +39,18 @@ class PCC(Aggregative):
 
 
 class CC(Aggregative):
-    """Classify and count: the shares of the predicted labels.
+    """Classify and count: the shares of the predicted labels (Forman, 2005).
+
+    Its fitted attributes are those of `BaseQuantifier`, and ``classifier_``.
 
     Parameters
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
 
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-
     See Also
     --------
     ACC : Corrects the bias that this has under shift.
-
-    References
-    ----------
-    G. Forman (2005). Counting positives accurately despite inaccurate classification. European
-    Conference on Machine Learning.
 
     Examples
     --------
@@ -143,12 +123,15 @@ class ACC(_Adjusted):
 
     Attributes
     ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
+    classes_ : array of shape (classes,)
+        The sorted labels: the order of every vector of shares. There are ``n_classes_`` of them.
+    train_prevalence_ : array of shape (classes,)
+        The class shares of the training rows.
     classifier_ : classifier
         A clone, fitted on every row.
     oof_scores_ : array
-        The out-of-fold predictions, as positions in ``classes_``.
+        The out-of-fold predictions: positions in ``classes_`` here, and probabilities in the other
+        methods with folds.
     confusion_ : array of shape (classes, classes)
         Entry (i, j) is how much of class j is counted as i, out of fold.
 
@@ -193,27 +176,14 @@ class ACC(_Adjusted):
 class PACC(_Adjusted):
     """Probabilistic adjusted classify and count: `ACC` with mean probabilities for counts.
 
+    Its fitted attributes are those of `ACC`.
+
     Parameters
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
-
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
+    cv, n_jobs, verbose
+        As in `ACC`.
 
     See Also
     --------

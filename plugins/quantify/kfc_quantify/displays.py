@@ -69,10 +69,6 @@ class DiagonalDisplay(_EvaluationDisplay):
     evaluation : Evaluation
         The result of `evaluate` or `evaluate_fitted`.
 
-    See Also
-    --------
-    ErrorByShiftDisplay : The error against the size of the shift.
-
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -103,10 +99,6 @@ class ErrorByShiftDisplay(_EvaluationDisplay):
     ----------
     evaluation : Evaluation
         The result of `evaluate` or `evaluate_fitted`.
-
-    See Also
-    --------
-    DiagonalDisplay : The estimates against the truth.
 
     Examples
     --------

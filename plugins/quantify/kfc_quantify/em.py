@@ -16,9 +16,9 @@ _LEAST_ROUNDS = 12
 class EM(Aggregative):
     """Reweight the probabilities by the current shares, average them, and repeat.
 
-    It needs no folds, and is only as good as the classifier's calibration.
-
-    The model keeps up to 2,500 training rows per class, for ``predict_interval``.
+    It needs no folds, and is only as good as the classifier's calibration. Its fitted attributes
+    are those of `BaseQuantifier`, and ``classifier_``. It also keeps up to 2,500 training rows per
+    class, for ``predict_interval``.
 
     Parameters
     ----------
@@ -28,13 +28,6 @@ class EM(Aggregative):
         After 12 rounds, a bag stops once its shares move less than this, on average.
     max_iter : int, default=1000
         The most rounds for a bag.
-
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
 
     See Also
     --------

@@ -125,7 +125,6 @@ class EoQ(BaseQuantifier):
     See Also
     --------
     BasePolicy : The base class of policies.
-    PriorShiftBagGenerator : Draws the bags by default.
 
     References
     ----------

@@ -24,7 +24,7 @@ from kfc_core.numerics import gaussian_exponents
 
 
 class BaseBagGenerator(Estimator):
-    """Draws bags from a labelled table.
+    """Draws bags from a labelled table; the base of the two built-in generators, and of your own.
 
     Write ``_draw(X, codes, size, rng)``, which yields ``n_bags`` arrays of ``size`` row positions.
     ``codes`` are the rows' positions in ``classes_``, and ``rng`` is a numpy ``Generator``.
@@ -47,10 +47,6 @@ class BaseBagGenerator(Estimator):
         The sorted labels.
     sampled_prevalences_ : array of shape (n_bags, classes)
         The class shares that the bags really have.
-
-    See Also
-    --------
-    PriorShiftBagGenerator, CovariateShiftBagGenerator : The built-in generators.
 
     Examples
     --------
@@ -106,6 +102,8 @@ class BaseBagGenerator(Estimator):
 class PriorShiftBagGenerator(BaseBagGenerator):
     """Bags with random class shares, drawn within each class.
 
+    Its methods and attributes are those of `BaseBagGenerator`.
+
     Parameters
     ----------
     n_bags, bag_size, with_replacement, random_state
@@ -114,15 +112,6 @@ class PriorShiftBagGenerator(BaseBagGenerator):
         Shares are uniform on the simplex, or follow Dirichlet(``dirichlet_alpha``).
     dirichlet_alpha : float or array-like of shape (classes,), default=1.0
         Smaller values give more extreme shares.
-
-    Attributes
-    ----------
-    classes_, sampled_prevalences_
-        As in `BaseBagGenerator`.
-
-    See Also
-    --------
-    CovariateShiftBagGenerator : Shifts the inputs instead.
 
     Examples
     --------
@@ -178,7 +167,8 @@ class PriorShiftBagGenerator(BaseBagGenerator):
 class CovariateShiftBagGenerator(BaseBagGenerator):
     """Bags drawn around a random pivot row, with probability ∝ exp(-gamma·‖x - pivot‖²).
 
-    Distances use the columns as they are, so scale them first.
+    Distances use the columns as they are, so scale them first. Its methods and attributes are those
+    of `BaseBagGenerator`, and ``pivot_indices_``: the position of each bag's pivot.
 
     Parameters
     ----------
@@ -186,25 +176,6 @@ class CovariateShiftBagGenerator(BaseBagGenerator):
         As in `BaseBagGenerator`.
     gamma : float, optional
         Larger values keep a bag nearer to its pivot. By default 1 / columns.
-
-    Attributes
-    ----------
-    classes_, sampled_prevalences_
-        As in `BaseBagGenerator`.
-    pivot_indices_ : array of shape (n_bags,)
-        The position of each bag's pivot row.
-
-    See Also
-    --------
-    PriorShiftBagGenerator : Shifts the class shares instead.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CovariateShiftBagGenerator
-    >>> X, y = load_iris(return_X_y=True)
-    >>> len(CovariateShiftBagGenerator(n_bags=5).to_list(X, y))
-    5
     """
 
     def __init__(

@@ -89,33 +89,20 @@ class DyS(_HistogramMixture):
     multiclass : {None, "ovr"}, default=None
         None refuses more than two classes. "ovr" matches each class's probability against the rest,
         and renormalises.
-    rebalance : bool, default=True
-        Where a class has under a third of an equal share, first rescale the probabilities to equal
-        class shares. False gives the published method.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
+    rebalance, cv, n_jobs, verbose
+        As in `ACC`.
 
     Attributes
     ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
     histograms_ : dict
-        For each matched class, its pairs of histograms: that of the rest, and its own.
+        For each matched class, pairs of histograms: that of the other classes, and its own. The
+        other attributes are those of `ACC`.
 
     See Also
     --------
     HDy : Takes the median over several numbers of bins.
     KDEyML : For any number of classes.
+    ACC : Describes what all methods with folds share.
 
     References
     ----------
@@ -178,37 +165,15 @@ class DyS(_HistogramMixture):
 class HDy(_HistogramMixture):
     """The median of Hellinger matches with 10, 20, ..., 110 bins (González-Castro et al., 2013).
 
-    Each match is the best of the shares 0, 0.01, ..., 1.
+    Each match is the best of the shares 0, 0.01, ..., 1. Where it rebalances a rare class with few
+    rows, it also uses fewer bins. Its fitted attributes are those of `DyS`.
 
     Parameters
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
-    multiclass : {None, "ovr"}, default=None
-        None refuses more than two classes. "ovr" matches each class's probability against the rest,
-        and renormalises.
-    rebalance : bool, default=True
-        Where a class has under a third of an equal share, first rescale the probabilities to equal
-        class shares, and use fewer bins if that class is small. False gives the published method.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
-
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
-    histograms_ : dict
-        For each matched class, its pairs of histograms: that of the rest, and its own.
+    multiclass, rebalance, cv, n_jobs, verbose
+        As in `DyS`.
 
     See Also
     --------

@@ -90,34 +90,20 @@ class KDEyML(_KDEy):
         The width of the Gaussian kernel on the probabilities. "auto" is the published 0.1, or less
         where the rows are many or their probabilities close together: a wide kernel pushes the
         estimate toward 0 or 1.
-    rebalance : bool, default=True
-        Where a class has under a third of an equal share, first rescale the probabilities to equal
-        class shares. False gives the published method.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
+    rebalance, cv, n_jobs, verbose
+        As in `ACC`.
 
     Attributes
     ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
     bandwidth_ : float
         The bandwidth in use.
     densities_ : list
-        Each class's density of out-of-fold probabilities.
+        Each class's density of out-of-fold probabilities. The other attributes are those of `ACC`.
 
     See Also
     --------
     KDEyHD, KDEyCS : Match the same densities by a divergence.
+    ACC : Describes what all methods with folds share.
 
     References
     ----------
@@ -191,43 +177,19 @@ class KDEyHD(_KDEy):
         The width of the Gaussian kernel on the probabilities.
     montecarlo_trials : int, default=10000
         The number of points, drawn at fit, over which the distance is integrated.
-    rebalance : bool, default=True
-        Where a class has under a third of an equal share, first rescale the probabilities to equal
-        class shares. False gives the published method.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
     random_state : int or RandomState, optional
         Seeds those points.
+    rebalance, cv, n_jobs, verbose
+        As in `ACC`.
 
     Attributes
     ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
-    bandwidth_ : float
-        The bandwidth in use.
-    densities_ : list
-        Each class's density of out-of-fold probabilities.
-    points_ : array of shape (trials, classes)
-        The points of the integral.
+    points_ : array of shape (montecarlo_trials, classes)
+        The points of the integral. The other attributes are those of `KDEyML`.
 
     See Also
     --------
-    KDEyML, KDEyCS : Match the same densities without random points.
-
-    References
-    ----------
-    A. Moreo, P. González and J. J. del Coz. Kernel density estimation for multiclass
-    quantification. arXiv:2401.00490.
+    KDEyML : Matches the same densities without random points, and cites the paper.
 
     Examples
     --------
@@ -309,45 +271,20 @@ class KDEyHD(_KDEy):
 class KDEyCS(_KDEy):
     """The mixture of score densities that is nearest to the bag's, by Cauchy-Schwarz divergence.
 
+    Its fitted attributes are those of `KDEyML`.
+
     Parameters
     ----------
     classifier : classifier, optional
         By default, logistic regression on the encoded and scaled table.
     bandwidth : float, default=0.1
         The width of the Gaussian kernel on the probabilities.
-    rebalance : bool, default=True
-        Where a class has under a third of an equal share, first rescale the probabilities to equal
-        class shares. False gives the published method.
-    cv : int, splitter or list of splits, default=5
-        The folds. An int gives unshuffled stratified ones, fewer where a class is rare.
-    n_jobs : int, optional
-        The number of folds fitted at once. It never changes the result.
-    verbose : bool, default=False
-        Show a progress bar over the folds.
-
-    Attributes
-    ----------
-    classes_, n_classes_, train_prevalence_
-        As in `BaseQuantifier`.
-    classifier_ : classifier
-        A clone, fitted on every row.
-    oof_scores_ : array
-        The out-of-fold probabilities of the training rows.
-    confusion_ : array of shape (classes, classes)
-        Entry (i, j) is how much of class j is counted as i, out of fold.
-    bandwidth_ : float
-        The bandwidth in use.
-    densities_ : list
-        Each class's density of out-of-fold probabilities.
+    rebalance, cv, n_jobs, verbose
+        As in `ACC`.
 
     See Also
     --------
-    KDEyML, KDEyHD : Match the same densities by likelihood, or by Hellinger distance.
-
-    References
-    ----------
-    A. Moreo, P. González and J. J. del Coz. Kernel density estimation for multiclass
-    quantification. arXiv:2401.00490.
+    KDEyML : Matches the same densities by likelihood, and cites the paper.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from kfc_core import Array, Estimator, Rows
 
 
 class QuantificationMetric(Estimator, ABC):
-    """Compares true with estimated shares. Write ``compute``; calling the object validates.
+    """Compares true shares p with estimated shares q. Write ``compute``; a call validates first.
 
     Attributes
     ----------
@@ -61,21 +61,7 @@ class QuantificationMetric(Estimator, ABC):
 
 
 class AbsoluteError(QuantificationMetric):
-    """The mean of |p - q| over the classes.
-
-    The package's ``ae``, also called ``mae``, is an instance.
-
-    See Also
-    --------
-    RelativeAbsoluteError : Weighs the errors of rare classes more.
-
-    Examples
-    --------
-    >>> from kfc_quantify import AbsoluteError
-    >>> metric = AbsoluteError()
-    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
-    0.067
-    """
+    """The mean of |p - q| over the classes. ``ae``, also called ``mae``, is an instance."""
 
     name = "ae"
 
@@ -84,21 +70,7 @@ class AbsoluteError(QuantificationMetric):
 
 
 class NormalizedAbsoluteError(QuantificationMetric):
-    """Σ|p - q| as a share of its largest possible value, 2(1 - min p).
-
-    The package's ``nae`` is an instance.
-
-    See Also
-    --------
-    AbsoluteError : The same error, not normalised.
-
-    Examples
-    --------
-    >>> from kfc_quantify import NormalizedAbsoluteError
-    >>> metric = NormalizedAbsoluteError()
-    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
-    0.125
-    """
+    """Σ|p - q| over its largest possible value, 2(1 - min p). ``nae`` is an instance."""
 
     name = "nae"
 
@@ -117,25 +89,12 @@ class _Smoothed(QuantificationMetric):
 
 
 class RelativeAbsoluteError(_Smoothed):
-    """The mean of |p - q| / p, with shares smoothed by ``epsilon``, often 1/(2·bag size).
-
-    The package's ``rae`` is an instance.
+    """The mean of |p - q| / p, which weighs rare classes more. ``rae`` is an instance.
 
     Parameters
     ----------
     epsilon : float, default=1e-5
-        Added to every share before renormalising, so that none is 0.
-
-    See Also
-    --------
-    AbsoluteError : Weighs all classes alike.
-
-    Examples
-    --------
-    >>> from kfc_quantify import RelativeAbsoluteError
-    >>> metric = RelativeAbsoluteError()
-    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
-    0.178
+        Added to every share before renormalising, so that none is 0. Papers use 1 / (2·bag size).
     """
 
     name = "rae"
@@ -145,25 +104,12 @@ class RelativeAbsoluteError(_Smoothed):
 
 
 class KullbackLeiblerDivergence(_Smoothed):
-    """Σ p·ln(p/q), with shares smoothed by ``epsilon``.
-
-    The package's ``kld`` is an instance.
+    """Σ p·ln(p/q). ``kld`` is an instance.
 
     Parameters
     ----------
     epsilon : float, default=1e-5
         Added to every share before renormalising, so that none is 0.
-
-    See Also
-    --------
-    NormalizedKullbackLeiblerDivergence : Maps this to [0, 1).
-
-    Examples
-    --------
-    >>> from kfc_quantify import KullbackLeiblerDivergence
-    >>> metric = KullbackLeiblerDivergence()
-    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
-    0.025
     """
 
     name = "kld"
@@ -174,25 +120,12 @@ class KullbackLeiblerDivergence(_Smoothed):
 
 
 class NormalizedKullbackLeiblerDivergence(KullbackLeiblerDivergence):
-    """tanh(kld / 2), which lies in [0, 1).
-
-    The package's ``nkld`` is an instance.
+    """tanh(kld / 2), which lies in [0, 1). ``nkld`` is an instance.
 
     Parameters
     ----------
     epsilon : float, default=1e-5
         Added to every share before renormalising, so that none is 0.
-
-    See Also
-    --------
-    KullbackLeiblerDivergence : The unbounded form.
-
-    Examples
-    --------
-    >>> from kfc_quantify import NormalizedKullbackLeiblerDivergence
-    >>> metric = NormalizedKullbackLeiblerDivergence()
-    >>> print(f"{metric([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]):.3f}")
-    0.013
     """
 
     name = "nkld"
@@ -210,14 +143,7 @@ _BY_NAME = {"ae": ae, "mae": mae, "rae": rae, "nae": nae, "kld": kld, "nkld": nk
 
 
 def get_metric(metric: Any) -> QuantificationMetric:
-    """Return the metric of a name; a metric object is returned as it is.
-
-    Examples
-    --------
-    >>> from kfc_quantify import get_metric
-    >>> get_metric("ae")([0.5, 0.5], [0.25, 0.75])
-    0.25
-    """
+    """Return the metric of a name, such as "ae"; a metric object is returned as it is."""
     if isinstance(metric, QuantificationMetric):
         return metric
     if isinstance(metric, str) and metric in _BY_NAME:

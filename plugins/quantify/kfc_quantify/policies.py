@@ -26,22 +26,13 @@ class AveragePolicy(BasePolicy):
 
     See Also
     --------
-    MedianPolicy : Is robust to a few poor members.
-
-    References
-    ----------
-    P. Pérez-Gállego, J. R. Quevedo and J. J. del Coz (2017). Using ensembles for problems with
-    characterizable changes in data distribution: a case study on quantification. Information Fusion
-    34, 87-100.
+    EoQ : Takes it as "average", and cites the paper.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CC, EoQ, AveragePolicy
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = EoQ(CC(), 3, selection_policy=AveragePolicy(), random_state=0)
-    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
-    array([1., 0.])
+    >>> from kfc_quantify import AveragePolicy
+    >>> AveragePolicy().predict([[[0.1, 0.9], [0.3, 0.7], [0.8, 0.2]]])
+    array([[0.4, 0.6]])
     """
 
     def combine(self, P: Array) -> Array:
@@ -49,20 +40,17 @@ class AveragePolicy(BasePolicy):
 
 
 class MedianPolicy(BasePolicy):
-    """Each class's median over the members, renormalised.
+    """Each class's median over the members, renormalised. A few poor members do not move it.
 
     See Also
     --------
-    AveragePolicy : The mean of the members.
+    EoQ : Takes it as "median".
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CC, EoQ, MedianPolicy
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = EoQ(CC(), 3, selection_policy=MedianPolicy(), random_state=0)
-    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
-    array([1., 0.])
+    >>> from kfc_quantify import MedianPolicy
+    >>> MedianPolicy().predict([[[0.1, 0.9], [0.3, 0.7], [0.8, 0.2]]])
+    array([[0.3, 0.7]])
     """
 
     handles_absent = True
@@ -95,7 +83,7 @@ class _Selecting(BasePolicy):
 
 
 class PerformancePolicy(_Selecting):
-    """Keep, for good, the members with the least error on validation bags.
+    """Keep only the members with the least error on validation bags, as ``selected_``.
 
     Parameters
     ----------
@@ -104,19 +92,9 @@ class PerformancePolicy(_Selecting):
     aggregate : {"mean", "median"}, default="mean"
         How the kept members' estimates are pooled.
 
-    Attributes
-    ----------
-    selected_ : array of shape (red_size,)
-        The members that are kept.
-
     See Also
     --------
-    PtrPolicy, DsPolicy : Choose anew for each bag.
-
-    References
-    ----------
-    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
-    for quantification tasks. Information Fusion 45, 1-15.
+    EoQ : Takes it as "performance", and cites the paper.
 
     Examples
     --------
@@ -138,28 +116,19 @@ class PtrPolicy(_Selecting):
 
     Parameters
     ----------
-    red_size : int
-        The number of members to keep.
-    aggregate : {"mean", "median"}, default="mean"
-        How the kept members' estimates are pooled.
+    red_size, aggregate
+        As in `PerformancePolicy`.
 
     See Also
     --------
-    DsPolicy : Compares histograms of scores.
-
-    References
-    ----------
-    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
-    for quantification tasks. Information Fusion 45, 1-15.
+    EoQ : Takes it as "ptr", and cites the paper.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CC, EoQ, PtrPolicy
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = EoQ(CC(), 3, selection_policy=PtrPolicy(red_size=2), random_state=0)
-    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
-    array([1., 0.])
+    >>> from kfc_quantify import PtrPolicy
+    >>> policy = PtrPolicy(red_size=1).fit(train_prevalences=[[0.9, 0.1], [0.2, 0.8]])
+    >>> policy.predict([[[0.5, 0.5], [0.3, 0.7]]])
+    array([[0.3, 0.7]])
     """
 
     def _fit(self, train_prevalences: Array) -> None:
@@ -171,34 +140,23 @@ class PtrPolicy(_Selecting):
 
 
 class DsPolicy(_Selecting):
-    """For each bag, the members whose training scores are nearest to its own (Hellinger).
-
-    For two classes.
+    """For each bag, the members whose training scores are nearest to its own; for two classes.
 
     Parameters
     ----------
-    red_size : int
-        The number of members to keep.
-    aggregate : {"mean", "median"}, default="mean"
-        How the kept members' estimates are pooled.
+    red_size, aggregate
+        As in `PerformancePolicy`.
 
     See Also
     --------
-    PtrPolicy : Compares class shares, for any number of classes.
-
-    References
-    ----------
-    P. Pérez-Gállego, A. Castaño, J. R. Quevedo and J. J. del Coz (2019). Dynamic ensemble selection
-    for quantification tasks. Information Fusion 45, 1-15.
+    EoQ : Takes it as "ds", and cites the paper.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CC, EoQ, DsPolicy
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = EoQ(CC(), 3, selection_policy=DsPolicy(red_size=2), random_state=0)
-    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
-    array([1., 0.])
+    >>> from kfc_quantify import DsPolicy
+    >>> policy = DsPolicy(red_size=1).fit(histograms=[[0.9, 0.1], [0.2, 0.8]])
+    >>> policy.predict([[[0.5, 0.5], [0.3, 0.7]]], inputs=[[0.1, 0.9]])
+    array([[0.3, 0.7]])
     """
 
     def _fit(self, histograms: Array) -> None:
@@ -220,22 +178,17 @@ class ReliabilityPolicy(BasePolicy):
     Attributes
     ----------
     weights_ : array of shape (members,)
-        The members' weights.
-    selected_ : array
-        The members of positive weight.
+        The members' weights. Those of positive weight are ``selected_``.
 
     See Also
     --------
-    PerformancePolicy : Judges the members on validation bags.
+    EoQ : Takes it as "reliability".
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from kfc_quantify import CC, EoQ, ReliabilityPolicy
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = EoQ(CC(), 3, selection_policy=ReliabilityPolicy(), random_state=0)
-    >>> model.fit(X[:100], y[:100]).predict(X[:50]).round(1)
-    array([1., 0.])
+    >>> from kfc_quantify import ReliabilityPolicy
+    >>> ReliabilityPolicy().fit(confusions=[[[1, 0], [0, 1]], [[1, 0.5], [0, 0.5]]]).weights_
+    array([0.8, 0.2])
     """
 
     handles_absent = True

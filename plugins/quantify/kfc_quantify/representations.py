@@ -113,15 +113,12 @@ class HistogramRepresentation(BaseRepresentation):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The labels, in the order given to ``fit``, or else sorted.
     class_representations_ : array of shape (classes, bins)
         Each class's histograms, end to end and column by column. Each histogram sums to 1.
 
     See Also
     --------
-    KDERepresentation : Smooth densities in place of bins.
-    DyS : Estimates class shares by matching such histograms.
+    BaseRepresentation : Describes ``fit`` and ``classes_``.
 
     Examples
     --------
@@ -181,14 +178,12 @@ class KDERepresentation(BaseRepresentation):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The labels, in the order given to ``fit``, or else sorted.
     class_representations_ : list
         A density per class, with ``bandwidth``, ``kernel`` and ``score_samples``.
 
     See Also
     --------
-    HistogramRepresentation : Bins in place of densities.
+    BaseRepresentation : Describes ``fit`` and ``classes_``.
 
     Examples
     --------
