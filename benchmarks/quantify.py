@@ -94,7 +94,7 @@ def measure(table):
     bag = X_test[bags[0]]
     for method, (ours, quapy, other) in contenders(binary=y.max() == 1).items():
         fit, *peer_fits = (timed(lambda q=q: q.fit(X, y), 0.15)[0] for q in (ours, quapy, other))
-        one, *peer_ones = (timed(lambda q=q: q.predict(bag), 0.03)[0] for q in (ours, quapy, other))
+        alone, *peers = (timed(lambda q=q: q.predict(bag), 0.03)[0] for q in (ours, quapy, other))
         many, answers = timed(lambda q=ours: q.predict_many(X_test, indices=bags), 0.1)
         quapy_many, theirs = time_many(quapy, X_test, y, bags, method != ENSEMBLE)
         other_many, _ = time_many(other, X_test, y, bags, False)
@@ -104,7 +104,7 @@ def measure(table):
             "table": table,
             "200 bags, ms": many * 1e3,
             "200 bags, ratio": min(quapy_many, other_many) / many,
-            "one bag, ratio": min(peer_ones) / one,
+            "one bag, ratio": min(peers) / alone,
             "fit, ratio": min(peer_fits) / fit,
             "error": error,
             "above QuaPy's": np.nan if method == ENSEMBLE else error - abs(true - theirs).mean(),

@@ -9,6 +9,7 @@ In a second run the last class is rare: it is cut to 5% of the training rows, an
 the population. Only that class's interval is checked, from 100 resamples. Six minutes in all.
 """
 
+import itertools
 import warnings
 
 import kfc_quantify as kq
@@ -62,6 +63,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for name, rare in {"quantify_intervals": False, "quantify_intervals_rare": True}.items():
         with threadpool_limits(1):
-            rows = [row for one in TABLES for seed in range(4) for row in measure(one, seed, rare)]
+            runs = itertools.product(TABLES, range(4))
+            rows = [row for table, seed in runs for row in measure(table, seed, rare)]
         by_method = pd.DataFrame(rows).groupby("method", sort=False)
         report(name, by_method.mean().round(3).assign(bags=by_method.size()).reset_index())

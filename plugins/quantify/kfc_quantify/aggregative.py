@@ -2,7 +2,6 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from kfc_core import Array, Rows
 from kfc_core.numerics import row_blocks
 from kfc_quantify.bags import Bags
-from kfc_quantify.base import BaseQuantifier, resamples
+from kfc_quantify.base import BaseQuantifier
 from kfc_quantify.intervals import balanced, unbiased_draws
 from kfc_quantify.scores import balancing_factors, fit_classifier, out_of_fold_scores, read_scores
 from kfc_quantify.shares import normalised
@@ -18,20 +17,18 @@ from kfc_quantify.shares import normalised
 #: A class with less than this part of an equal share is rare. Its probabilities then crowd near 0,
 #: inside one bin or kernel, and it is hardly ever the predicted label.
 _RARE = 1 / 3
+#: The bootstrap resamples the training rows anew after so many resamples of the bag.
+_RESAMPLES_PER_FIT = 10
 
 
-class Aggregative(BaseQuantifier, ABC):
-    """A quantifier around a classifier."""
+class Aggregative(BaseQuantifier):
+    """A quantifier around a classifier. As it stands, it averages the scores of each bag."""
 
     #: Whether the scores are class codes (rows,), and not probabilities (rows, classes).
     _hard: ClassVar[bool] = False
 
     def __init__(self, classifier: Any = None) -> None:
         self.classifier = classifier
-
-    @abstractmethod
-    def _aggregate(self, scores: Array, bags: Bags) -> Array:
-        """Return the shares of each bag, of shape (bags, classes)."""
 
     def _check_params(self) -> None:
         """Refuse bad parameters, before any classifier is fitted."""
@@ -43,14 +40,18 @@ class Aggregative(BaseQuantifier, ABC):
     def _scores(self, X: Rows) -> Array:
         return read_scores(self.classifier_, X, self.classes_, hard=self._hard)
 
-    def _count_scores(self, scores: Array, bags: Bags) -> Array:
+    def _mean_scores(self, scores: Array, bags: Bags) -> Array:
         return bags.shares(scores, self.n_classes_) if self._hard else bags.means(scores)
+
+    def _aggregate(self, scores: Array, bags: Bags) -> Array:
+        """Return the shares of each bag, of shape (bags, classes)."""
+        return self._mean_scores(scores, bags)
 
     def _estimate(self, X: Rows, bags: Bags) -> Array:
         return self._aggregate(self._scores(X), bags)
 
 
-class Calibrated(Aggregative):
+class CrossFitted(Aggregative, ABC):
     """A method that learns, out of fold, how each class scores."""
 
     #: What multiplies each class's probability, where a class is rare and the method rebalances.
@@ -60,33 +61,35 @@ class Calibrated(Aggregative):
         self,
         classifier: Any = None,
         *,
+        rebalance: bool = True,
         cv: Any = 5,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.classifier = classifier
+        self.rebalance = rebalance
         self.cv = cv
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     @abstractmethod
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
         """Learn from held-out scores; ``classes`` holds each class's rows of them as a bag."""
 
     def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
         super()._fit(X, y)
         rebalance = (
-            getattr(self, "rebalance", False)
+            getattr(self, "rebalance", False)  # PACC has no such parameter
             and self.train_prevalence_.min() < _RARE / self.n_classes_
             and hasattr(self.classifier_, "predict_proba")
         )
-        self.oof_scores_, self._codes_ = out_of_fold_scores(
+        self.oof_scores_, self._codes_, _ = out_of_fold_scores(
             self.classifier,
             self.classifier_,
-            self.cv,
             X,
             y,
             groups,
+            cv=self.cv,
             hard=self._hard and not rebalance,
             verbose=self.verbose,
             n_jobs=self.n_jobs,
@@ -106,17 +109,21 @@ class Calibrated(Aggregative):
         return scaled.argmax(axis=1) if self._hard else normalised(scaled)
 
     def _learn(self, classes: Bags) -> None:
-        self.confusion_ = self._count_scores(self.oof_scores_, classes).T
-        self._calibrate(self.oof_scores_, classes)
+        self.confusion_ = self._mean_scores(self.oof_scores_, classes).T
+        self._fit_scores(self.oof_scores_, classes)
 
-    def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Iterator[Array]:
-        """Calibrate anew for every ten resamples: on a large bag, that error is the larger one."""
-        scores, classes = self._scores(X), Bags.by_class(self._codes_, self.n_classes_)
-        for part in row_blocks(count, 1, cells=10):
+    def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Array:
+        """Resample the held-out scores too: on a large bag, their error is the larger one."""
+        scores = self._scores(X)
+        classes = Bags.by_class(self._codes_, self.n_classes_)
+        draws = np.empty((count, self.n_classes_))
+        for block in row_blocks(count, 1, cells=_RESAMPLES_PER_FIT):
             redrawn = np.concatenate([rng.choice(rows, len(rows)) for rows in classes])
-            twin = copy.copy(self)
-            twin._learn(Bags(redrawn, classes.sizes))
-            yield twin._aggregate(scores, resamples(n_rows, part.stop - part.start, rng))
+            refitted = copy.copy(self)
+            refitted._learn(Bags(redrawn, classes.sizes))
+            resamples = Bags.resamples(n_rows, block.stop - block.start, rng)
+            draws[block] = refitted._aggregate(scores, resamples)
+        return draws
 
     def _unbiased_draws(self, X: Rows, count: int, rng: Any) -> Array:
         held_out, scores = self.oof_scores_, self._scores(X)

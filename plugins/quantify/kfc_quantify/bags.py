@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from kfc_core import Array, Rows, take_rows
+from kfc_core import Array, Rows, count_rows, take_rows
 from kfc_core.numerics import row_blocks
 
 
@@ -27,6 +28,11 @@ class Bags:
     def by_class(cls, codes: Array, n_classes: int) -> Self:
         """Return one bag per class."""
         return cls(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=n_classes))
+
+    @classmethod
+    def resamples(cls, n_rows: int, count: int, rng: Any) -> Self:
+        """Return ``count`` bootstrap resamples of a table."""
+        return cls(rng.randint(n_rows, size=count * n_rows), np.full(count, n_rows))
 
     @classmethod
     def from_indices(cls, indices: Rows, n_rows: int) -> Self:
@@ -60,9 +66,9 @@ class Bags:
     def _bounds(self) -> Array:
         return np.concatenate([[0], np.cumsum(self.sizes)])
 
-    def used(self, X: Rows, n_rows: int) -> tuple[Rows, "Bags"]:
+    def compact(self, X: Rows) -> tuple[Rows, "Bags"]:
         """Return the rows of ``X`` that some bag holds, and the same bags as positions in those."""
-        held = np.zeros(n_rows, dtype=bool)
+        held = np.zeros(count_rows(X), dtype=bool)
         held[self.rows] = True
         if held.all():
             return X, self
@@ -94,7 +100,7 @@ class Bags:
         weights (bags, 1, longest) that sum to 1 and are 0 on the padding.
         """
         columns = np.ascontiguousarray(values.T)
-        octaves = np.frexp(self.sizes)[1]
+        octaves = np.frexp(self.sizes)[1]  # within an octave, padding at most doubles a bag
         for octave in set(octaves.tolist()):
             similar = np.flatnonzero(octaves == octave)
             steps = np.arange(self.sizes[similar].max())
@@ -111,3 +117,18 @@ def _refuse_empty(sizes: Sequence[int]) -> None:
         raise ValueError("No bag was given: pass one or more.")
     if 0 in sizes:
         raise ValueError(f"Bag {sizes.index(0)} is empty: class shares need at least one row.")
+
+
+def stack_rows(tables: Sequence[Rows]) -> Rows:
+    """Return tables one below the other, in the container that they came in."""
+    if all(isinstance(table, pd.DataFrame | pd.Series) for table in tables):
+        return pd.concat(tables, ignore_index=True)
+    if any(sparse.issparse(table) for table in tables):
+        return sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
+    if all(isinstance(table, list | tuple) for table in tables):
+        return [row for table in tables for row in table]
+    if all(hasattr(table, "vstack") for table in tables):
+        import polars
+
+        return polars.concat(tables, how="vertical_relaxed")  # one bag's floats may all be whole
+    return np.concatenate(tables)

@@ -2,7 +2,6 @@
 
 import numbers
 import warnings
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +18,12 @@ from kfc_core import (
     check_target,
     count_rows,
     encode_votes,
-    fresh_copy,
     take_rows,
 )
 from kfc_core.numerics import row_blocks
-from kfc_quantify.bags import Bags
-from kfc_quantify.intervals import KeptRows
+from kfc_quantify.bags import Bags, stack_rows
+from kfc_quantify.intervals import KeptRows, joined_interval
 from kfc_quantify.shares import as_shares
-from kfc_quantify.tables import stack_rows
 
 
 class BaseQuantifier(Estimator):
@@ -62,8 +59,9 @@ class BaseQuantifier(Estimator):
 
     #: Why the estimates say less than they seem to, if they do. Predicting warns with it.
     _caveat_: str | None = None
+    #: For the intervals of a method that has no folds of its own.
     _kept_: KeptRows | None = None
-    #: Set on the members of an ensemble, which keeps rows for its intervals only once.
+    #: Set on the members of an ensemble, which checks groups and keeps rows only once.
     _is_member = False
 
     @atomic_fit
@@ -91,6 +89,8 @@ class BaseQuantifier(Estimator):
             groups = encode_votes(groups)[0]
             if groups.shape != y.shape or groups.min() < 0:
                 raise ValueError(f"groups needs one label, not missing, for each of {len(y)} rows.")
+            if not groups.any() and not self._is_member:  # a member's bag may be so by chance
+                raise ValueError("groups holds a single group, so no fold can leave one out.")
         check_columns(self, X, reset=True)
         self.train_prevalence_ = np.bincount(codes) / len(codes)
         if hasattr(self, "_fit"):
@@ -100,7 +100,7 @@ class BaseQuantifier(Estimator):
     def predict(self, X: Rows) -> Array:
         """Return the class shares of the bag ``X``, of shape (classes,)."""
         self._check_fitted()
-        return self._estimate(X, Bags.consecutive([self._count(X)]))[0]
+        return self._estimate(X, self._as_bags([X]))[0]
 
     def predict_many(self, X: Any, indices: Rows = None) -> Array:
         """Return the class shares of many bags, of shape (bags, classes).
@@ -116,11 +116,12 @@ class BaseQuantifier(Estimator):
         """
         self._check_fitted()
         if indices is not None:
-            return estimate(self, *Bags.from_indices(indices, n := self._count(X)).used(X, n))
+            X, bags = Bags.from_indices(indices, self._check_table(X)).compact(X)
+            return estimate(self, X, bags)
         if hasattr(X, "columns") or (getattr(X, "ndim", 0) == 2 and X.dtype.kind not in "OU"):
             raise ValueError("predict_many takes a list of bags, or one table with indices=.")
         tables = list(X)
-        bags = Bags.consecutive([self._count(table) for table in tables])
+        bags = self._as_bags(tables)
         return estimate(self, stack_rows(tables), bags)
 
     def predict_interval(
@@ -150,18 +151,10 @@ class BaseQuantifier(Estimator):
         check_scalar(confidence, "confidence", numbers.Real, min_val=0, max_val=1)
         check_scalar(n_resamples, "n_resamples", numbers.Integral, min_val=2)
         self._check_fitted()
-        Bags.consecutive([n_rows := self._count(X)])
-        rounds = self._bootstrap(X, n_rows, n_resamples, rng := check_random_state(random_state))
-        levels = [(1 - confidence) / 2, (1 + confidence) / 2]
-        low, high = np.quantile(own := np.concatenate(list(rounds)), levels, axis=0)
-        if (draws := self._unbiased_draws(X, n_resamples, rng)) is None:
-            return low, high
-        least, most = np.quantile(draws, levels, axis=0)
-        # The method's own estimate is as uncertain as the unbiased one, so that spread goes round
-        # it too.
-        shift = np.median(own, axis=0) - np.median(draws, axis=0)
-        least, most = (least + shift.clip(max=0)).clip(0), (most + shift.clip(0)).clip(max=1)
-        return np.minimum(low, least), np.maximum(high, most)
+        n_rows = len(self._as_bags([X]).rows)
+        rng = check_random_state(random_state)
+        draws = self._bootstrap(X, n_rows, n_resamples, rng)
+        return joined_interval(draws, self._unbiased_draws(X, n_resamples, rng), confidence)
 
     def _predict(self, X: Rows) -> Array:
         raise NotImplementedError(f"{type(self).__name__} must define _predict(X) or predict(X).")
@@ -170,17 +163,13 @@ class BaseQuantifier(Estimator):
         """Return the shares of every bag. Built-in methods replace this loop."""
         return _one_by_one(self, self._predict, X, bags)
 
-    def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Iterator[Array]:
-        for part in row_blocks(count, n_rows, cells=2**22):
-            yield estimate(self, X, resamples(n_rows, part.stop - part.start, rng))
+    def _bootstrap(self, X: Rows, n_rows: int, count: int, rng: Any) -> Array:
+        """Return the estimates for ``count`` resamples of the bag, of shape (count, classes)."""
+        sizes = [block.stop - block.start for block in row_blocks(count, n_rows, cells=2**22)]
+        return np.vstack([estimate(self, X, Bags.resamples(n_rows, size, rng)) for size in sizes])
 
     def _unbiased_draws(self, X: Rows, count: int, rng: Any) -> Array | None:
         return None if self._kept_ is None else self._kept_.draws(X, self.classes_, count, rng)
-
-    def _keep_rows(self, classifier: Any, X: Rows, y: Array, groups: Rows) -> None:
-        if not self._is_member:
-            unfitted = None if classifier is None else fresh_copy(classifier)
-            self._kept_ = KeptRows(unfitted, X, y, encode_votes(y)[0], groups)
 
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):
@@ -188,7 +177,11 @@ class BaseQuantifier(Estimator):
         if self._caveat_:
             warnings.warn(self._caveat_, UserWarning, stacklevel=3)
 
-    def _count(self, X: Rows) -> int:
+    def _as_bags(self, tables: list[Rows]) -> Bags:
+        return Bags.consecutive([self._check_table(table) for table in tables])
+
+    def _check_table(self, X: Rows) -> int:
+        """Check the columns against those of the fit, and return the number of rows."""
         if n_rows := count_rows(X):
             if getattr(X, "ndim", 2) == 1 and hasattr(self, "n_features_in_"):
                 raise ValueError(f"Expected 2D array, got 1D array of shape {X.shape} as a bag.")
@@ -201,11 +194,6 @@ class BaseQuantifier(Estimator):
         return tags
 
 
-def resamples(n_rows: int, count: int, rng: Any) -> Bags:
-    """Return ``count`` bootstrap resamples of a bag."""
-    return Bags(rng.randint(n_rows, size=count * n_rows), np.full(count, n_rows))
-
-
 def estimate(quantifier: Any, X: Rows, bags: Bags, classes: Array | None = None) -> Array:
     """Return any fitted quantifier's shares, of shape (bags, classes).
 
@@ -215,11 +203,11 @@ def estimate(quantifier: Any, X: Rows, bags: Bags, classes: Array | None = None)
         shares = quantifier._estimate(X, bags)
     else:
         shares = _one_by_one(quantifier, quantifier.predict, X, bags)
-    own = getattr(quantifier, "classes_", classes)
-    if classes is None or np.array_equal(np.asarray(own), classes):
+    known: Any = getattr(quantifier, "classes_", classes)
+    if classes is None or np.array_equal(known, classes):
         return shares
     aligned = np.zeros((len(bags), len(classes)))
-    aligned[:, encode_votes(own, classes)[0]] = shares
+    aligned[:, encode_votes(known, classes)[0]] = shares
     return aligned
 
 

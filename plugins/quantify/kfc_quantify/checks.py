@@ -110,7 +110,7 @@ def check_repeatable(policy: Any) -> None:
     with _failing_with("The fitted policy must pickle: store arrays, not lambdas or open files."):
         trial.policy = pickle.loads(pickle.dumps(trial.policy))
     require(
-        all(np.array_equal(first, one) for one in (again, trial.answer(), _Trial(policy).answer())),
+        (first == [again, trial.answer(), _Trial(policy).answer()]).all(),
         "The same input gave other shares. Take random_state in __init__, draw from it in _fit "
         "only, and change no attribute in combine.",
     )

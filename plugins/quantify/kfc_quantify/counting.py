@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from kfc_core import Array
 from kfc_core.numerics import simplex_minimum
-from kfc_quantify.aggregative import Aggregative, Calibrated
+from kfc_quantify.aggregative import Aggregative, CrossFitted
 from kfc_quantify.bags import Bags
 from kfc_quantify.shares import normalised
 
@@ -34,9 +35,6 @@ class PCC(Aggregative):
     array([0.33, 0.33, 0.33])
     """
 
-    def _aggregate(self, scores: Array, bags: Bags) -> Array:
-        return self._count_scores(scores, bags)
-
 
 class CC(Aggregative):
     """Classify and count: the shares of the predicted labels (Forman, 2005).
@@ -63,17 +61,14 @@ class CC(Aggregative):
 
     _hard = True
 
-    def _aggregate(self, scores: Array, bags: Bags) -> Array:
-        return self._count_scores(scores, bags)
 
-
-class _Adjusted(Calibrated):
+class _Adjusted(CrossFitted):
     """Minimises ‖confusion·p - counted‖² over the simplex."""
 
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
         # Classes with identical columns are solved as one, which they then share equally.
         columns = self.confusion_.T
-        first = np.array([(abs(columns - one).max(axis=1) < 1e-9).argmax() for one in columns])
+        first = (cdist(columns, columns, "chebyshev") < 1e-9).argmax(axis=1)
         distinct = np.unique(first)
         self._split_ = normalised((distinct[:, None] == first) * 1.0)
         self._matrix_ = self.confusion_[:, distinct]
@@ -93,7 +88,8 @@ class _Adjusted(Calibrated):
             )
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
-        counted, size = self._count_scores(scores, bags), len(self._inverse_)
+        counted = self._mean_scores(scores, bags)
+        size = len(self._inverse_)
         shares = (counted - self._centre_) @ self._inverse_.T + 1 / size
         if size > 2:  # with two classes, clipping is exact
             for bag in np.flatnonzero(shares.min(axis=1) < -1e-12):
@@ -157,21 +153,6 @@ class ACC(_Adjusted):
 
     _hard = True
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        rebalance: bool = True,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.classifier = classifier
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
 
 class PACC(_Adjusted):
     """Probabilistic adjusted classify and count: `ACC` with mean probabilities for counts.
@@ -203,3 +184,16 @@ class PACC(_Adjusted):
     >>> PACC().fit(X, y).predict(X[:50]).round(1)
     array([1., 0., 0.])
     """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.classifier = classifier
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose

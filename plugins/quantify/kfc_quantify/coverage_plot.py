@@ -59,10 +59,8 @@ def prevalence_coverage_plot(
         One per series.
     fig_size : (float, float), default=(8, 5)
         The size of a new figure, in inches.
-    font_size : float, default=11
-        The size of the text, in points.
-    legend_font_size : float, optional
-        That of the legend.
+    font_size, legend_font_size : float
+        The size of the text, 11 points by default, and that of the legend, by default 2 less.
     bar_alpha : float, default=0.65
         The bars' opacity.
     rug_height : float, default=0.04
@@ -76,7 +74,7 @@ def prevalence_coverage_plot(
     >>> figure = prevalence_coverage_plot([0.1, 0.4, 0.8], train_prevalence=0.3)
     """
     several = isinstance(prevalences, list | tuple) and any(map(np.ndim, prevalences))
-    series = [_shares(one, "prevalences") for one in (prevalences if several else [prevalences])]
+    series = [_shares(part, "prevalences") for part in (prevalences if several else [prevalences])]
     if labels is None:
         labels = [f"Series {at + 1}" for at in range(len(series))] if several else ["Bags"]
     names = [labels] if isinstance(labels, str) else list(labels)
@@ -86,14 +84,14 @@ def prevalence_coverage_plot(
     if train_prevalence is not None:
         marks = _shares(np.atleast_1d(train_prevalence), "train_prevalence")
     check_scalar(n_bins, "n_bins", numbers.Integral, min_val=1)
-    paints = colours(len(series)) if colors is None else list(colors)
-    if len(paints) < len(series):
-        raise ValueError(f"Got {len(paints)} colors for {len(series)} series of prevalences.")
+    palette = colours(len(series)) if colors is None else list(colors)
+    if len(palette) < len(series):
+        raise ValueError(f"Got {len(palette)} colors for {len(series)} series of prevalences.")
 
     ax, tallest, notes = axes(ax, fig_size), 0.0, []
-    for shares, name, paint in zip(series, map(as_typed, names), paints, strict=False):
-        look = {"color": paint, "alpha": bar_alpha, "edgecolor": "white", "label": name}
-        heights = ax.hist(shares, n_bins, range=(0, 1), density=density, zorder=2, **look)[0]
+    for shares, name, color in zip(series, map(as_typed, names), palette, strict=False):
+        style = {"color": color, "alpha": bar_alpha, "edgecolor": "white", "label": name}
+        heights = ax.hist(shares, n_bins, range=(0, 1), density=density, zorder=2, **style)[0]
         tallest = max(tallest, heights.max())
         notes.append(
             f"{name}: min {shares.min():.2f}, max {shares.max():.2f}, mean {shares.mean():.2f}, "
@@ -101,10 +99,10 @@ def prevalence_coverage_plot(
         )
     strip = rug_height * tallest if show_rug else 0.0
     for at, shares in enumerate(series if show_rug else []):
-        ax.vlines(shares, -(at + 1) * strip, -(at + 0.2) * strip, color=paints[at], linewidth=1)
+        ax.vlines(shares, -(at + 1) * strip, -(at + 0.2) * strip, color=palette[at], linewidth=1)
     for at, mark in enumerate(marks):
-        paint = paints[at] if len(marks) == len(series) > 1 else "black"
-        ax.axvline(mark, color=paint, linestyle="--", zorder=3, label=f"Training share {mark:.2f}")
+        color = palette[at] if len(marks) == len(series) > 1 else "black"
+        ax.axvline(mark, color=color, linestyle="--", zorder=3, label=f"Training share {mark:.2f}")
 
     small = font_size - 2 if legend_font_size is None else legend_font_size
     if show_stats:  # beneath the axis label, where it hides no bar

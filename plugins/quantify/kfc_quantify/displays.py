@@ -6,13 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils import check_scalar
 
 from kfc_core import Rows, encode_votes
 from kfc_core.plots import as_typed, axes, colours
 from kfc_quantify.evaluation import Evaluation, evaluate_fitted
-from kfc_quantify.metrics import ae, get_metric
+from kfc_quantify.metrics import get_metric, title_of
 
 
 class _EvaluationDisplay(ABC):
@@ -47,7 +46,7 @@ class _EvaluationDisplay(ABC):
         )
         return cls(evaluation).plot(ax, **options)
 
-    def _looks(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _styles(self) -> Iterator[tuple[str, dict[str, Any]]]:
         names = self.evaluation.estimates
         for name, colour, marker in zip(names, colours(len(names)), itertools.cycle("os^Dv")):
             yield name, {"label": as_typed(name), "color": colour, "marker": marker}
@@ -83,9 +82,9 @@ class DiagonalDisplay(_EvaluationDisplay):
         ax = axes(ax, (5.4, 5.2))
         ax.plot([0, 1], [0, 1], color="black", linewidth=1, label="Perfect")
         ax.axvline(result.train_prevalence[code], color="grey", ls="--", label="Training share")
-        for name, look in self._looks():
+        for name, style in self._styles():
             shares = result.estimates[name][:, code]
-            ax.scatter(result.true[:, code], shares, s=16, alpha=0.7, linewidths=0, **look)
+            ax.scatter(result.true[:, code], shares, s=16, alpha=0.7, linewidths=0, **style)
         shown = as_typed(result.classes[code])
         ax.set(xlabel=f"True share of {shown}", ylabel=f"Estimated share of {shown}")
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
@@ -111,17 +110,15 @@ class ErrorByShiftDisplay(_EvaluationDisplay):
         """Draw ``metric`` for ``n_bins`` equally large groups of bags, in order of shift."""
         check_scalar(n_bins, "n_bins", numbers.Integral, min_val=1)
         result, metric = self.evaluation, get_metric(metric)
-        shifts = ae.per_bag(
-            result.true, np.broadcast_to(result.train_prevalence, result.true.shape)
-        )
+        shifts = abs(result.true - result.train_prevalence).mean(axis=1)
         bins = shifts.argsort().argsort() * n_bins // len(shifts)
         grouped = result.errors(metric).groupby(bins)
         means, spreads = grouped.mean(), grouped.sem()
-        centres = [shifts[bins == one].mean() for one in means.index]
+        centres = [shifts[bins == number].mean() for number in means.index]
         ax = axes(ax)
-        for name, look in self._looks():
-            ax.errorbar(centres, means[name], spreads[name], capsize=2, markersize=5, **look)
+        for name, style in self._styles():
+            ax.errorbar(centres, means[name], spreads[name], capsize=2, markersize=5, **style)
         ax.set_xlabel("Shift: mean absolute difference from the training shares")
-        ax.set_ylabel(f"Mean {as_typed(metric.name or type(metric).__name__)}")
+        ax.set_ylabel(f"Mean {as_typed(title_of(metric))}")
         ax.set_ylim(bottom=min(0, means.min(axis=None)))
         return self._finish(ax)

@@ -9,7 +9,9 @@ from sklearn.utils import check_scalar
 from kfc_core import Array, Rows
 from kfc_quantify.aggregative import Aggregative
 from kfc_quantify.bags import Bags
+from kfc_quantify.intervals import KeptRows
 
+#: The shares may move slowly at first, so the tolerance counts only from this round on.
 _LEAST_ROUNDS = 12
 
 
@@ -58,7 +60,8 @@ class EM(Aggregative):
 
     def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
         super()._fit(X, y)
-        self._keep_rows(self.classifier, X, y, groups)
+        if not self._is_member:
+            self._kept_ = KeptRows(self.classifier, X, y, groups)
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
         shares = np.empty((len(bags), self.n_classes_))
@@ -77,7 +80,8 @@ class EM(Aggregative):
             going = abs(p - before).sum(axis=(1, 2)) >= self.tol * self.n_classes_
             if not going.all():
                 shares[moving] = p
-                moving, p, ratios, weights = (one[going] for one in (moving, p, ratios, weights))
+                moving, p = moving[going], p[going]
+                ratios, weights = ratios[going], weights[going]
                 if not len(moving):
                     break
         shares[moving] = p

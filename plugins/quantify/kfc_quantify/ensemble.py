@@ -22,8 +22,8 @@ from kfc_core import (
 from kfc_quantify.aggregative import Aggregative
 from kfc_quantify.bags import Bags
 from kfc_quantify.base import BaseQuantifier, estimate
-from kfc_quantify.generators import PriorShiftBagGenerator
 from kfc_quantify.histograms import histograms
+from kfc_quantify.intervals import KeptRows
 from kfc_quantify.metrics import get_metric
 from kfc_quantify.policies import check_red_size
 from kfc_quantify.policy import (
@@ -47,7 +47,7 @@ def _seeded(estimator: Any, seed: int) -> Any:
     """Return a clone in which every ``random_state`` that was None, at any depth, is ``seed``."""
     copy = fresh_copy(estimator)
     params = copy.get_params() if hasattr(copy, "get_params") else {}
-    unset = [key for key, one in params.items() if key.endswith("random_state") and one is None]
+    unset = [key for key in params if key.endswith("random_state") and params[key] is None]
     return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
 
 
@@ -64,10 +64,12 @@ def _confusion(member: Any, pool: Pool, rows: Array) -> Array:
     if hasattr(member, "confusion_"):
         return member.confusion_
     unseen = ~np.isin(pool.groups, pool.groups[rows])
-    classes = [pool.codes == code for code in range(len(pool.classes))]
-    pure = [np.flatnonzero(own & unseen if (own & unseen).any() else own) for own in classes]
-    n_rows = len(pool.codes)
-    return estimate(member, *Bags.from_indices(pure, n_rows).used(pool.X, n_rows), pool.classes).T
+    pure = []
+    for class_rows in Bags.by_class(pool.codes, len(pool.classes)):
+        out_of_bag = class_rows[unseen[class_rows]]
+        pure.append(out_of_bag if len(out_of_bag) else class_rows)
+    X, bags = Bags.from_indices(pure, len(pool.codes)).compact(pool.X)
+    return estimate(member, X, bags, pool.classes).T
 
 
 class EoQ(BaseQuantifier):
@@ -179,24 +181,22 @@ class EoQ(BaseQuantifier):
     def _fit(self, X: Rows, y: Array, groups: Array | None = None) -> None:
         self._check_params()
         rng = check_random_state(self.random_state)
-        policy_seed, split_seed, train_seed, val_seed, score_seed = rng.randint(
-            _SEEDS, size=5
-        ).tolist()
+        seeds = rng.randint(_SEEDS, size=5).tolist()
+        policy_seed, split_seed, train_seed, val_seed, score_seed = seeds
         self.policy_ = self._make_policy(policy_seed)
         needs = needs_of(self.policy_)
-        if self.n_classes_ > (limit := class_limit(self.policy_) or self.n_classes_):
-            raise ValueError(
-                f"The policy {self.selection_policy!r} handles at most {limit} classes, but y has "
-                f"{self.n_classes_}. Use another, such as 'ptr'."
-            )
-        if isinstance(base := self._innermost(), Aggregative):
-            self._keep_rows(_seeded(base.classifier, score_seed), X, y, groups)
+        base = self._innermost()
+        classifier = _seeded(getattr(base, "classifier", None), score_seed)
+        if isinstance(base, Aggregative) and not self._is_member:
+            self._kept_ = KeptRows(classifier, X, y, groups)
+
         groups = np.arange(len(y)) if groups is None else groups
         pool = Pool(X, encode_votes(y)[0], groups, self.classes_)
         if needs & VALIDATED:
             pool, held_out = pool.split(self.val_split, split_seed)
-            validation = self._draw(held_out, self.n_val_samples or self.n_estimators, val_seed)
-        pool, bags = self._draw(pool, self.n_estimators, train_seed)
+            n_bags = self.n_val_samples or self.n_estimators
+            validation = held_out.draw(self.bag_generator, n_bags, val_seed)
+        pool, bags = pool.draw(self.bag_generator, self.n_estimators, train_seed)
         pool.repair(bags, rng)
 
         seeded = zip(rng.randint(_SEEDS, size=len(bags)).tolist(), bags, strict=True)
@@ -210,10 +210,10 @@ class EoQ(BaseQuantifier):
         if needs & VALIDATED:
             facts |= self._validate(*validation)
         if "confusions" in needs:
-            each = [(one, pool, rows) for one, rows in zip(self.estimators_, bags, strict=True)]
-            facts["confusions"] = np.array(self._run(_confusion, each, "Rating members"))
+            rated = [(self.estimators_[at], pool, rows) for at, rows in enumerate(bags)]
+            facts["confusions"] = np.array(self._run(_confusion, rated, "Rating members"))
         if reads_scores(self.policy_):
-            facts["histograms"] = self._fit_scorer(pool, bags, score_seed)
+            facts["histograms"] = self._fit_scorer(classifier, pool, bags)
         fit_policy(self.policy_, facts)
         self.selected_indices_ = selected_members(self.policy_, self.n_estimators)
         # Extreme bags often give a blind member. That is worth a warning only if all are.
@@ -250,27 +250,30 @@ class EoQ(BaseQuantifier):
         if hasattr(policy, "red_size"):
             policy.red_size = policy.red_size if self.red_size is None else self.red_size
             check_red_size(policy.red_size, self.n_estimators)
+        if self.n_classes_ > (limit := class_limit(policy) or self.n_classes_):
+            raise ValueError(
+                f"The policy {self.selection_policy!r} handles at most {limit} classes, but y has "
+                f"{self.n_classes_}. Use another, such as 'ptr'."
+            )
         return policy
-
-    def _draw(self, pool: Pool, n_bags: int, seed: int) -> tuple[Pool, Bags]:
-        generator = PriorShiftBagGenerator() if self.bag_generator is None else self.bag_generator
-        return pool.draw(generator, n_bags, seed)
 
     def _validate(self, pool: Pool, bags: Bags) -> dict[str, Array]:
         metric, true = get_metric(self.metric), pool.shares(bags)
         P = self._ask(range(self.n_estimators), pool.X, bags, "Scoring members")
-        self.oob_scores_ = scores = np.array([metric(true, one) for one in P.swapaxes(0, 1)])
+        scores = np.array([metric(true, estimates) for estimates in P.swapaxes(0, 1)])
+        self.oob_scores_ = scores
         return {"P": P, "y": true, "errors": scores if metric.lower_is_better else -scores}
 
-    def _fit_scorer(self, pool: Pool, bags: Bags, seed: int) -> Array:
+    def _fit_scorer(self, classifier: Any, pool: Pool, bags: Bags) -> Array:
         """Fit the shared classifier; return the training bags' histograms of out-of-fold scores."""
-        base = self._innermost()
-        classifier, y = _seeded(getattr(base, "classifier", None), seed), pool.classes[pool.codes]
-        self.scorer_ = fit_classifier(classifier, pool.X, y)
-        groups = encode_votes(pool.groups)[0]
-        scores, _ = out_of_fold_scores(
-            classifier, self.scorer_, 5, pool.X, y, groups, verbose=self.verbose, n_jobs=self.n_jobs
+        X, y = pool.X, pool.classes[pool.codes]
+        self.scorer_ = fit_classifier(classifier, X, y)
+        scores, _, rows = out_of_fold_scores(
+            classifier, self.scorer_, X, y, pool.groups, verbose=self.verbose, n_jobs=self.n_jobs
         )
+        if len(rows) < len(y):  # some group is in every fold's training part
+            held_out, scores = scores, read_scores(self.scorer_, X, self.classes_)
+            scores[rows] = held_out
         return histograms(scores[:, 1], bags, N_BINS)
 
     def _estimate(self, X: Rows, bags: Bags) -> Array:

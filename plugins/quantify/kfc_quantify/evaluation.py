@@ -1,5 +1,6 @@
 """Measure quantifiers on many shifted bags."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from kfc_core import (
 )
 from kfc_quantify.base import BaseQuantifier, estimate
 from kfc_quantify.generators import PriorShiftBagGenerator
-from kfc_quantify.metrics import get_metric
+from kfc_quantify.metrics import get_metric, title_of
 from kfc_quantify.pools import Pool
 
 
@@ -52,13 +53,12 @@ class Evaluation:
     def errors(self, metric: Any = "ae") -> pd.DataFrame:
         """Return the metric with a row per bag and a column per quantifier."""
         per_bag = get_metric(metric).per_bag
-        return pd.DataFrame({name: per_bag(self.true, one) for name, one in self.estimates.items()})
+        return pd.DataFrame({name: per_bag(self.true, q) for name, q in self.estimates.items()})
 
     def summary(self, *metrics: Any) -> pd.DataFrame:
         """Return the mean over bags, with a row per quantifier and a column per metric."""
-        found = [get_metric(one) for one in metrics or ("ae", "rae", "kld")]
-        means = [self.errors(one).mean().rename(one.name or type(one).__name__) for one in found]
-        return pd.concat(means, axis=1)
+        found = map(get_metric, metrics or ("ae", "rae", "kld"))
+        return pd.concat([self.errors(m).mean().rename(title_of(m)) for m in found], axis=1)
 
 
 def evaluate(
@@ -118,7 +118,7 @@ def evaluate(
         scaler = StandardScaler(with_mean=not sparse.issparse(X_train))
         scaler.set_output(transform="default").fit(X_train)
         X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)
-    fitted = {name: fresh_copy(one) for name, one in _named(quantifiers).items()}
+    fitted = {name: fresh_copy(given) for name, given in _named(quantifiers).items()}
     for quantifier in fitted.values():
         quantifier.fit(X_train, y[train])
     pool = Pool(X_test, codes[test], test, classes)
@@ -151,12 +151,14 @@ def evaluate_fitted(
 
 
 def _named(quantifiers: Any) -> dict[str, Any]:
-    named = dict(quantifiers) if isinstance(quantifiers, Mapping) else {}
-    if not isinstance(quantifiers, Mapping):
-        kinds: list[str] = []
-        for one in quantifiers if isinstance(quantifiers, Iterable) else [quantifiers]:
-            kinds.append(kind := type(one).__name__)
-            named[f"{kind}_{kinds.count(kind)}" if kind in named else kind] = one
+    if isinstance(quantifiers, Mapping):
+        named = dict(quantifiers)
+    else:
+        named, seen = {}, Counter[str]()
+        for quantifier in quantifiers if isinstance(quantifiers, Iterable) else [quantifiers]:
+            kind = type(quantifier).__name__
+            seen[kind] += 1
+            named[kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"] = quantifier
     if not named:
         raise ValueError("Give one or more quantifiers.")
     return named
@@ -174,10 +176,11 @@ def _measure(
     generator = PriorShiftBagGenerator(bag_size=bag_size) if generator is None else generator
     pool, bags = pool.draw(generator, n_bags, rng.randint(2**31 - 1))
     true = pool.shares(bags)
-    X, bags = bags.used(pool.X, len(pool.codes))
-    for one in fitted.values():
-        if isinstance(one, BaseQuantifier):
-            one._check_fitted()
-            one._count(X)
-    estimates = {name: estimate(one, X, bags, pool.classes) for name, one in fitted.items()}
+    X, bags = bags.compact(pool.X)
+    estimates = {}
+    for name, quantifier in fitted.items():
+        if isinstance(quantifier, BaseQuantifier):
+            quantifier._check_fitted()
+            quantifier._check_table(X)
+        estimates[name] = estimate(quantifier, X, bags, pool.classes)
     return Evaluation(pool.classes, prevalence, true, estimates)

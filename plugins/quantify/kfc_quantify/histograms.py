@@ -2,14 +2,13 @@
 
 import numbers
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from kfc_core import Array
-from kfc_quantify.aggregative import Calibrated
+from kfc_quantify.aggregative import CrossFitted
 from kfc_quantify.bags import Bags
 from kfc_quantify.shares import normalised
 
@@ -28,13 +27,12 @@ def histograms(scores: Array, bags: Bags, n_bins: int) -> Array:
     return bags.shares(inner_edges.searchsorted(scores, side="right"), n_bins)
 
 
-class _HistogramMixture(Calibrated):
+class _HistogramMixture(CrossFitted):
     multiclass: str | None
 
-    @property
     @abstractmethod
-    def _bin_counts(self) -> Sequence[int]:
-        """The numbers of bins to try; the estimate is the median over them."""
+    def _bin_counts(self) -> list[int]:
+        """Return the numbers of bins to try; the estimate is the median over them."""
 
     @abstractmethod
     def _match(self, negative: Array, positive: Array, targets: Array) -> Array:
@@ -49,12 +47,12 @@ class _HistogramMixture(Calibrated):
                 f"{self.n_classes_}. Use KDEyML or PACC, or multiclass='ovr' (one against rest)."
             )
 
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
         self.histograms_: dict[int, list[tuple[Array, Array]]] = {}
         for code in [1] if self.n_classes_ == 2 else range(self.n_classes_):
             others = np.where(np.arange(self.n_classes_) == code, 0, classes.sizes)
-            each = [histograms(scores[:, code], classes, n_bins) for n_bins in self._bin_counts]
-            self.histograms_[code] = [(others / others.sum() @ one, one[code]) for one in each]
+            each = [histograms(scores[:, code], classes, n_bins) for n_bins in self._bin_counts()]
+            self.histograms_[code] = [(others / others.sum() @ bins, bins[code]) for bins in each]
         if all(abs(a - b).max() < 1e-9 for pairs in self.histograms_.values() for a, b in pairs):
             self._caveat_ = (
                 "The classes have identical histograms of scores, so the shares are uniform. "
@@ -131,18 +129,13 @@ class DyS(_HistogramMixture):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.classifier = classifier
+        super().__init__(classifier, rebalance=rebalance, cv=cv, n_jobs=n_jobs, verbose=verbose)
         self.n_bins = n_bins
         self.distance = distance
         self.tol = tol
         self.multiclass = multiclass
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
-    @property
-    def _bin_counts(self) -> Sequence[int]:
+    def _bin_counts(self) -> list[int]:
         return [self.n_bins]
 
     def _check_params(self) -> None:
@@ -155,10 +148,12 @@ class DyS(_HistogramMixture):
     def _match(self, negative: Array, positive: Array, targets: Array) -> Array:
         """Bisect on the derivative: both distances are convex in the share."""
         differ = abs(positive - negative) > 1e-12
-        start, change, targets = negative[differ], (positive - negative)[differ], targets[:, differ]
-        slope, share, step = _SLOPES[self.distance], np.full((len(targets), 1), 0.5), 0.5
+        start, targets = negative[differ], targets[:, differ]
+        change = positive[differ] - start
+        share, step = np.full((len(targets), 1), 0.5), 0.5
         while (step := step / 2) > self.tol / 4:
-            share -= step * np.sign(slope(start + share * change, targets) @ change[:, None])
+            slopes = _SLOPES[self.distance](start + share * change, targets)
+            share -= step * np.sign(slopes @ change[:, None])
         return share[:, 0]
 
 
@@ -203,15 +198,10 @@ class HDy(_HistogramMixture):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.classifier = classifier
+        super().__init__(classifier, rebalance=rebalance, cv=cv, n_jobs=n_jobs, verbose=verbose)
         self.multiclass = multiclass
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
-    @property
-    def _bin_counts(self) -> Sequence[int]:
+    def _bin_counts(self) -> list[int]:
         published = np.arange(10, 111, 10)
         if self._factors_ is None:
             return published.tolist()

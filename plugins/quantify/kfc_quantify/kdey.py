@@ -4,13 +4,12 @@ import numbers
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import logsumexp
 from sklearn.utils import check_random_state, check_scalar
 
-from kfc_core import Array
-from kfc_core.numerics import gaussian_sums, row_blocks, simplex_minimum
-from kfc_quantify.aggregative import Calibrated
+from kfc_core import Array, Rows
+from kfc_core.numerics import distinct_rows, gaussian_sums, row_blocks, simplex_minimum
+from kfc_quantify.aggregative import CrossFitted
 from kfc_quantify.bags import Bags
 from kfc_quantify.densities import Density, check_kernel
 from kfc_quantify.shares import normalised
@@ -23,45 +22,35 @@ MOST_PAIRS = 10**11
 _WIDEST, _RATE, _LEAST_PART = 0.1, 2.5, 0.1
 
 
+def _auto_bandwidth(scores: Array, classes: Bags) -> float:
+    """Narrow the kernel as rows grow. It blurs the classes' scores but not the bag's, which
+    pushes the estimate outward by about (bandwidth / spread)² of its distance from the centre.
+    """
+    variance = classes.means(scores**2).mean(axis=0) - classes.means(scores).mean(axis=0) ** 2
+    part = max(_RATE * len(scores) ** (-1 / (len(classes) + 1)), _LEAST_PART)
+    return min(_WIDEST, part * np.sqrt(max(variance.sum(), 1e-12)))
+
+
 def _merged(scores: Array, bandwidth: float) -> Density:
     """Return the scores' density, with those in one cell of width h/100 merged at their mean.
 
     The first-order error cancels, and two classes then keep a bounded number of points.
     """
-    cells = np.rint(scores * (100 / bandwidth)).astype(np.uint64)
-    mixers = np.random.default_rng(0).integers(2**64, size=scores.shape[1], dtype=np.uint64)
-    codes, keys = pd.factorize(cells @ (mixers | np.uint64(1)))
-    merged = Bags.by_class(codes, len(keys))
+    cells = distinct_rows(np.rint(scores * (100 / bandwidth)))
+    merged = Bags.by_class(cells, cells.max() + 1)
     return Density(merged.means(scores), merged.sizes, bandwidth, "gaussian")
 
 
-class _KDEy(Calibrated):
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bandwidth: float = 0.1,
-        rebalance: bool = True,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.classifier = classifier
-        self.bandwidth = bandwidth
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+class _KDEy(CrossFitted):
+    bandwidth: Any
 
     def _check_params(self) -> None:
         check_kernel(self.bandwidth)
 
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
-        self.bandwidth_ = self._choose_bandwidth(scores, classes)
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
+        auto = self.bandwidth == "auto"
+        self.bandwidth_ = _auto_bandwidth(scores, classes) if auto else self.bandwidth
         self.densities_ = [_merged(scores[rows], self.bandwidth_) for rows in classes]
-
-    def _choose_bandwidth(self, scores: Array, classes: Bags) -> float:
-        return self.bandwidth
 
     def _check_work(self, n_rows: int, n_points: int = 0) -> None:
         n_points = n_points or sum(len(density.points) for density in self.densities_)
@@ -129,26 +118,12 @@ class KDEyML(_KDEy):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.classifier = classifier
+        super().__init__(classifier, rebalance=rebalance, cv=cv, n_jobs=n_jobs, verbose=verbose)
         self.bandwidth = bandwidth
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _check_params(self) -> None:
         if self.bandwidth != "auto":
             super()._check_params()
-
-    def _choose_bandwidth(self, scores: Array, classes: Bags) -> float:
-        """Narrow the kernel as rows grow. It blurs the classes' scores but not the bag's, which
-        pushes the estimate outward by about (bandwidth / spread)² of its distance from the centre.
-        """
-        if self.bandwidth != "auto":
-            return self.bandwidth
-        variance = classes.means(scores**2).mean(axis=0) - classes.means(scores).mean(axis=0) ** 2
-        part = max(_RATE * len(scores) ** (-1 / (self.n_classes_ + 1)), _LEAST_PART)
-        return min(_WIDEST, part * np.sqrt(max(variance.sum(), 1e-12)))
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
         logs = self._log_densities(scores, 1e-12)
@@ -212,24 +187,25 @@ class KDEyHD(_KDEy):
         verbose: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.classifier = classifier
+        super().__init__(classifier, rebalance=rebalance, cv=cv, n_jobs=n_jobs, verbose=verbose)
         self.bandwidth = bandwidth
         self.montecarlo_trials = montecarlo_trials
-        self.rebalance = rebalance
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.verbose = verbose
         self.random_state = random_state
 
     def _check_params(self) -> None:
         super()._check_params()
         trials = self.montecarlo_trials
         check_scalar(trials, "montecarlo_trials", numbers.Integral, min_val=self.n_classes_)
-        self._seed_ = check_random_state(self.random_state).randint(2**31 - 1)
 
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
-        super()._calibrate(scores, classes)
-        rng, count = np.random.default_rng(self._seed_), self.montecarlo_trials // len(classes)
+    def _fit(self, X: Rows, y: Array, groups: Rows = None) -> None:
+        # Kept, so that the refits of a bootstrap draw the same noise.
+        self._seed_ = check_random_state(self.random_state).randint(2**31 - 1)
+        super()._fit(X, y, groups)
+
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
+        super()._fit_scores(scores, classes)
+        rng = np.random.default_rng(self._seed_)
+        count = self.montecarlo_trials // len(classes)
         # Evenly spaced ranks draw every kernel its due number of times, which lowers the variance.
         ranks = (np.arange(count) + rng.random()) / count
         centres = [d.points[np.cumsum(d.weights)[:-1].searchsorted(ranks)] for d in self.densities_]
@@ -251,9 +227,10 @@ class KDEyHD(_KDEy):
 
     def _kernel_means(self, scores: Array, bags: Bags) -> Array:
         """Return each bag's mean kernel at each point, of shape (bags, points)."""
-        scores, bags = bags.used(scores, len(scores))
+        scores, bags = bags.compact(scores)
         gamma = 0.5 / self.densities_[0].bandwidth ** 2
-        if len(bags.rows) > len(scores) * (1 + len(bags) / 50):  # shared rows: one kernel for all
+        # Where bags share rows, compute each kernel once: it costs about 50 multiplications.
+        if len(bags.rows) > len(scores) * (1 + len(bags) / 50):
             weights = bags.weights(len(scores)).toarray().T
             return gaussian_sums(self.points_, scores, weights, gamma).T
         each = [(scores[rows], np.full(len(rows), 1 / len(rows))) for rows in bags]
@@ -295,8 +272,21 @@ class KDEyCS(_KDEy):
     array([1., 0., 0.])
     """
 
-    def _calibrate(self, scores: Array, classes: Bags) -> None:
-        super()._calibrate(scores, classes)
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        bandwidth: float = 0.1,
+        rebalance: bool = True,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(classifier, rebalance=rebalance, cv=cv, n_jobs=n_jobs, verbose=verbose)
+        self.bandwidth = bandwidth
+
+    def _fit_scores(self, scores: Array, classes: Bags) -> None:
+        super()._fit_scores(scores, classes)
         self._check_work(sum(len(density.points) for density in self.densities_))
         self._gram_ = np.array([d.weights @ self._overlaps(d.points) for d in self.densities_])
         self._inverse_ = np.linalg.pinv(self._gram_, rtol=1e-10, hermitian=True)
@@ -304,12 +294,9 @@ class KDEyCS(_KDEy):
     def _overlaps(self, scores: Array) -> Array:
         """Return each row's mean kernel of width h√2 with each class, of shape (rows, classes)."""
         self._check_work(len(scores))
-        return np.column_stack(
-            [
-                gaussian_sums(scores, d.points, d.weights, 0.25 / d.bandwidth**2)
-                for d in self.densities_
-            ]
-        )
+        gamma = 0.25 / self.densities_[0].bandwidth ** 2
+        sums = [gaussian_sums(scores, d.points, d.weights, gamma) for d in self.densities_]
+        return np.column_stack(sums)
 
     def _aggregate(self, scores: Array, bags: Bags) -> Array:
         overlaps = np.maximum(normalised(bags.means(self._overlaps(scores))), 1e-30)

@@ -57,7 +57,8 @@ def _product(model: Any, X: Rows) -> Array:
     """Lay the logits out by class if classes are few, and else by row: reductions run faster."""
     by_class = len(model.coef_) <= 16 and not sparse.issparse(X)
     values = model.coef_ @ X.T if by_class else (X @ model.coef_.T).T
-    return values + model.intercept_[:, None]
+    # In float32, the sums over a large bag would lose the third decimal of its shares.
+    return np.add(values, model.intercept_[:, None], dtype=np.float64)
 
 
 def from_logits(values: Array, *, hard: bool) -> Array:

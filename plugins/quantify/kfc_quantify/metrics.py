@@ -151,3 +151,8 @@ def get_metric(metric: Any) -> QuantificationMetric:
     raise ValueError(
         f"Unknown metric {metric!r}. Use one of {list(_BY_NAME)}, or a QuantificationMetric object."
     )
+
+
+def title_of(metric: QuantificationMetric) -> str:
+    """Return what tables and plots call a metric."""
+    return metric.name or type(metric).__name__

@@ -6,14 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kfc_core import (
-    Array,
-    BaseCombiner,
-    PluginError,
-    PredictionKind,
-    Rows,
-    call_with,
-)
+from kfc_core import Array, BaseCombiner, PluginError, PredictionKind, Rows, call_with
 from kfc_core.numerics import fill_absent
 from kfc_quantify.shares import as_shares
 
@@ -48,8 +41,8 @@ class Shares(PredictionKind):
         if P is not None:
             P = super().prepare(*self.check(P), combiner)
         given = {"P": P, "y": y, **facts}
-        arrays = {key: np.array(one, dtype=float) for key, one in given.items() if one is not None}
-        sizes = {one.shape[axis] for key, one in arrays.items() if (axis := FACTS[key]) is not None}
+        arrays = {key: np.array(fact, float) for key, fact in given.items() if fact is not None}
+        sizes = {arrays[key].shape[axis] for key in arrays if (axis := FACTS[key]) is not None}
         if len(sizes) > 1:
             raise ValueError(f"The facts disagree on the number of members: {sorted(sizes)}.")
         combiner.n_members_ = sizes.pop() if sizes else None
@@ -117,17 +110,14 @@ class BasePolicy(BaseCombiner):
     reads = "shares"
 
 
-def _learner(policy: Any) -> Any:
-    own_fit = type(policy).fit is not BaseCombiner.fit
-    return policy.fit if own_fit else getattr(policy, "_fit", None)
+def _overrides_fit(policy: Any) -> bool:
+    return type(policy).fit is not BaseCombiner.fit
 
 
 def _named_facts(method: Any) -> dict[str, str]:
     """Return the fact that each parameter asks for. As in scikit-learn, P may be called X."""
     parameters = inspect.signature(method).parameters.values()
-    names = [
-        one.name for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
-    ]
+    names = [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     if unknown := [name for name in names if name not in (*FACTS, "X")]:
         raise PluginError(f"{method.__qualname__} asks for {unknown}. Name only {list(FACTS)}.")
     return {name: "P" if name == "X" else name for name in names}
@@ -137,11 +127,13 @@ def needs_of(policy: Any) -> set[str]:
     """Return the facts that a policy learns from."""
     if not isinstance(policy, BaseCombiner):
         raise TypeError(f"A policy subclasses kfc_quantify.BasePolicy, got {policy!r}.")
-    if (method := _learner(policy)) is None:
+    if _overrides_fit(policy):
+        return set(_named_facts(policy.fit).values())
+    if not hasattr(policy, "_fit"):
         return set()
-    if type(policy).fit is BaseCombiner.fit and not isinstance(policy, BasePolicy):
+    if not isinstance(policy, BasePolicy):
         raise PluginError(f"{type(policy).__name__} learns: subclass kfc_quantify.BasePolicy.")
-    return set(_named_facts(method).values())
+    return set(_named_facts(policy._fit).values())
 
 
 def reads_scores(policy: Any) -> bool:
@@ -156,10 +148,10 @@ def class_limit(policy: Any) -> int | None:
 
 def fit_policy(policy: Any, facts: Mapping[str, Array]) -> None:
     """Fit a policy in place, on those facts that it asks for."""
-    if type(policy).fit is BaseCombiner.fit and isinstance(policy, BasePolicy):
-        policy.fit(**facts)
-    elif _learner(policy) is not None:
+    if _overrides_fit(policy):
         policy.fit(**{name: facts[fact] for name, fact in _named_facts(policy.fit).items()})
+    elif isinstance(policy, BasePolicy):
+        policy.fit(**facts)
 
 
 def selected_members(policy: Any, n_members: int) -> Array:

@@ -1,4 +1,4 @@
-"""An ensemble's rows: split off validation rows, draw bags as positions, and repair them."""
+"""Labelled rows: split off validation rows, draw bags as positions, and repair them."""
 
 import numbers
 from dataclasses import dataclass
@@ -9,10 +9,9 @@ from sklearn.utils import check_scalar
 
 from kfc_core import Array, Rows, as_labels, encode_votes, fresh_copy, make_folds, take_rows
 from kfc_core.numerics import distinct_rows
-from kfc_quantify.bags import Bags
-from kfc_quantify.generators import BaseBagGenerator
+from kfc_quantify.bags import Bags, stack_rows
+from kfc_quantify.generators import BaseBagGenerator, PriorShiftBagGenerator
 from kfc_quantify.scores import group_strata
-from kfc_quantify.tables import stack_rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Pool:
 
     def draw(self, generator: Any, n_bags: int, seed: int) -> tuple["Pool", Bags]:
         """Return bags from a clone of the generator, and the pool that they are positions in."""
-        generator = fresh_copy(generator)
+        generator = PriorShiftBagGenerator() if generator is None else fresh_copy(generator)
         generator.n_bags, generator.random_state = n_bags, seed
         y = self.classes[self.codes]
         if type(generator).generate is BaseBagGenerator.generate:
@@ -58,7 +57,7 @@ class Pool:
             raise ValueError(f"{type(generator).__name__} gave {len(tables)} of {n_bags} bags.")
         X = stack_rows([self.X, *tables])
         codes = encode_votes(np.concatenate([y, *map(as_labels, labels)]), self.classes)[0]
-        bags = Bags.consecutive([len(one) for one in labels])
+        bags = Bags.consecutive([len(part) for part in labels])
         values = distinct_rows(X)
         groups = int(self.groups.max()) + 1 + np.arange(len(values))
         groups[values[: len(y)]] = self.groups

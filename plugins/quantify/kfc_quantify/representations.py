@@ -96,9 +96,10 @@ class BaseRepresentation(Estimator, ABC):
         """Yield each class's rows and their weights."""
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         for label in self.classes_.tolist():
-            if not weights[own := y == label].any():
+            rows = y == label
+            if not weights[rows].any():
                 raise ValueError(f"The class {label!r} is empty: it has no row of positive weight.")
-            yield X[own], weights[own]
+            yield X[rows], weights[rows]
 
 
 class HistogramRepresentation(BaseRepresentation):
@@ -137,7 +138,7 @@ class HistogramRepresentation(BaseRepresentation):
 
     def _fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> None:
         self.n_features_in_ = X.shape[1]
-        each = [self._histograms(*own) for own in self._by_class(X, y, sample_weight)]
+        each = [self._histograms(*part) for part in self._by_class(X, y, sample_weight)]
         self.class_representations_ = np.array(each)
 
     def transform(self, X: Rows) -> Array:
@@ -201,8 +202,8 @@ class KDERepresentation(BaseRepresentation):
     def _fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> None:
         check_kernel(self.bandwidth, self.kernel)
         self.class_representations_ = [
-            Density(*own, self.bandwidth, self.kernel)
-            for own in self._by_class(X, y, sample_weight)
+            Density(points, weights, self.bandwidth, self.kernel)
+            for points, weights in self._by_class(X, y, sample_weight)
         ]
 
     def transform(self, X: Rows) -> Array:

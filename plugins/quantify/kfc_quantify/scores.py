@@ -32,11 +32,10 @@ def read_scores(model: Any, X: Rows, classes: Array, *, hard: bool = False) -> A
     values = logits(model, X)
     if values is not None and len(model.classes_) == len(classes):
         return from_logits(values, hard=hard)
-    scores = (
-        encode_votes(np.ravel(model.predict(X)), classes)[0]
-        if hard
-        else aligned_proba(model, X, classes)
-    )
+    if hard:
+        scores = encode_votes(np.ravel(model.predict(X)), classes)[0]
+    else:
+        scores = aligned_proba(model, X, classes)
     if not scores.min() >= 0:
         raise ValueError(f"{type(model).__name__} gave a missing label or probability (NaN).")
     return scores
@@ -45,40 +44,40 @@ def read_scores(model: Any, X: Rows, classes: Array, *, hard: bool = False) -> A
 def out_of_fold_scores(
     classifier: Any,
     fitted: Any,
-    cv: Any,
     X: Rows,
     y: Array,
     groups: Rows,
     *,
+    cv: Any = 5,
     hard: bool = False,
     verbose: bool = False,
     n_jobs: int | None = None,
-) -> tuple[Array, Array]:
-    """Return held-out scores of the training rows, in row order, and those rows' class codes.
+) -> tuple[Array, Array, Array]:
+    """Return held-out scores of the training rows, in row order, with their codes and positions.
 
-    With a number of folds, a class that no fold can leave out is scored by ``fitted``, the model
-    of all rows. With a splitter, rows that it never tests are left out.
+    Rows that no fold tests are left out. But with a number of folds, a class that none can test is
+    scored by ``fitted``, the model of all rows.
     """
     codes, classes = encode_votes(y)
-    tests, parts = [], []
-    if isinstance(cv, numbers.Integral) and int(cv) >= 2:
-        folds = _fold_numbers(int(cv), codes, groups)
-        masks = [folds == fold for fold in np.unique(folds[folds >= 0])]
-        splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-        if len(kept := np.flatnonzero(folds < 0)):
-            tests.append(kept)
-            parts.append(read_scores(fitted, take_rows(X, kept), classes, hard=hard))
+    by_number = isinstance(cv, numbers.Integral) and int(cv) >= 2
+    if by_number:
+        splits = _unshuffled_splits(cv, codes, groups)
     else:
         splits = make_folds(cv, X, y, groups, stratify=True, random_state=0).splits
     jobs = [(classifier, X, y, train, test, classes, hard) for train, test in splits]
-    parts += run_jobs(
-        _score_fold, jobs, n_jobs=n_jobs, progress="Fitting folds" if verbose else None
-    )
-    rows = np.concatenate([*tests, *(test for _, test in splits)])
-    if not (counts := np.bincount(codes[rows], minlength=len(classes))).all():
-        raise ValueError(f"cv tests no row of the class {classes.tolist()[counts.argmin()]!r}.")
+    progress = "Fitting folds" if verbose else None
+    parts = run_jobs(_score_fold, jobs, n_jobs=n_jobs, progress=progress)
+
+    rows = np.concatenate([np.arange(0), *(test for _, test in splits)])
+    untested = np.bincount(codes[rows], minlength=len(classes)) == 0
+    if untested.any():
+        if not by_number:
+            raise ValueError(f"cv tests no row of the class {classes[untested].tolist()[0]!r}.")
+        in_sample = np.flatnonzero(untested[codes])
+        parts.append(read_scores(fitted, take_rows(X, in_sample), classes, hard=hard))
+        rows = np.concatenate([rows, in_sample])
     order = np.argsort(rows)
-    return np.concatenate(parts)[order], codes[rows[order]]
+    return np.concatenate(parts)[order], codes[rows[order]], rows[order]
 
 
 def _score_fold(
@@ -100,13 +99,24 @@ def group_strata(codes: Array, groups: Array) -> Array:
     return codes[order[np.unique(groups[order], return_index=True)[1]]]
 
 
-def _fold_numbers(n_folds: int, codes: Array, groups: Array | None) -> Array:
-    """Return each row's unshuffled stratified fold, or -1 if every fold must train on it."""
-    strata = codes if groups is None else group_strata(codes, groups)
+def _unshuffled_splits(n_folds: int, codes: Array, groups: Rows) -> list[tuple[Array, Array]]:
+    """Return stratified splits that keep each group whole, and train on every class."""
+    if groups is None:
+        groups, strata = np.arange(len(codes)), codes
+    else:
+        groups = np.unique(groups, return_inverse=True)[1]
+        strata = group_strata(codes, groups)
     sizes = np.bincount(strata)
-    folds = np.full(len(strata), -1)
-    if len(free := np.flatnonzero(sizes[strata] > 1)):
-        splitter = StratifiedKFold(min(n_folds, int(sizes[sizes > 1].min())))
-        for fold, (_, test) in enumerate(splitter.split(free, strata[free])):
-            folds[free[test]] = fold
-    return folds if groups is None else folds[groups]
+    n_folds = int(sizes[sizes > 1].min(initial=n_folds))
+    folds = n_folds + strata.astype(np.intp)  # a group alone in its stratum is a fold by itself
+    if len(dealt := np.flatnonzero(sizes[strata] > 1)):
+        for fold, (_, test) in enumerate(StratifiedKFold(n_folds).split(dealt, strata[dealt])):
+            folds[dealt[test]] = fold
+    # A class that lies wholly in one fold cannot be left out, so its groups are never tested.
+    occurs = np.zeros((int(codes.max()) + 1, folds.max() + 1), dtype=bool)
+    occurs[codes, folds[groups]] = True
+    confined = occurs.sum(axis=1) == 1
+    folds[groups[confined[codes]]] = -1
+    folds = folds[groups]
+    tests = [folds == fold for fold in np.flatnonzero(np.bincount(folds[folds >= 0]))]
+    return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]

@@ -28,10 +28,9 @@ def convex_minima(
         if not (going := gap > 1e-10).all():
             if not going.any():
                 break
-            unsolved, p, dual, gradient, hessian, gap, *rest = (
-                one[going] for one in (unsolved, p, dual, gradient, hessian, gap, *data)
-            )
-            data = tuple(rest)
+            unsolved, p, dual = unsolved[going], p[going], dual[going]
+            gradient, hessian, gap = gradient[going], hessian[going], gap[going]
+            data = tuple(array[going] for array in data)
         # Newton's step towards p·dual = barrier, with the step summing to 0.
         barrier = np.minimum(gap, 1)[:, None] * 0.05 / n_classes
         curvature = dual / p

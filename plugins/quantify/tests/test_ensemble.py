@@ -42,7 +42,7 @@ class OwnGenerate(kq.BaseBagGenerator):
 
 
 def members(model):
-    return np.array([one.predict(BAG) for one in model.estimators_])
+    return np.array([member.predict(BAG) for member in model.estimators_])
 
 
 @pytest.mark.parametrize(("policy", "pool"), [("average", np.mean), ("median", np.median)])
@@ -74,18 +74,24 @@ def test_ds():
 
     model = EoQ(CC, 8, Recorded(), "ds", red_size=3, random_state=0).fit(X, y)
     scores = cross_val_predict(GaussianNB(), X, y, method="predict_proba")
-    own = roots(GaussianNB().fit(X, y).predict_proba(BAG))
-    nearest = np.argsort([np.sum((roots(scores[rows]) - own) ** 2) for rows in drawn])
+    new = roots(GaussianNB().fit(X, y).predict_proba(BAG))
+    nearest = np.argsort([np.sum((roots(scores[rows]) - new) ** 2) for rows in drawn])
     assert_allclose(model.predict(BAG), members(model)[nearest[:3]].mean(axis=0))
     with pytest.raises(ValueError, match=r"'ds' handles at most 2 classes"):
         model.fit(*load_iris(return_X_y=True))
+
+
+def test_ds_scores_a_group_that_no_fold_can_leave_out():
+    groups = np.where(y == 0, 0, np.arange(len(y)) % 5)
+    model = EoQ(CC, 4, selection_policy="ds", red_size=2, random_state=0).fit(X, y, groups)
+    assert_allclose(model.policy_.histograms_.sum(axis=1), np.ones(4))
 
 
 @pytest.mark.filterwarnings("ignore:The confusion matrix is singular")
 def test_reliability_weights_acc_by_tpr_minus_fpr_squared():
     model = EoQ(kq.ACC(GaussianNB(), cv=2), 5, selection_policy="reliability", random_state=1)
     model.fit(X, y)
-    weights = [(one.confusion_[1, 1] - one.confusion_[1, 0]) ** 2 for one in model.estimators_]
+    weights = [np.diff(member.confusion_[1])[0] ** 2 for member in model.estimators_]
     assert_allclose(model.predict(BAG), np.average(members(model), axis=0, weights=weights))
 
 
@@ -217,7 +223,7 @@ def test_it_warns_only_if_every_member_is_blind():
     with pytest.warns(UserWarning, match="In every member"):
         assert_allclose(model.predict(BAG), [0.5, 0.5])
     model = EoQ(kq.ACC(cv=2), 12, kq.PriorShiftBagGenerator(bag_size=12), random_state=0).fit(X, y)
-    assert min(abs(np.linalg.det(one.confusion_)) for one in model.estimators_) == 0
+    assert min(abs(np.linalg.det(member.confusion_)) for member in model.estimators_) == 0
     model.predict(BAG)
 
 

@@ -18,7 +18,7 @@ def test_bags_are_rows_of_the_table_with_the_recorded_shares(kind):
     for (rows, labels), shares in zip(bags, generator.sampled_prevalences_, strict=True):
         assert len(rows) == 60
         assert_array_equal(y[rows[0].astype(int)], labels)
-        assert_allclose([(labels == one).mean() for one in "abc"], shares)
+        assert_allclose([(labels == label).mean() for label in "abc"], shares)
     assert_array_equal(clone(generator).indices(X, y), [rows[0] for rows, _ in bags])
 
 

@@ -67,7 +67,7 @@ def test_adjusted_counts(seed, n_classes, hard):
     S, y, Q = sample(seed, n_classes)
     found = (kq.ACC if hard else kq.PACC)(Echo(), cv=2).fit(S, y).predict(Q)
     if hard:
-        S, Q = (np.eye(n_classes)[one.argmax(axis=1)] for one in (S, Q))
+        S, Q = (np.eye(n_classes)[part.argmax(axis=1)] for part in (S, Q))
     M = np.array([S[y == c].mean(axis=0) for c in range(n_classes)]).T
     assert_minimal(lambda p: np.sum((M @ p - Q.mean(axis=0)) ** 2), found, 1e-10)
 
@@ -86,7 +86,8 @@ def test_em(seed, n_classes):
 
 def mixture_distance(S, y, Q, n_bins, distance="hellinger"):
     h0, h1, t = (
-        np.histogram(one[:, 1], n_bins, (0, 1))[0] / len(one) for one in (S[y == 0], S[y == 1], Q)
+        np.histogram(part[:, 1], n_bins, (0, 1))[0] / len(part)
+        for part in (S[y == 0], S[y == 1], Q)
     )
 
     def loss(alpha):
@@ -111,7 +112,7 @@ def test_hdy_with_scores_on_the_edges_of_bins(seed):
     S, y, Q = sample(seed, 2)
     S, Q, grid = S.round(1), Q.round(1), np.linspace(0, 1, 101)
     losses = [mixture_distance(S, y, Q, n_bins)(grid) for n_bins in range(10, 111, 10)]
-    expected = np.median([grid[one <= one.min() + 1e-13].mean() for one in losses])
+    expected = np.median([grid[loss <= loss.min() + 1e-13].mean() for loss in losses])
     assert kq.HDy(Echo(), cv=2).fit(S, y).predict(Q)[1] == pytest.approx(expected)
 
 
@@ -120,7 +121,7 @@ def test_one_against_rest_is_the_binary_method_renormalised(method):
     S, y, Q = sample(1, 3)
     each = []
     for c in range(3):
-        train, bag = (np.column_stack([1 - one[:, c], one[:, c]]) for one in (S, Q))
+        train, bag = (np.column_stack([1 - part[:, c], part[:, c]]) for part in (S, Q))
         each.append(method(Echo()).fit(train, y == c).predict(bag)[1])
     assert_allclose(method(Echo(), multiclass="ovr").fit(S, y).predict(Q), each / np.sum(each))
 
@@ -149,8 +150,8 @@ def test_kdey_hd(seed, n_classes, h):
 def test_kdey_cs(seed, n_classes, h):
     S, y, Q = sample(seed, n_classes)
     parts = [S[y == c] for c in range(n_classes)]
-    a = np.array([kernel(one, Q, h * 2**0.5).mean() for one in parts])
-    B = np.array([[kernel(one, other, h * 2**0.5).mean() for one in parts] for other in parts])
+    a = np.array([kernel(part, Q, h * 2**0.5).mean() for part in parts])
+    B = np.array([[kernel(part, other, h * 2**0.5).mean() for part in parts] for other in parts])
     found = kq.KDEyCS(Echo(), bandwidth=h, cv=2).fit(S, y).predict(Q)
     assert_minimal(lambda p: np.log(p @ B @ p) / 2 - np.log(a @ p), found)
 

@@ -85,7 +85,7 @@ def test_a_third_partys_policy_by_name(add_plugin):  # noqa: F811
     )
     model = kq.EoQ(kq.CC(GaussianNB()), 4, selection_policy="inverse_error", random_state=0)
     model.set_params(selection_policy__power=2.0).fit(X, y)
-    each = [one.predict(X[40:]) for one in model.estimators_]
+    each = [member.predict(X[40:]) for member in model.estimators_]
     weights = (model.oob_scores_ + 1e-3) ** -2
     assert_allclose(model.predict(X[40:]), np.average(each, axis=0, weights=weights))
     with pytest.raises(PluginError, match="power must be"):
@@ -110,7 +110,7 @@ class OwnFit(Largest):
 @pytest.mark.parametrize("policy", [Largest(), OwnFit()], ids=repr)
 def test_a_plain_combiner_serves(policy):
     model = kq.EoQ(kq.CC(GaussianNB()), 3, selection_policy=policy, random_state=0).fit(X, y)
-    largest = np.max([one.predict(X) for one in model.estimators_], axis=0)
+    largest = np.max([member.predict(X) for member in model.estimators_], axis=0)
     assert_allclose(model.predict(X), largest / largest.sum())
 
 

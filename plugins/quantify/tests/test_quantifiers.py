@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -32,7 +35,7 @@ ALL += [kind(cv=2) for kind in (kq.ACC, kq.PACC, kq.DyS, kq.HDy, kq.KDEyML, kq.K
 ALL += [kq.KDEyHD(montecarlo_trials=300, cv=2, random_state=0), kq.EoQ(kq.EM(), 3, random_state=0)]
 
 
-@pytest.fixture(scope="module", params=ALL, ids=lambda one: type(one).__name__)
+@pytest.fixture(scope="module", params=ALL, ids=lambda model: type(model).__name__)
 def model(request):
     return clone(request.param).fit(X, y)
 
@@ -62,11 +65,11 @@ def test_attributes_clone_pickle_and_labels(model):
 
 def test_set_params_reaches_the_classifier(model):
     prefix = "base_quantifier__" if isinstance(model, kq.EoQ) else ""
-    given = LogisticRegression()
-    copy = clone(model).set_params(**{f"{prefix}classifier": given})
+    original = LogisticRegression()
+    copy = clone(model).set_params(**{f"{prefix}classifier": original})
     copy.set_params(**{f"{prefix}classifier__tol": 0.002}).fit(X, y)
     assert getattr(copy, "estimators_", [copy])[0].classifier_.tol == 0.002
-    assert not hasattr(given, "coef_")
+    assert not hasattr(original, "coef_")
 
 
 def test_interval_holds_the_estimate_and_repeats(model):
@@ -109,6 +112,7 @@ def test_interval_of_a_huge_bag_keeps_the_training_error():
         (lambda q: q.fit(X, np.where(y, "a", None)), "missing label"),
         (lambda q: q.fit(X, y[:5]), "inconsistent"),
         (lambda q: q.fit(X, y, groups=[1, 2]), "groups needs"),
+        (lambda q: q.fit(X, y, groups=["a"] * len(y)), "a single group"),
     ],
 )
 def test_bad_input_names_its_cause_and_leaves_the_model(call, message):
@@ -147,7 +151,7 @@ def test_logistic_shortcut_equals_scikit_learn(data):
     assert_allclose(hard, np.bincount(plain.predict(bag)) / 100)
     raw = data[0] * 1e3 + 1e5
     scaled = make_pipeline(StandardScaler(), LogisticRegression())
-    default, explicit = (kq.PCC(one).fit(raw, data[1]).predict(raw[20:]) for one in (None, scaled))
+    default, explicit = (kq.PCC(clf).fit(raw, data[1]).predict(raw[20:]) for clf in (None, scaled))
     assert_allclose(default, explicit)
 
 
@@ -163,6 +167,51 @@ def test_a_one_row_class_costs_the_others_nothing():
     model = kq.ACC(DecisionTreeClassifier(random_state=0)).fit(rng.random((201, 2)), labels)
     assert model.confusion_[2, 2] == 1
     assert model.confusion_[0, 0] < 0.7  # in sample, the tree would be perfect
+
+
+@given(st.integers(0, 10**6))
+def test_a_row_is_scored_in_sample_only_if_no_fold_can_test_its_class(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(range(4), 15)
+    mixes = rng.dirichlet([0.3] * 3, 4)  # so that groups often lack a class
+    labels = np.concatenate([rng.choice(3, 15, p=mix) for mix in mixes])
+    assume(len(set(labels)) == 3)
+
+    class Witness(DummyClassifier):
+        """Says 1 of a row whose group it was fitted on, and else 0."""
+
+        def fit(self, X, y):
+            assert len(set(y)) == 3
+            self.groups_ = X[:, 0]
+            return super().fit(X, y)
+
+        def predict(self, X):
+            return np.isin(X[:, 0], self.groups_).astype(int)
+
+    model = kq.ACC(Witness(), rebalance=False).fit(groups[:, None], labels, groups)
+    assert set(model.confusion_[1]) <= {0, 1}
+
+
+def test_a_group_of_one_class_is_held_out_like_the_others():
+    rng = np.random.default_rng(0)
+    labels = np.append(rng.integers(2, size=400), np.zeros(400, int))
+    groups = np.append(np.arange(400) % 4, np.full(400, 4))
+    model = kq.ACC(DecisionTreeClassifier(random_state=0))
+    confusion = model.fit(rng.random((800, 2)), labels, groups).confusion_
+    assert len(model.oof_scores_) == 800
+    assert confusion[0, 0] < 0.7  # the tree is perfect on the rows that it has seen
+
+
+def test_a_large_float32_bag_is_summed_exactly():
+    rows, labels = scale(IRIS[0]).astype(np.float32), IRIS[1]
+    model = kq.PCC(LogisticRegression()).fit(rows, labels)
+    assert_allclose(model.predict(np.tile(rows, (2000, 1))), model.predict(rows), atol=1e-7)
+
+
+def test_polars_bags_may_differ_in_dtype():
+    frame = pl.DataFrame(X.round(), schema=["a", "b", "c"])
+    shares = kq.PCC().fit(frame, y).predict_many([frame, frame.cast(pl.Int64)])
+    assert_allclose(shares[0], shares[1])
 
 
 def test_a_table_with_text_and_missing_values():

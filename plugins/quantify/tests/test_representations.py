@@ -30,8 +30,8 @@ def test_weights_equal_repeated_rows_and_scikit_learn(kernel):
     fitted = KDERepresentation(1.5, kernel).fit(X, y, sample_weight=weights)
     repeated = [KernelDensity(bandwidth=1.5, kernel=kernel) for _ in range(2)]
     expected = [
-        np.exp(one.fit(np.repeat(X[y == c], weights[y == c], axis=0)).score_samples(X))
-        for c, one in enumerate(repeated)
+        np.exp(kde.fit(np.repeat(X[y == c], weights[y == c], axis=0)).score_samples(X))
+        for c, kde in enumerate(repeated)
     ]
     assert_allclose(pickle.loads(pickle.dumps(fitted)).class_likelihoods(X), expected, atol=1e-12)
 
