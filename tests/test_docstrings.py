@@ -6,6 +6,7 @@ import re
 from typing import Protocol
 
 import pytest
+from kfc_quantify import BasePolicy
 from sitegen import reference
 
 import kfc_core
@@ -37,6 +38,8 @@ def test_a_class_describes_its_parameters_and_has_an_example(cls):
     if "fields are those of `CombinerSpec`" not in cls.__doc__:
         assert not {name for name in takes - names if not name.startswith("_")}
     # What users fit or subclass. Records, protocols, results and small values need neither.
+    if BasePolicy in cls.__mro__[1:]:  # users name a policy to EoQ, and never call it
+        return
     if kfc_core.BaseTieBreaker in cls.__bases__:  # users name a tie rule, and never call it
         return
     if (hasattr(cls, "fit") or inspect.isabstract(cls)) and Protocol not in cls.__bases__:

@@ -22,36 +22,14 @@ def check_red_size(red_size: Any, n_members: int) -> None:
 
 
 class AveragePolicy(BasePolicy):
-    """The mean of all members.
-
-    See Also
-    --------
-    EoQ : Takes it as "average", and cites the paper.
-
-    Examples
-    --------
-    >>> from kfc_quantify import AveragePolicy
-    >>> AveragePolicy().predict([[[0.1, 0.9], [0.3, 0.7], [0.8, 0.2]]])
-    array([[0.4, 0.6]])
-    """
+    """The mean of all members: ``EoQ(..., selection_policy="average")``."""
 
     def combine(self, P: Array) -> Array:
         return P.mean(axis=1)
 
 
 class MedianPolicy(BasePolicy):
-    """Each class's median over the members, renormalised. A few poor members do not move it.
-
-    See Also
-    --------
-    EoQ : Takes it as "median".
-
-    Examples
-    --------
-    >>> from kfc_quantify import MedianPolicy
-    >>> MedianPolicy().predict([[[0.1, 0.9], [0.3, 0.7], [0.8, 0.2]]])
-    array([[0.3, 0.7]])
-    """
+    """Each class's median over the members, renormalised: ``selection_policy="median"``."""
 
     handles_absent = True
 
@@ -85,22 +63,14 @@ class _Selecting(BasePolicy):
 class PerformancePolicy(_Selecting):
     """Keep only the members with the least error on validation bags, as ``selected_``.
 
+    Use it as ``EoQ(..., selection_policy="performance", red_size=10)``.
+
     Parameters
     ----------
     red_size : int
         The number of members to keep.
     aggregate : {"mean", "median"}, default="mean"
         How the kept members' estimates are pooled.
-
-    See Also
-    --------
-    EoQ : Takes it as "performance", and cites the paper.
-
-    Examples
-    --------
-    >>> from kfc_quantify import PerformancePolicy
-    >>> PerformancePolicy(red_size=2).fit(errors=[0.3, 0.1, 0.2]).selected_
-    array([1, 2])
     """
 
     def _fit(self, errors: Array) -> None:
@@ -114,21 +84,12 @@ class PerformancePolicy(_Selecting):
 class PtrPolicy(_Selecting):
     """For each bag, the members whose training shares are nearest to the mean estimate.
 
+    Use it as ``EoQ(..., selection_policy="ptr", red_size=10)``.
+
     Parameters
     ----------
     red_size, aggregate
         As in `PerformancePolicy`.
-
-    See Also
-    --------
-    EoQ : Takes it as "ptr", and cites the paper.
-
-    Examples
-    --------
-    >>> from kfc_quantify import PtrPolicy
-    >>> policy = PtrPolicy(red_size=1).fit(train_prevalences=[[0.9, 0.1], [0.2, 0.8]])
-    >>> policy.predict([[[0.5, 0.5], [0.3, 0.7]]])
-    array([[0.3, 0.7]])
     """
 
     def _fit(self, train_prevalences: Array) -> None:
@@ -140,23 +101,14 @@ class PtrPolicy(_Selecting):
 
 
 class DsPolicy(_Selecting):
-    """For each bag, the members whose training scores are nearest to its own; for two classes.
+    """For each bag, the members whose training scores are nearest to its own (Hellinger).
+
+    Use it as ``EoQ(..., selection_policy="ds", red_size=10)``. It needs two classes.
 
     Parameters
     ----------
     red_size, aggregate
         As in `PerformancePolicy`.
-
-    See Also
-    --------
-    EoQ : Takes it as "ds", and cites the paper.
-
-    Examples
-    --------
-    >>> from kfc_quantify import DsPolicy
-    >>> policy = DsPolicy(red_size=1).fit(histograms=[[0.9, 0.1], [0.2, 0.8]])
-    >>> policy.predict([[[0.5, 0.5], [0.3, 0.7]]], inputs=[[0.1, 0.9]])
-    array([[0.3, 0.7]])
     """
 
     def _fit(self, histograms: Array) -> None:
@@ -173,22 +125,13 @@ class ReliabilityPolicy(BasePolicy):
     """Weight each member by how little its confusion matrix magnifies noise.
 
     The weight is the harmonic mean of the matrix's squared singular values, over changes of shares
-    that sum to 0. For two classes that is (tpr - fpr)².
+    that sum to 0. For two classes that is (tpr - fpr)². Use it as
+    ``EoQ(..., selection_policy="reliability")``.
 
     Attributes
     ----------
     weights_ : array of shape (members,)
         The members' weights. Those of positive weight are ``selected_``.
-
-    See Also
-    --------
-    EoQ : Takes it as "reliability".
-
-    Examples
-    --------
-    >>> from kfc_quantify import ReliabilityPolicy
-    >>> ReliabilityPolicy().fit(confusions=[[[1, 0], [0, 1]], [[1, 0.5], [0, 0.5]]]).weights_
-    array([0.8, 0.2])
     """
 
     handles_absent = True

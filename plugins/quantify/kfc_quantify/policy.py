@@ -73,23 +73,12 @@ class BasePolicy(BaseCombiner):
     """Combines the estimates of an ensemble's members: (bags, members, classes) to (bags, classes).
 
     Write ``combine(P)``; its result is renormalised. If it also takes ``inputs``, it gets each
-    bag's histogram of scores, (bags, 8). To learn, write ``_fit`` and name in its signature only
-    what you need, since only that is computed:
+    bag's histogram of scores, (bags, 8). To learn, write ``_fit``, and name in its signature the
+    facts that you need: ``train_prevalences``, ``confusions``, ``histograms``, ``errors``, ``P`` or
+    ``y``. Only those are computed. The guide to class shares describes each.
 
-    ``train_prevalences`` : (members, classes)
-        The class shares of each member's training bag.
-    ``confusions`` : (members, classes, classes)
-        Entry (m, i, j) is how much of class j member m counts as i, on held-out rows.
-    ``histograms`` : (members, 8)
-        Each training bag's histogram of scores, from one shared classifier. Two classes only.
-    ``errors`` : (members,)
-        The mean validation error; lower is better, whatever the metric.
-    ``P``, ``y`` : (bags, members, classes), (bags, classes)
-        The estimates and true shares of the validation bags.
-
-    The last three make the members train on ``1 - val_split`` of the rows. A ``_fit`` that sets
-    ``selected_``, an ascending array of members, discards the others: they are never asked to
-    predict, and ``combine`` gets only the selected.
+    A ``_fit`` that sets ``selected_``, an ascending array of members, discards the others: they are
+    never asked to predict, and ``combine`` gets only the selected.
 
     See Also
     --------
