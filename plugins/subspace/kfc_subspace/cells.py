@@ -35,20 +35,26 @@ class Cells:
     def __init__(self, X: Array, y: Array, weights: Array, n_classes: int, rule: Rule) -> None:
         self.rule = rule
         self.points, index = distinct(X)
-        size = len(self.points) * n_classes
-        self.totals: Array = np.bincount(index * n_classes + y, weights, size).reshape(
-            -1, n_classes
-        )
-        self.mass = np.bincount(index, weights)
-        self._rows, self._search = (index, y, weights), self._make_search()
+        totals = np.bincount(index * n_classes + y, weights, len(self.points) * n_classes)
+        self.totals: Array = totals.reshape(-1, n_classes)
+        self._rows = index, y, weights
+        self._prepare()
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain arrays only: the search is rebuilt, whatever scipy is installed by then.
-        return {name: vars(self)[name] for name in ("rule", "points", "totals", "mass")}
+        return {"rule": self.rule, "points": self.points, "totals": self.totals}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._search = self._make_search()
+        self.rule, self.points, self.totals = state["rule"], state["points"], state["totals"]
+        self._prepare()
+
+    def _prepare(self) -> None:
+        self._weights = np.einsum("nc->n", self.totals)
+        self._search: MinkowskiSearch | MetricSearch
+        if exponent := self.rule.exponent:
+            self._search = MinkowskiSearch(self.points, exponent)
+        else:
+            self._search = MetricSearch(self.points, self.rule.metric)
 
     def votes(self, X: Array) -> Array:
         """Return the class shares for new rows, (rows, classes)."""
@@ -61,74 +67,73 @@ class Cells:
         cell, y, weights = self._rows
         # Rows that leave the same weight behind in the same cell have the same neighbours.
         if weights.min() == weights.max():
-            own, index = np.arange(len(self.mass)), cell
-            left = self.mass - weights[0]
+            home, index = np.arange(len(self._weights)), cell
+            remaining = self._weights - weights[0]
         else:
-            own, index = cell, np.arange(len(cell))
-            left = self.mass[cell] - weights
-        others, own_share = np.zeros((len(own), self.totals.shape[1])), np.ones(len(own))
+            home, index = cell, np.arange(len(cell))
+            remaining = self._weights[cell] - weights
+        others, home_share = np.zeros((len(home), self.totals.shape[1])), np.ones(len(home))
         # A cell that still holds k rows needs no search, unless others can be at distance 0 too.
-        short = np.flatnonzero(left < (self.rule.k if self.rule.exponent else np.inf))
-        queries = self.points.take(own[short], axis=0)
-        others[short], own_share[short] = self._gather(queries, own[short], left[short])
+        short = np.flatnonzero(remaining < (self.rule.k if self.rule.exponent else np.inf))
+        queries = self.points.take(home[short], axis=0)
+        others[short], home_share[short] = self._gather(queries, home[short], remaining[short])
         totals = self.totals.take(cell, axis=0)
         totals[np.arange(len(y)), y] -= weights
-        totals *= own_share.take(index)[:, None]
+        totals *= home_share.take(index)[:, None]
         totals += others.take(index, axis=0)
         return _normalised(totals)
 
-    def _make_search(self) -> MinkowskiSearch | MetricSearch:
-        if exponent := self.rule.exponent:
-            return MinkowskiSearch(self.points, exponent)
-        return MetricSearch(self.points, self.rule.metric)
+    def _gather(
+        self, queries: Array, home: Array | None, remaining: Array | None
+    ) -> tuple[Array, Array]:
+        """Return the weighted class totals of each query's neighbours, and its home cell's share.
 
-    def _gather(self, queries: Array, own: Array | None, left: Array | None) -> tuple[Array, Array]:
-        """Return the other cells' weighted class totals, and the share of each query's own cell.
-
-        If the queries are cells, ``own`` says which, and each counts as holding only ``left``.
+        For leave-one-out, ``home`` is the cell that each query is in. That cell counts as holding
+        only the ``remaining`` weight, and is left out of the totals.
         """
         n_cells, n_classes = self.totals.shape
-        others, own_share = np.empty((len(queries), n_classes)), np.zeros(len(queries))
+        others, home_share = np.empty((len(queries), n_classes)), np.zeros(len(queries))
+        # A query is searched again, twice as widely, until no point tied with its k-th is missing.
         pending, width = np.arange(len(queries)), self.rule.k + 2
-        ready = self._search.at_once(queries, own, width)
+        proposed = self._search.at_once(queries, home, width)
         while len(pending):
             width, unsure = min(width, n_cells), []
             for block in row_blocks(len(pending), width * n_classes, 2**16):
                 rows = pending[block]
                 found, distances, reach = (
-                    [part[..., block] for part in ready]
-                    if ready
+                    [part[..., block] for part in proposed]
+                    if proposed
                     else self._search.nearest(queries.take(rows, axis=0), width)
                 )
-                mass = self.mass.take(found)
-                if own is not None and left is not None:
-                    is_own = found == own[rows]
-                    np.copyto(mass, left[rows], where=is_own)
-                shares, radius = _shares(distances, mass, self.rule)
-                if own is not None:
-                    own_share[rows] = shares.sum(axis=0, where=is_own)
-                    shares[is_own] = 0
+                weights = self._weights.take(found)
+                if home is not None and remaining is not None:
+                    is_home = found == home[rows]
+                    np.copyto(weights, remaining[rows], where=is_home)
+                shares, radius = _shares(distances, weights, self.rule)
+                if home is not None:
+                    home_share[rows] = shares.sum(axis=0, where=is_home)
+                    shares[is_home] = 0
                 others[rows] = np.einsum("wq,wqc->qc", shares, self.totals.take(found, axis=0))
                 unsure.append(rows[reach <= radius])
             pending = np.concatenate(unsure) if width < n_cells else pending[:0]
-            ready, width = None, width * 2
-        return others, own_share
+            proposed, width = None, width * 2
+        return others, home_share
 
 
-def _shares(distances: Array, mass: Array, rule: Rule) -> tuple[Array, Array]:
+def _shares(distances: Array, weights: Array, rule: Rule) -> tuple[Array, Array]:
     """Return how much each neighbour counts, (width, queries), and the k-th distance.
 
     With weight a nearer than that distance and b at it, the shares 1 and (k - a) / b are given as
     b and k - a: whole numbers, so that classes with equal votes come out exactly equal.
     """
-    radius = np.where(mass.cumsum(axis=0) >= rule.k, distances, np.inf).min(axis=0)
+    radius = np.where(weights.cumsum(axis=0) >= rule.k, distances, np.inf).min(axis=0)
     nearer, tied = distances < radius, distances == radius
-    a, b = (mass * nearer).sum(axis=0), (mass * tied).sum(axis=0)
+    a, b = (weights * nearer).sum(axis=0), (weights * tied).sum(axis=0)
     shares = nearer * np.where(b > 0, b, 1) + tied * np.maximum(rule.k - a, 0)
     if rule.by_distance:
         zero = distances == 0
         shares /= np.where(zero, np.inf, np.sqrt(distances) if rule.exponent == 2 else distances)
-        shares = np.where((mass * zero).any(axis=0), zero, shares)
+        shares = np.where((weights * zero).any(axis=0), zero, shares)
     return shares, radius
 
 
@@ -137,7 +142,7 @@ def _normalised(totals: Array) -> Array:
     return totals
 
 
-def as_cast(votes: Array, hard: bool) -> Array:
+def counted_votes(votes: Array, hard: bool) -> Array:
     """Return votes (..., classes) as the ensemble counts them: hard ones are one-hot."""
     if not hard:
         return votes

@@ -12,18 +12,19 @@ from kfc_core import (
     Array,
     CStep,
     Estimator,
+    LocalModelSpec,
     Rows,
     atomic_fit,
     check_columns,
+    check_declared,
     check_sample_weight,
     check_target,
     encode_votes,
 )
 from kfc_subspace.candidates import columns_to_keep, count, subspaces_of, usable_sizes
-from kfc_subspace.cells import Rule, as_cast
+from kfc_subspace.cells import Rule, counted_votes
 from kfc_subspace.explanation import Explanation, SubspaceVote
 from kfc_subspace.member import Member, check_rows
-from kfc_subspace.parameters import check_parameters
 from kfc_subspace.search import Search, best_first
 from kfc_subspace.training import make_training
 
@@ -165,24 +166,27 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
             A row of whole weight w counts as w rows, which are held out together. The scale of
             other weights has no effect.
         """
-        check_parameters(self.get_params(deep=False))
+        check_declared(LocalModelSpec, self)
+        if not isinstance(self.n_jobs, int | np.integer | None):
+            raise ValueError(f"n_jobs must be an int or None, got {self.n_jobs!r}.")
         self.cstep_ = self._make_cstep()
         reads = self.cstep_ and self.cstep_.reads  # refuses a wrong combiner before the search
-        given, X = X, check_rows(X, self)
-        check_columns(self, given, reset=True)
+        table, X = X, check_rows(X, self)
+        check_columns(self, table, reset=True)
         codes, self.classes_ = encode_votes(check_target(y, len(X), labels=True))
         weights = check_sample_weight(sample_weight, len(X))
         rule = Rule(int(self.n_neighbors), self.knn_weights == "distance", self.metric)
         data = make_training(X, codes.astype(np.intp), self.classes_, weights, self.cv, rule)
+
         self._hard_ = self.voting == "hard"
         search = Search(data, self.scoring, self._hard_, self.n_jobs, self.verbose)
         self._list_candidates(search)
         chosen = self._rank(search) if self.selection == "ranked" else self._complement(search)
         self._keep(chosen)
-        self.estimators_ = [Member(data.cells(one), self.classes_) for one in self.subspaces_]
+        self.estimators_ = [Member(data.cells(cols), self.classes_) for cols in self.subspaces_]
         if reads:
             self.cstep_.fit(
-                self._as_read(search.cast(self.subspaces_)),
+                self._as_read(search.votes(self.subspaces_)),
                 self.classes_[data.y],
                 None if weights is None else data.weights,
                 classes=self.classes_,
@@ -261,7 +265,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         self.subspace_weights_ = np.array([chosen[index] for index in order])
         self.subspace_scores_ = self.candidate_scores_[order]
         columns = np.concatenate(self.subspaces_)
-        scores = np.repeat(self.subspace_scores_, [len(one) for one in self.subspaces_])
+        scores = np.repeat(self.subspace_scores_, list(map(len, self.subspaces_)))
         uses = np.bincount(columns, minlength=self.n_features_in_)
         self.feature_scores_ = np.bincount(columns, scores, len(uses)) / np.maximum(uses, 1)
 
@@ -282,7 +286,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         """Return the members' votes, (members, rows, classes)."""
         members = zip(self.estimators_, self.subspaces_, strict=True)
         votes = [member.cells_.votes(X[:, subspace]) for member, subspace in members]
-        return as_cast(np.array(votes), self._hard_)
+        return counted_votes(np.array(votes), self._hard_)
 
     def _as_read(self, votes: Array) -> Array:
         """Return the members' votes in the form that the combiner reads."""

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import cycle
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_scalar
 
-from kfc_core import Array, Param, Rows, check_target, encode_votes
+from kfc_core import Array, Rows, check_target, encode_votes
 from kfc_core.plots import as_typed, colours, pyplot
 from kfc_subspace.classifier import SubspaceKNNClassifier
 from kfc_subspace.member import Member, check_rows
@@ -53,10 +54,6 @@ def plot_subspaces(
     matplotlib.figure.Figure
         Not yet shown.
 
-    See Also
-    --------
-    SubspaceKNNClassifier : The model that it draws.
-
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -72,14 +69,10 @@ def plot_subspaces(
             f"Expected a SubspaceKNNClassifier, got {type(estimator).__name__}. For a pipeline, "
             "pass pipeline[-1] and pipeline[:-1].transform(X)."
         )
-    check_is_fitted(estimator)
-    for name, value, param in (
-        ("n_subspaces", n_subspaces, Param("Panels.", int, low=1, choices=[None])),
-        ("grid_resolution", grid_resolution, Param("Points.", int, low=2)),
-        ("panel_size", panel_size, Param("Inches.", float, low=0, closed="neither")),
-    ):
-        if not param.accepts(value):
-            raise ValueError(f"{name} must be {param.accepted}, got {value!r}.")
+    if n_subspaces is not None:
+        check_scalar(n_subspaces, "n_subspaces", Integral, min_val=1)
+    check_scalar(grid_resolution, "grid_resolution", Integral, min_val=2)
+    check_scalar(panel_size, "panel_size", Real, min_val=0, include_boundaries="neither")
     X, names = estimator._check_new(X), estimator._column_names()
     codes, classes = encode_votes(check_target(y, len(X), labels=True), estimator.classes_)
     marked = X[:0] if sample is None else _check_sample(sample, estimator)

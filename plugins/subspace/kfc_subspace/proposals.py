@@ -15,8 +15,8 @@ EXPONENTS = {
     **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
     **dict.fromkeys(["chebyshev", "infinity"], np.inf),
 }
-# A search rounds in its own way, so its reach is cut a little. That only makes it widen.
-_TRUST = 1 - 1e-9
+# A search rounds in its cells way, so its reach is cut a little. That only makes it widen.
+_REACH_SHARE = 1 - 1e-9
 
 
 class Proposal(NamedTuple):
@@ -39,16 +39,16 @@ class MinkowskiSearch:
         """Propose ``width`` points for each query."""
         found = self._tree.query(queries, width, p=self._exponent)[1]
         found, distances = self._measure(found.reshape(-1, width), queries)
-        return Proposal(found, distances, distances[-1] * _TRUST)
+        return Proposal(found, distances, distances[-1] * _REACH_SHARE)
 
-    def at_once(self, queries: Array, own: Array | None, width: int) -> Proposal | None:
-        """Propose for all queries by bands, if they beat the tree. ``own`` are their indices."""
+    def at_once(self, queries: Array, cells: Array | None, width: int) -> Proposal | None:
+        """Propose for all queries by bands, if they beat the tree. ``cells``: their indices."""
         count, size = self._points.shape
         many = min(count, len(queries)) > max(count // 4, bands.FEWEST)
         if not (many and size == 2 and self._exponent == 2 and width <= bands.WIDEST):
             return None
-        if own is not None:
-            found, reach = bands.propose(self._points, count, own, width)
+        if cells is not None:
+            found, reach = bands.propose(self._points, count, cells, width)
         else:  # a few at a time, or they would crowd the known points out of the rectangles
             parts = [
                 bands.propose(
@@ -68,9 +68,12 @@ class MinkowskiSearch:
             offsets = column.take(found)
             offsets -= query
             join(distances, size(offsets, out=offsets), out=distances)
-        if len(mixed := np.flatnonzero((distances[1:] < distances[:-1]).any(axis=0))):
-            order = distances[:, mixed].argsort(axis=0, kind="stable")
-            found[:, mixed], distances[:, mixed] = found[order, mixed], distances[order, mixed]
+        if len(unsorted := np.flatnonzero((distances[1:] < distances[:-1]).any(axis=0))):
+            order = distances[:, unsorted].argsort(axis=0, kind="stable")
+            found[:, unsorted], distances[:, unsorted] = (
+                found[order, unsorted],
+                distances[order, unsorted],
+            )
         return found, distances
 
 
@@ -78,6 +81,11 @@ class MetricSearch:
     """Any other metric, with the distances that scikit-learn reports."""
 
     def __init__(self, points: Array, metric: Any) -> None:
+        if metric in ("precomputed", "mahalanobis", "seuclidean", "pyfunc"):
+            raise ValueError(
+                f"metric={metric!r} needs more than a subspace's columns. Scale or whiten the "
+                "columns first, or pass a function of two rows."
+            )
         self._search = NearestNeighbors(metric=metric).fit(points)
 
     def nearest(self, queries: Array, width: int) -> Proposal:
@@ -85,7 +93,7 @@ class MetricSearch:
         distances, found = self._search.kneighbors(queries, width)
         if not np.isfinite(distances).all():
             raise ValueError(f"metric={self._search.metric!r} is undefined for some of these rows.")
-        return Proposal(found.T, distances.T, distances[:, -1] * _TRUST)
+        return Proposal(found.T, distances.T, distances[:, -1] * _REACH_SHARE)
 
-    def at_once(self, queries: Array, own: Array | None, width: int) -> None:
+    def at_once(self, queries: Array, cells: Array | None, width: int) -> None:
         """There is no quicker way for many queries."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from kfc_core import Array, run_jobs
 from kfc_core.numerics import GreedyPath, SquaredLoss, greedy_weights, row_blocks
-from kfc_subspace.cells import as_cast
+from kfc_subspace.cells import counted_votes
 from kfc_subspace.packing import Packed
 from kfc_subspace.scoring import score_votes
 from kfc_subspace.training import Subspace, Training
@@ -35,34 +35,32 @@ class Search:
         self, subspaces: list[Subspace], balance: bool, max_votes: int, most: int | None
     ) -> tuple[Array, GreedyPath]:
         """Return each subspace's score, and the greedy path of least squared error."""
-        y, importance = self.data.y, self.data.weights
+        y, row_shares = self.data.y, self.data.weights
         if balance:
-            importance = importance / np.bincount(y, importance)[y]
-        importance = importance / importance.sum()
+            row_shares = row_shares / np.bincount(y, row_shares)[y]
+        row_shares = row_shares / row_shares.sum()
         batches = self._batches(subspaces)
-        jobs = [(batch, importance, MOST_BYTES * len(batch) / len(subspaces)) for batch in batches]
-        scores, losses, kept = zip(*self._run(self._try, jobs, "Subspaces"), strict=True)
-        lost = [number for number, packed in enumerate(kept) if packed is None]
+        jobs = [(batch, row_shares, MOST_BYTES * len(batch) / len(subspaces)) for batch in batches]
+        scores, losses, kept = zip(*self._run(self._evaluate, jobs, "Subspaces"), strict=True)
+        not_kept = [number for number, packed in enumerate(kept) if packed is None]
 
         def gram_column(chosen: int) -> Array:
+            """Return the weighted products of one candidate's errors with those of each."""
             number, place = divmod(chosen, len(batches[0]))
-            votes = self.cast(batches[number]) if kept[number] is None else kept[number].unpack()
-            probe = self._errors(votes[place]) * importance[:, None]
-            products: list[Any] = [
-                None if one is None else _dot(one.unpack(), probe) for one in kept
-            ]
-            again = self._run(self._redo, [(batches[one], probe) for one in lost], "Selecting")
-            for one, product in zip(lost, again, strict=True):
-                products[one] = product
-            # <V - Y, probe> = <V, probe> - <Y, probe>
-            return np.concatenate(products) - probe[np.arange(len(y)), y].sum()
+            votes = self.votes(batches[number]) if kept[number] is None else kept[number].unpack()
+            errors = self._errors(votes[place]) * row_shares[:, None]
+            jobs = [(batches[number], errors) for number in not_kept]
+            again = iter(self._run(self._recomputed_products, jobs, "Selecting"))
+            products = [_dot(packed.unpack(), errors) if packed else next(again) for packed in kept]
+            # <V - Y, errors> = <V, errors> - <Y, errors>
+            return np.concatenate(products) - errors[np.arange(len(y)), y].sum()
 
         path = greedy_weights(SquaredLoss(np.concatenate(losses), gram_column), max_votes, most)
         return np.concatenate(scores), path
 
-    def cast(self, subspaces: list[Subspace]) -> Array:
+    def votes(self, subspaces: list[Subspace]) -> Array:
         """Return out-of-fold votes as the ensemble counts them, (subspaces, rows, classes)."""
-        return as_cast(self._soft(subspaces), self.hard)
+        return counted_votes(self._soft(subspaces), self.hard)
 
     def _soft(self, subspaces: list[Subspace]) -> Array:
         return np.array([self.data.held_out_votes(subspace) for subspace in subspaces])
@@ -70,20 +68,20 @@ class Search:
     def _score(self, batch: list[Subspace]) -> Array:
         return score_votes(self.scoring, self.data, batch, self._soft(batch))
 
-    def _try(
-        self, batch: list[Subspace], importance: Array, room: float
+    def _evaluate(
+        self, batch: list[Subspace], row_shares: Array, room: float
     ) -> tuple[Array, Array, Packed | None]:
         soft = self._soft(batch)
-        votes = as_cast(soft, self.hard)
+        votes = counted_votes(soft, self.hard)
         errors, packed = self._errors(votes), Packed.of(votes)
         return (
             score_votes(self.scoring, self.data, batch, soft),
-            np.einsum("snc,snc,n->s", errors, errors, importance),
+            np.einsum("snc,snc,n->s", errors, errors, row_shares),
             packed if packed.nbytes <= room else None,
         )
 
-    def _redo(self, batch: list[Subspace], probe: Array) -> Array:
-        return _dot(self.cast(batch), probe)
+    def _recomputed_products(self, batch: list[Subspace], errors: Array) -> Array:
+        return _dot(self.votes(batch), errors)
 
     def _errors(self, votes: Array) -> Array:
         return votes - (self.data.y[:, None] == np.arange(len(self.data.classes)))
@@ -98,9 +96,9 @@ class Search:
         return run_jobs(function, jobs, n_jobs=n_jobs, progress=progress) if jobs else []
 
 
-def _dot(votes: Array, probe: Array) -> Array:
+def _dot(votes: Array, errors: Array) -> Array:
     # einsum adds in one order, however many threads BLAS has in this worker.
-    return np.einsum("sx,x->s", votes.reshape(len(votes), -1), probe.ravel())
+    return np.einsum("sx,x->s", votes.reshape(len(votes), -1), errors.ravel())
 
 
 def best_first(scores: Array, most: int | None) -> Array:

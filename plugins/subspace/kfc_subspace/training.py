@@ -1,4 +1,4 @@
-"""The training rows in an order of their own, and the folds that hold some of them out."""
+"""The training rows in an order that follows from their content, and their folds."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -51,8 +51,8 @@ def make_training(
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     rows = np.flatnonzero(weights)
     rows = rows[_order(X[rows], y[rows], weights[rows])]
-    kept = as_counts(weights[rows])
-    total = max(len(rows), kept.sum())
+    counts = as_counts(weights[rows])
+    total = max(len(rows), counts.sum())
     if rule.k > total:
         raise ValueError(f"n_neighbors={rule.k} is more than the rows, n_samples={total:g}.")
     if isinstance(cv, str) and cv == "loo":
@@ -62,12 +62,12 @@ def make_training(
         place[rows] = np.arange(len(rows))
         parts = [[place[part] for part in split] for split in _folds(cv, X, classes[y], place >= 0)]
         splits = [(np.sort(train[train >= 0]), test[test >= 0]) for train, test in parts]
-        sizes = [max(len(train), kept[train].sum()) for train, _ in splits]
+        sizes = [max(len(train), counts[train].sum()) for train, _ in splits]
         possible = len(splits) > 1 and min(sizes) >= rule.k
     if not possible:
         splits = [(np.arange(len(rows)),) * 2]
     return Training(
-        np.asfortranarray(X[rows]), y[rows], kept, classes, splits, rule, rows.argsort()
+        np.asfortranarray(X[rows]), y[rows], counts, classes, splits, rule, rows.argsort()
     )
 
 
