@@ -64,7 +64,8 @@ class AnyLoss:
         self._total = np.zeros(self._candidates.shape[1:])
 
     def losses(self, size: int) -> Array:
-        return np.array([self._loss((self._total + one) / size) for one in self._candidates])
+        averages = ((self._total + candidate) / size for candidate in self._candidates)
+        return np.array([self._loss(average) for average in averages])
 
     def add(self, candidate: int) -> None:
         self._total += self._candidates[candidate]

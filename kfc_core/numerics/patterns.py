@@ -18,8 +18,10 @@ def effective_rows(P: Array, y: Array, sample_weight: Array | None = None) -> fl
     copies, but counts. Between the two, the share of such rows interpolates on the log scale.
     """
     if sample_weight is None:
-        if np.bincount(distinct_rows(P[spread_rows(len(P), _SAMPLE)])).max() == 1:
-            return len(P)
+        rows = spread_rows(len(P), _SAMPLE)
+        for members in P[:, :1], P:  # one member is mostly enough to tell all rows apart
+            if np.bincount(distinct_rows(members[rows])).max() == 1:
+                return len(P)
         sample_weight = np.ones(len(P))
     live = sample_weight > 0
     cells, weights = distinct_rows(P)[live], sample_weight[live]

@@ -1,13 +1,21 @@
 """Weights that are non-negative and sum to 1."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.optimize import nnls
 
 from kfc_core.arrays import Array
 from kfc_core.numerics.blocks import row_blocks
 
-#: Weights that are fitted around absent members have settled once they move by less than this.
-_SETTLED, _MOST_ROUNDS = 1e-3, 20
+#: The fit around absent members ends once a step promises less than this share of the loss.
+_TOLERANCE, _MOST_STEPS = 2e-3, 20
+#: Partial steps keep every weight above 0, so that a row without the best has a second best.
+_STEP = 0.6
+#: Where the present members have less weight than this, the blend is too far from linear in it.
+_LEAST_TOTAL = 0.1
+#: The cells of a block, which then stays in the cache with the arrays that are made from it.
+_BLOCK_CELLS = 2**16
 
 
 def average_present(P: Array, weights: Array) -> Array:
@@ -20,16 +28,16 @@ def average_present(P: Array, weights: Array) -> Array:
     means = np.einsum("nm...,m->n..." if weights.ndim == 1 else "nm...,nm->n...", P, weights)
     if not np.isnan(means.min()):
         return means
-    rows = np.flatnonzero(np.isnan(means.reshape(len(P), -1)[:, 0]))
-    for block in row_blocks(len(rows), P[0].size):
-        values = P[rows[block]]
-        present = ~np.isnan(values.reshape(*values.shape[:2], -1)[..., 0])
-        shares = present * (weights if weights.ndim == 1 else weights[rows[block]])
+    incomplete = np.flatnonzero(_absent(means[:, None]))
+    for block in row_blocks(len(incomplete), P[0].size):
+        rows = incomplete[block]
+        values = P.take(rows, axis=0)
+        present = ~_absent(values)
+        shares = present * (weights if weights.ndim == 1 else weights[rows])
         unweighted = np.einsum("nm->n", shares) == 0
         shares[unweighted] = present[unweighted]
         shares /= np.einsum("nm->n", shares)[:, None]
-        values[~present] = 0
-        means[rows[block]] = np.einsum("nm...,nm->n...", values, shares)
+        means[rows] = np.einsum("nm...,nm->n...", _zero_nans(values), shares)
     return means
 
 
@@ -41,7 +49,14 @@ def fill_absent(P: Array, weights: Array | None = None) -> Array:
     if not np.isnan(P.min()):
         return P
     weights = np.full(P.shape[1], 1 / P.shape[1]) if weights is None else weights
-    return np.where(np.isnan(P), average_present(P, weights)[:, None], P)
+    filled = np.array(P, np.result_type(P, weights), order="C")
+    for rows in row_blocks(len(P), P[0].size, _BLOCK_CELLS):
+        block = filled[rows]
+        # numpy is slow to broadcast along a short axis, so the averages are repeated.
+        averages = average_present(block, weights)[:, None].repeat(P.shape[1], axis=1)
+        averages *= np.isnan(block)
+        np.add(_zero_nans(block), averages, out=block)
+    return filled
 
 
 def simplex_minimum(gram: Array) -> Array:
@@ -68,44 +83,71 @@ def simplex_least_squares(P: Array, Y: Array, sample_weight: Array | None = None
     ``P`` is (rows, members) with ``Y`` (rows,), or (rows, members, outputs) with (rows, outputs).
     A member may be NaN: the weights are then those for `average_present`.
     """
-    n_members = P.shape[1]
-    gram = np.zeros((n_members, n_members))
-    for rows in row_blocks(len(P), P[0].size):
-        errors = np.subtract(np.moveaxis(P[rows], 1, 0), Y[rows].astype(np.float64), order="C")
-        if sample_weight is not None:
-            errors *= np.sqrt(sample_weight[rows]).reshape(-1, *[1] * (Y.ndim - 1))
-        flat = errors.reshape(n_members, -1)
+    gram = np.zeros((P.shape[1], P.shape[1]))
+    for errors in _error_blocks(P, Y, sample_weight):
+        flat = errors.reshape(len(gram), -1)
         gram += flat @ flat.T
-    if np.isnan(gram).any() and np.isnan(P).any():
-        return _around_absent(P, Y, sample_weight)
+        if np.isnan(gram.trace()):
+            return _around_absent(P, Y, sample_weight)
     return simplex_minimum(gram)
 
 
-def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
-    """Let each absent member say what the others' blend does, and refit until the weights settle.
+def _error_blocks(P: Array, Y: Array, sample_weight: Array | None) -> Iterator[Array]:
+    """Yield the errors times the root of their weight, as (members, outputs, some rows)."""
+    for rows in row_blocks(len(P), P[0].size, _BLOCK_CELLS):
+        errors = np.subtract(np.moveaxis(P[rows], 0, -1), Y[rows].T, order="C", dtype=np.float64)
+        if sample_weight is not None:
+            errors *= np.sqrt(sample_weight[rows])
+        yield errors.reshape(len(errors), -1, errors.shape[-1])
 
-    It then neither helps nor harms on those rows, and is judged where it is present.
-    """
-    present = ~np.isnan(P.reshape(*P.shape[:2], -1)[..., 0])
-    seen = present.any(axis=0) if sample_weight is None else sample_weight @ present > 0
-    weights = seen / seen.sum()
-    # A member's error is then its own where it is present, and elsewhere the blend's.
-    errors = P[:, seen].reshape(len(P), seen.sum(), -1) - Y.reshape(len(P), 1, -1).astype(float)
-    present = present[:, seen]
-    errors[~present] = 0
-    if sample_weight is not None:
-        errors *= np.sqrt(sample_weight)[:, None, None]
-    own = np.tensordot(errors, errors, axes=((0, 2), (0, 2)))
-    absent = 1.0 - present
-    for _ in range(_MOST_ROUNDS):
-        before = weights.copy()
-        shares = np.maximum(present @ before[seen], 1e-300)
-        blend = np.einsum("nmc,m->nc", errors, before[seen]) / shares[:, None]
-        mixed = np.einsum("nmc,nc->nm", errors, blend).T @ absent
-        both = absent.T @ (absent * np.einsum("nc,nc->n", blend, blend)[:, None])
-        weights[seen] = simplex_minimum(own + mixed + mixed.T + both)
-        # Half steps keep every weight above 0, so that a row without the best has a second best.
-        weights = (weights + before) / 2
-        if np.abs(weights - before).max() < _SETTLED:
+
+def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
+    """Lower the squared error of `average_present` by damped Gauss-Newton steps on the simplex."""
+    totals = (np.ones(len(P)) if sample_weight is None else sample_weight) @ ~_absent(P)
+    seen, blocks, squares = totals > 0, [], np.zeros(len(totals))
+    for errors in _error_blocks(P, Y, sample_weight):
+        present = ~np.isnan(errors[:, 0])
+        blocks.append((_zero_nans(errors), present))
+        squares += np.einsum("mcn,mcn->m", errors, errors)
+
+    # Some of the start remains, so it must give a wild member next to nothing.
+    weights = totals / (squares + 1e-12 * squares[squares > 0].min(initial=1))
+    weights /= weights.sum()
+    for _ in range(_MOST_STEPS):
+        gram = sum(_linearised_gram(errors, present, weights) for errors, present in blocks)
+        best = np.zeros(len(weights))
+        best[seen] = simplex_minimum(gram[np.ix_(seen, seen)])
+        loss, least = weights @ gram @ weights, best @ gram @ best
+        weights += _STEP * (best - weights)
+        if loss - least <= _TOLERANCE * loss:
             break
     return weights
+
+
+def _linearised_gram(errors: Array, present: Array, weights: Array) -> Array:
+    """Return the Gram matrix of errors whose plain weighted sum is, near ``weights``, the blend's.
+
+    A member pulls the blend toward itself by its weight over that of the row's present members. An
+    absent one leaves it as it is, and so neither helps nor harms there.
+    """
+    pulls = present.astype(np.float64)
+    totals = weights @ pulls
+    blend = np.einsum("m,mcn->cn", weights, errors) / np.maximum(totals, np.finfo(float).tiny)
+    pulls /= np.maximum(totals, _LEAST_TOTAL)
+    linearised = errors - blend
+    linearised *= pulls[:, None]
+    linearised += blend
+    flat = linearised.reshape(len(weights), -1)
+    return flat @ flat.T
+
+
+def _absent(P: Array) -> Array:
+    """Return which members are NaN, (rows, members)."""
+    return np.isnan(P.reshape(*P.shape[:2], -1)[..., 0])
+
+
+def _zero_nans(values: Array) -> Array:
+    """Set NaN to 0 in place. Clearing its bits takes no branch, and a fifth of a mask's time."""
+    bits = values.view(f"i{values.itemsize}")
+    bits *= ~np.isnan(values)
+    return values
