@@ -1,12 +1,10 @@
 """Stacking for classification: a meta-model on the members' labels or probabilities."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
@@ -21,14 +19,12 @@ from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 _MOST_DENSE_CLASSES = 8
 #: Members that are always sure repeat themselves without any copies, so a class keeps so many rows.
 _LEAST_CLASS_ROWS = 20
-
-
-def _meta_model_has_proba(combiner: "StackingClassifierCombiner") -> bool:
-    return combiner.meta_model is None or hasattr(combiner.meta_model, "predict_proba")
+#: The features in a block. It is large, because the meta-model checks its input at each call.
+_BLOCK_CELLS = 2**21
 
 
 class StackingClassifierCombiner(BaseCombiner):
-    """Fit a classifier on the members' predictions (Wolpert's stacked generalisation).
+    """Fit a classifier on the members' predictions (stacked generalisation; Wolpert, 1992).
 
     Parameters
     ----------
@@ -51,17 +47,11 @@ class StackingClassifierCombiner(BaseCombiner):
         The fitted clone; a ``DummyClassifier`` if the training rows hold one class.
     prior_ : array of shape (classes,)
         The classes' shares in training.
-    classes_ : array of shape (classes,)
-        The sorted labels.
 
     See Also
     --------
     StackingRegressorCombiner : The same for regression.
     HedgedStackingCombiner : A stack that is safer on small tables.
-
-    References
-    ----------
-    D. H. Wolpert, "Stacked generalization", Neural Networks 5(2), 241-259, 1992.
 
     Examples
     --------
@@ -108,53 +98,38 @@ class StackingClassifierCombiner(BaseCombiner):
             and get_tags(model).input_tags.sparse
         )
         P = self._encode(P)
-        plain = self.meta_model is None and not self.passthrough
         if self.passthrough:
             spread = INPUT_SPREAD if self.meta_model is None else None
             self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
         if self.meta_model is None and P.ndim == 3:  # copies of a row must not weaken the penalty
-            worth = effective_rows(P, truth, sample_weight) / totals.sum()
-            if (worth := max(worth, _LEAST_CLASS_ROWS / totals[totals > 0].min())) < 1:
-                sample_weight = worth * (
-                    np.ones(len(y)) if sample_weight is None else sample_weight
-                )
-        if plain and P.ndim == 2 and len(P) > 1000:
+            least = _LEAST_CLASS_ROWS / totals[totals > 0].min()
+            worth = max(effective_rows(P, truth, sample_weight) / totals.sum(), least)
+            if worth < 1:
+                weights = np.ones(len(y)) if sample_weight is None else sample_weight
+                sample_weight = worth * weights
+        elif self.meta_model is None and not self.passthrough:
             # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
             rows, pattern = distinct_patterns(np.column_stack([P, truth]))
             P, y, sample_weight = P[rows], y[rows], np.bincount(pattern, sample_weight)
         with warnings.catch_warnings():  # merged rows can be as few as the classes
             warnings.filterwarnings("ignore", "The number of unique classes")
             self.meta_model_ = fit_weighted(model, self._features(P, inputs), y, sample_weight)
-        self.linear_ = plain and len(totals) > 1 and bool(totals.all())
 
     def combine(self, P: Array, inputs: Rows = None) -> Array:
-        return self.classes_[self._by_block(self._winners, P, inputs)]
+        return self.classes_[self.shares(P, inputs).argmax(axis=1)]
 
-    @available_if(_meta_model_has_proba)
+    @available_if(lambda self: self.meta_model is None or hasattr(self.meta_model, "predict_proba"))
     def _proba(self, P: Array, inputs: Rows = None) -> Array:
         return self.shares(P, inputs)
 
     def shares(self, P: Array, inputs: Rows = None) -> Array:
         """Return class shares for a checked ``P``: one-hot if the meta-model has no others."""
-        return self._by_block(self._shares, P, inputs)
-
-    def _winners(self, block: Array, inputs: Rows) -> Array:
-        return self._shares(block, inputs).argmax(axis=1)
-
-    def _shares(self, block: Array, inputs: Rows) -> Array:
-        if self.linear_:
-            return _logistic_shares(self.meta_model_, block)
-        return aligned_proba(self.meta_model_, self._features(block, inputs), self.classes_)
-
-    def _by_block(self, answer: Callable[[Array, Rows], Array], P: Array, inputs: Rows) -> Array:
-        P = self._encode(P)
+        P, model = self._encode(P), self.meta_model_
         if self.passthrough:
-            return answer(P, inputs)
-        width = len(self.classes_)
-        # A user's meta-model checks its input at each call, so it gets larger blocks.
-        sizes = (width, 2**15) if self.linear_ else (P.shape[1] * width, 2**21)
-        blocks = row_blocks(len(P), *sizes)
-        return np.concatenate([answer(P[rows], None) for rows in blocks])
+            return aligned_proba(model, self._features(P, inputs), self.classes_)
+        blocks = row_blocks(len(P), P.shape[1] * len(self.classes_), _BLOCK_CELLS)
+        tables = (self._of_members(P[rows]) for rows in blocks)
+        return np.concatenate([aligned_proba(model, table, self.classes_) for table in tables])
 
     def _encode(self, P: Array) -> Array:
         return encode_votes(P, self.classes_)[0] if self.reads == "labels" else P
@@ -176,21 +151,3 @@ class StackingClassifierCombiner(BaseCombiner):
         shape = len(P), P.shape[1] * n_classes
         # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and SVMs need.
         return sparse.csr_matrix((np.ones(len(columns)), columns, starts), shape=shape)
-
-
-def _logistic_shares(model: LogisticRegression, P: Array) -> Array:
-    """Return ``model.predict_proba`` for probabilities or encoded votes, without their table."""
-    n_rows, n_members = P.shape[:2]
-    coef, intercept = model.coef_, model.intercept_
-    if len(coef) == 1:  # two classes: the first scores 0
-        coef, intercept = np.vstack([0 * coef, coef]), np.append([0], intercept)
-    coef = coef.reshape(len(coef), n_members, -1)
-    scores = np.tile(intercept[:, None], n_rows)  # classes by rows, so that sums run along rows
-    if P.ndim == 2:
-        padded = np.concatenate([coef, 0 * coef[:, :, :1]], axis=2)  # a missing vote is -1
-        for member in range(n_members):
-            scores += padded[:, member].take(P[:, member], axis=1)
-    else:
-        for member in range(n_members):
-            scores += coef[:, member] @ P[:, member, -coef.shape[2] :].T
-    return softmax(scores, axis=0).T

@@ -43,12 +43,8 @@ class SuperLearner(StandAloneEnsemble):
 
     Attributes
     ----------
-    weights_ : array of shape (members,) or None
-        The convex weights, unless a meta-model was chosen.
-    meta_model_ : estimator or None
-        The chosen meta-model, unless the convex weights were chosen.
-    cv_losses_ : array of shape (candidates,) or None
-        Each candidate's out-of-fold squared error, if there were several.
+    weights_, meta_model_, cv_losses_
+        What was chosen, as in `SuperLearnerCombiner`.
     model_ : EnsembleRegressor, EnsembleClassifier or CStep
         The fitted ensemble, or for precomputed predictions the C-step.
     estimators_, named_estimators_, member_names_
@@ -59,11 +55,6 @@ class SuperLearner(StandAloneEnsemble):
     See Also
     --------
     SuperLearnerCombiner : The same rule, for any ensemble or KFC model.
-
-    References
-    ----------
-    van der Laan, Polley and Hubbard (2007). Super learner. Statistical Applications in Genetics
-    and Molecular Biology 6(1).
 
     Examples
     --------

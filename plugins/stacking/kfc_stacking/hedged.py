@@ -1,22 +1,30 @@
 """A linear stack, hedged with convex weights."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from kfc_core import Array, encode_votes
-from kfc_core.numerics import average_present, effective_rows, fill_absent, simplex_least_squares
+from kfc_core.numerics import (
+    average_present,
+    effective_rows,
+    fill_absent,
+    simplex_least_squares,
+    simplex_minimum,
+)
 from kfc_stacking.blending import BlendingCombiner, blend_of, not_negative
-from kfc_stacking.penalised import LogisticStack, linear_stack
+from kfc_stacking.penalised import ErrorMoments, LogisticStack, linear_stack
 from kfc_stacking.weighted import WeightedMeanCombiner
 
 #: With so many rows, the convex weights and the stack count the same.
-_EVEN_ROWS = 100
+_HALF_ROWS = 100
 #: The share of equal weights, beside the convex ones, in what stands in for absent probabilities.
 _EQUAL_SHARE = 0.25
-#: Rows that are enough to tell on which side of the target the members lie.
-_SAMPLE = 5000
+#: Members look like quantiles if each is beyond more than this share of the targets, if their
+#: shares differ by less than the second number, and if the stack would move them by the third.
+_LEAST_SHARE, _MOST_SPREAD, _LEAST_MOVE = 0.65, 0.2, 0.15
 _KEPT_QUANTILE = (
     "The members all lie on one side of the target about equally often, as if fitted for a "
     "quantile, so hedged_stacking keeps them there. If they are just biased, give it "
@@ -27,12 +35,9 @@ _KEPT_QUANTILE = (
 class HedgedStackingCombiner(BlendingCombiner):
     """A stack that starts from convex weights, and leaves them as far as the rows justify.
 
-    Convex weights vary little with the sample, but cannot correct what all members get wrong, such
-    as too much confidence or too narrow a range. A free stack can, and is noisy on small
-    tables. So the stack here is penalised for leaving the convex weights, more so for negative
-    weights, and is then averaged with them. For regression it is linear in the members' values.
-    For classification it is logistic in their probabilities and log probabilities, with the same
-    weights for every class, and it calibrates the members as it combines them.
+    Convex weights are steady on few rows, but cannot correct what all members get wrong. So a stack
+    is penalised for leaving them, more so for negative weights, and is then averaged with them. It
+    is linear in the members' values, or logistic in their probabilities and log probabilities.
 
     An absent member is taken to say what the present ones do, by their convex weights. Copies of a
     row, and a weight on it, count as one row of evidence.
@@ -92,30 +97,31 @@ class HedgedStackingCombiner(BlendingCombiner):
         if sample_weight is not None or n_rows != len(y):
             weights = np.ones(len(y)) if sample_weight is None else sample_weight
             sample_weight = weights * (n_rows / weights.sum())
-        self.hedge_ = _EVEN_ROWS / (_EVEN_ROWS + n_rows) if self.hedge == "auto" else self.hedge
+        self.hedge_ = _HALF_ROWS / (_HALF_ROWS + n_rows) if self.hedge == "auto" else self.hedge
         fit_stack = self._fit_values if self.task_ == "regression" else self._fit_probabilities
         slopes = fit_stack(P, y, sample_weight)
         self.coef_ = self.hedge_ * self.weights_ + (1 - self.hedge_) * slopes
 
     def _fit_values(self, P: Array, y: Array, sample_weight: Array | None) -> Array:
-        convex, complete = None, P
-        if np.isnan(P.min()):
-            errors = np.ma.masked_invalid(P - y[:, None])
-            self.bias_ = np.ma.filled(np.ma.average(errors, axis=0, weights=sample_weight), 0)
-            self.weights_ = convex = simplex_least_squares(P, y, sample_weight)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        complete, moments = P, ErrorMoments(P, y, sample_weight)
+        if np.isnan(moments.bias).any():  # some member is absent
+            present = ~np.isnan(P)
+            totals = np.maximum(weights @ present, np.finfo(float).tiny)
+            self.bias_ = weights @ np.where(present, P - y[:, None], 0) / totals
+            self.weights_ = simplex_least_squares(P, y, sample_weight)
             complete = self._filled(P)
-        self.weights_, slopes, intercept, bias = linear_stack(complete, y, sample_weight, convex)
-        if convex is None:
-            self.bias_ = bias
-        if self.loss == "auto":
-            rows = slice(None, None, len(y) // _SAMPLE + 1)
-            weights = np.ones(len(y[rows])) if sample_weight is None else sample_weight[rows]
-            stack = complete[rows] @ slopes + intercept
-            if level := _shared_level(P[rows], stack, y[rows], weights):
-                warnings.warn(_KEPT_QUANTILE, UserWarning, stacklevel=2)
-                blend = WeightedMeanCombiner(loss="quantile", quantile=level)
-                self.weights_ = blend.fit(complete[rows], y[rows], weights).weights_
-                self.hedge_ = 1.0
+            moments = ErrorMoments(complete, y, sample_weight)
+        else:
+            self.bias_, self.weights_ = moments.bias, simplex_minimum(moments.gram)
+        slopes, intercept = linear_stack(moments, self.weights_)
+        level = self.loss == "auto" and _shared_level(
+            P, y, weights, stack=lambda: complete @ slopes + intercept
+        )
+        if level:
+            warnings.warn(_KEPT_QUANTILE, UserWarning, stacklevel=2)
+            blend = WeightedMeanCombiner(loss="quantile", quantile=level)
+            self.weights_, self.hedge_ = blend.fit(complete, y, weights).weights_, 1.0
         self.intercept_ = (1 - self.hedge_) * intercept
         self.not_negative_ = bool(y.min() >= 0)
         return slopes
@@ -133,8 +139,7 @@ class HedgedStackingCombiner(BlendingCombiner):
     def _filled(self, P: Array) -> Array:
         if P.ndim == 3:  # or a bold member of little weight would often answer alone
             return fill_absent(P, (1 - _EQUAL_SHARE) * self.weights_ + _EQUAL_SHARE / P.shape[1])
-        centre = average_present(P - self.bias_, self.weights_)
-        return np.where(np.isnan(P), centre[:, None] + self.bias_, P)
+        return fill_absent(P - self.bias_, self.weights_) + self.bias_
 
     def _blend(self, P: Array) -> Array:
         if P.ndim == 3:
@@ -151,19 +156,26 @@ class HedgedStackingCombiner(BlendingCombiner):
         return self._blend(P)
 
 
-def _shared_level(P: Array, stack: Array, y: Array, weights: Array) -> float | None:
+def _shared_level(P: Array, y: Array, weights: Array, stack: Callable[[], Array]) -> float | None:
     """Return the quantile of the target that the members agree on, if the stack would leave it."""
-    totals = weights @ ~np.isnan(P)
-    if not totals.any():
-        return None
-    for side in 1, -1:
-        shares = (weights @ (side * (P - y[:, None]) > 0))[totals > 0] / totals[totals > 0]
-        of_mean = np.average(side * (np.nanmean(P, axis=1) - y) > 0, weights=weights)
-        moved = shares.mean() - np.average(side * (stack - y) > 0, weights=weights)
-        agree = shares.min() > 0.65 and np.ptp(shares) < 0.2
+
+    def shares(members: Array) -> Array:
+        """Return how often each member that has any rows is beyond the target."""
+        totals = np.einsum("n,nm->m", weights, ~np.isnan(members))
+        counts = np.einsum("n,nm->m", weights, beyond(members, y[:, None]))
+        return counts[totals > 0] / totals[totals > 0]
+
+    for beyond in np.greater, np.less:
+        if (shares(P[:, :1]) <= _LEAST_SHARE).any():  # mostly, the first member rules it out
+            continue
+        of_members = shares(P)
+        if of_members.min() <= _LEAST_SHARE or np.ptp(of_members) >= _MOST_SPREAD:
+            continue
+        mean = average_present(P, np.full(P.shape[1], 1 / P.shape[1]))
+        of_mean, of_stack = shares(np.column_stack([mean, stack()]))
         # The mean of quantiles is near that quantile. That of members who are just off is beyond
         # nearly every target, or beyond most of those that each member misses by its own noise.
-        just_off = of_mean > 0.995 or 1 - of_mean < (1 - shares.mean()) / 3
-        if agree and not just_off and moved > 0.15 + 1 / np.sqrt(weights.sum()):
-            return float(of_mean if side == 1 else 1 - of_mean)
+        just_off = of_mean > 0.995 or 1 - of_mean < (1 - of_members.mean()) / 3
+        if not just_off and of_members.mean() - of_stack > _LEAST_MOVE + weights.sum() ** -0.5:
+            return float(of_mean if beyond is np.greater else 1 - of_mean)
     return None

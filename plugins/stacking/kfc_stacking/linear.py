@@ -49,11 +49,9 @@ class RobustStack(RegressorMixin, Estimator):
         """Fit on the members' values, of shape (rows, members)."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         weights = check_sample_weight(sample_weight, len(y))
+        weights = np.ones(len(y)) if weights is None else weights
         self.convex_weights_ = simplex_least_squares(X, y, weights)
-        rest = y - X @ self.convex_weights_
-        slopes, self.intercept_ = _huber_ridge(
-            X, rest, np.ones(len(y)) if weights is None else weights
-        )
+        slopes, self.intercept_ = _huber_ridge(X, y - X @ self.convex_weights_, weights)
         self.coef_ = self.convex_weights_ + slopes
         return self
 
@@ -77,12 +75,13 @@ def _huber_ridge(P: Array, y: Array, weights: Array) -> tuple[Array, float]:
         errors = np.abs(y - solution @ table)
         if not (limit := _THRESHOLD * np.average(errors, weights=weights)):
             break
-        trust = weights * limit / np.maximum(errors, limit)
-        weighted = table * trust
+        huber_weights = weights * limit / np.maximum(errors, limit)
+        weighted = table * huber_weights
         gram = weighted @ table.T
         # The floor keeps the slopes determined where the members outnumber the rows.
         floor = 1e-7 * gram[slopes, slopes]
-        gram[slopes, slopes] += np.average(errors**2, weights=trust) / SLOPE_VARIANCE + floor
+        noise = np.average(errors**2, weights=huber_weights)
+        gram[slopes, slopes] += noise / SLOPE_VARIANCE + floor
         scale = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
         solution = np.linalg.lstsq(gram / scale / scale[:, None], weighted @ y / scale)[0] / scale
     return solution[:-1], float(solution[-1] - centres @ solution[:-1])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kfc_core import Array
-from kfc_core.numerics import row_blocks, simplex_minimum
+from kfc_core.numerics import row_blocks
 
 #: Per member: with ten, a weight lies within about 0.3 of its convex weight.
 _WEIGHT_PENALTY = 1.0
@@ -35,36 +35,41 @@ _BLOCK_CELLS = 2**17
 _MOST_DOUBLE_CELLS = 2**19
 
 
-def linear_stack(
-    P: Array, y: Array, sample_weight: Array | None, convex: Array | None = None
-) -> tuple[Array, Array, float, Array]:
-    """Return the convex weights, unless given, the stack's slopes and intercept, and the biases.
+class ErrorMoments:
+    """The weighted sums over the rows that least squares needs, from one pass.
 
-    One pass over the rows gives all, from the moments of the members' errors and of ``y``.
+    They are of the members' errors and the centred target, so that a large level costs no digits.
     """
-    size, centre = P.shape[1], np.average(y, weights=sample_weight)
-    moments = np.zeros((size + 2, size + 2))
-    for rows in row_blocks(len(y), size):
-        table = np.empty((size + 2, len(y[rows])))  # rows last, so that loops run along them
-        np.subtract(P[rows].T, y[rows], out=table[:size])
-        table[size], table[-1] = y[rows] - centre, 1
-        if sample_weight is not None:
-            table *= np.sqrt(sample_weight[rows])
-        moments += table @ table.T
-    convex = simplex_minimum(moments[:size, :size]) if convex is None else convex
-    total = moments[-1, -1]
-    bias = moments[-1, :size] / total
-    errors, shared = moments[:size, :size] - total * np.outer(bias, bias), moments[size, :size]
-    scatter = errors + shared + shared[:, None] + moments[size, size]  # of the members' values
-    noise, slopes = convex @ errors @ convex / total, convex
+
+    def __init__(self, P: Array, y: Array, sample_weight: Array | None) -> None:
+        size = P.shape[1]
+        self.centre = np.average(y, weights=sample_weight)
+        sums = np.zeros((size + 2, size + 2))
+        for rows in row_blocks(len(y), size, _BLOCK_CELLS // 2):
+            table = np.empty((size + 2, len(y[rows])))  # rows last, so that loops run along them
+            np.subtract(P[rows].T, y[rows], out=table[:size])
+            table[size], table[-1] = y[rows] - self.centre, 1
+            if sample_weight is not None:
+                table *= np.sqrt(sample_weight[rows])
+            sums += table @ table.T
+        self.gram, self.with_target = sums[:size, :size], sums[size, :size]
+        self.target_squares, self.total = sums.diagonal()[size:]
+        self.bias = sums[-1, :size] / self.total
+
+
+def linear_stack(moments: ErrorMoments, convex: Array) -> tuple[Array, float]:
+    """Return the slopes and the intercept of the stack of values."""
+    size, bias, with_target = len(convex), moments.bias, moments.with_target
+    errors = moments.gram - moments.total * np.outer(bias, bias)
+    scatter = errors + with_target + with_target[:, None] + moments.target_squares  # of the values
+    noise, slopes = convex @ errors @ convex / moments.total, convex
     if noise > 0:
         # The second term keeps the slopes determined where the members are all but exact.
         penalty = size * _WEIGHT_PENALTY * noise + 1e-12 * scatter.diagonal()
         negative = np.full(size, size * _NEGATIVE_PENALTY * noise)
-        slopes = convex + _step(
-            scatter + np.diag(penalty), (errors + shared) @ convex, convex, negative
-        )
-    return convex, slopes, float(centre * (1 - slopes.sum()) - bias @ slopes), bias
+        gradient = (errors + with_target) @ convex
+        slopes = convex + _step(scatter + np.diag(penalty), gradient, convex, negative)
+    return slopes, float(moments.centre * (1 - slopes.sum()) - bias @ slopes)
 
 
 def _step(hessian: Array, gradient: Array, start: Array, negative: Array) -> Array:
@@ -110,8 +115,8 @@ class LogisticStack:
         prior = np.zeros(sum(sizes))
         prior[: sizes[0]] = np.append((1 - _MIXTURE_SHARE) * convex, _MIXTURE_SHARE)
 
-        def cost(at: Array) -> float:
-            return (penalty @ (at - prior) ** 2 + negative @ np.minimum(at, 0) ** 2) / 2
+        def cost(point: Array) -> float:
+            return (penalty @ (point - prior) ** 2 + negative @ np.minimum(point, 0) ** 2) / 2
 
         point, least = prior, sum(block.loss(prior) for block in blocks)
         for _ in range(_MOST_STEPS):
@@ -177,10 +182,10 @@ class _Block:
         products = point[:size].astype(scores.dtype) @ self.flat
         scores[int(self.binary) :] += products.reshape(self.features.shape[1:])
         scores -= scores.max(axis=0)
-        own = scores.take(self.cells)
+        of_truth = scores.take(self.cells)
         sums = np.exp(scores, out=scores).sum(axis=0)
         scores /= sums
-        return float(np.sum(self.weights * (np.log(sums) - own), dtype=np.float64))
+        return float(np.sum(self.weights * (np.log(sums) - of_truth), dtype=np.float64))
 
     def add_derivatives(self, gradient: Array, hessian: Array) -> None:
         """Add the gradient and the Hessian at the point that `loss` saw last."""

@@ -13,7 +13,7 @@ from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 
 
 class StackingRegressorCombiner(BaseCombiner):
-    """Fit a regressor on the members' predictions.
+    """Fit a regressor on the members' predictions (stacked regressions; Breiman, 1996).
 
     Parameters
     ----------
@@ -21,9 +21,7 @@ class StackingRegressorCombiner(BaseCombiner):
         By default `RobustStack`, a linear model that is safe on members that nearly agree; with
         ``passthrough``, a ridge regression.
     passthrough : bool, default=False
-        Whether the meta-model also reads the rows' inputs, after the members' predictions. They
-        may be a raw table, which `TableEncoder` encodes. An estimator supplies them; alone, pass
-        ``inputs=`` to every method. For the default meta-model they are standardised.
+        Whether the meta-model also reads the rows' inputs, as in `StackingClassifierCombiner`.
 
     Attributes
     ----------
@@ -37,10 +35,6 @@ class StackingRegressorCombiner(BaseCombiner):
     --------
     StackingClassifierCombiner : The same for classification.
     HedgedStackingCombiner : A stack for both tasks that needs no choice of a meta-model.
-
-    References
-    ----------
-    Breiman (1996). Stacked regressions. Machine Learning 24, 49-64.
 
     Examples
     --------

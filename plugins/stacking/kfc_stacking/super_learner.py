@@ -19,7 +19,7 @@ def _is_convex(candidate: Any) -> bool:
 
 def _all_have_proba(combiner: "SuperLearnerCombiner") -> bool:
     candidates = () if combiner.meta_models is None else combiner.meta_models
-    return all(_is_convex(one) or hasattr(one, "predict_proba") for one in candidates)
+    return all(_is_convex(model) or hasattr(model, "predict_proba") for model in candidates)
 
 
 class SuperLearnerCombiner(BlendingCombiner):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from kfc_core import Array, BaseCombiner
-from kfc_core.numerics import average_present, fill_absent, simplex_least_squares
+from kfc_core.numerics import average_present, simplex_least_squares
 
 #: Reweighting stops once a step gains less than this share of the pinball loss.
 _TOLERANCE, _MOST_STEPS = 1e-7, 200
@@ -82,17 +82,14 @@ class WeightedMeanCombiner(BaseCombiner):
         # The parabola through the pinball loss at a residual of size a is (r + (2q - 1)·a)² / 4a,
         # up to a constant. It lies above the loss, so its least squares lower the loss too.
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        unseen, before = (weights @ ~np.isnan(P)) == 0, np.inf
+        before = np.inf
         for _ in range(_MOST_STEPS):
             residuals = y - self.combine(P)
             loss = np.average(_pinball(residuals, level), weights=weights)
             if not 0 < loss < before * (1 - _TOLERANCE):
                 break
             sizes, before = np.maximum(np.abs(residuals), _LEAST_RESIDUAL * loss), loss
-            table = fill_absent(P, self.weights_)
-            if unseen.any():
-                table[:, unseen] = np.nan  # so that it still gets no weight
-            self._least_squares(table, y + (2 * level - 1) * sizes, weights * (loss / sizes))
+            self._least_squares(P, y + (2 * level - 1) * sizes, weights * (loss / sizes))
 
     def _least_squares(self, P: Array, y: Array, sample_weight: Array | None) -> None:
         centres, centre = np.zeros(P.shape[1]), 0.0

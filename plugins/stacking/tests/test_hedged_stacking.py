@@ -64,7 +64,9 @@ def test_the_linear_stack_minimises_its_penalised_loss(seed):
 def test_the_hedge_is_the_share_of_the_convex_weights():
     P, y, _ = classifiers(0, 300, 3)
     convex = SuperLearnerCombiner().fit(P, y).predict_proba(P)
-    stack, auto = (HedgedStackingCombiner(one).fit(P, y).predict_proba(P) for one in (0, "auto"))
+    stack, auto = (
+        HedgedStackingCombiner(hedge).fit(P, y).predict_proba(P) for hedge in (0, "auto")
+    )
     np.testing.assert_allclose(auto, 0.25 * convex + 0.75 * stack)
 
 
@@ -84,8 +86,8 @@ def test_a_hundred_near_copies_of_one_member_do_no_harm_on_200_rows():
     jitter = np.random.default_rng(0).normal(0, 0.05, (3200, 100, 2))
     crowded = np.concatenate([P, softmax(np.log(P[:, :1]) + jitter, axis=2)], axis=1)
     few, many = (
-        log_loss(y[200:], HedgedStackingCombiner().fit(one[:200], y[:200]).predict_proba(one[200:]))
-        for one in (P, crowded)
+        log_loss(y[200:], HedgedStackingCombiner().fit(Q[:200], y[:200]).predict_proba(Q[200:]))
+        for Q in (P, crowded)
     )
     assert many < 1.02 * few
 
@@ -157,6 +159,14 @@ def test_a_bias_beside_the_members_own_noise_is_corrected(bias):
     y = rng.normal(0, 5, 1000)
     P = y[:, None] + rng.normal(bias, 1, (1000, 4))
     assert abs(np.mean(HedgedStackingCombiner().fit(P, y).predict(P) - y)) < abs(bias) / 5
+
+
+def test_whether_members_are_quantiles_does_not_depend_on_the_order_of_the_rows():
+    P, y = regressors(8000)
+    P += np.resize([0.2, 2], 8000)[:, None]
+    for rows in slice(None), slice(None, None, -1):
+        with pytest.warns(UserWarning, match="as if fitted for a quantile"):
+            HedgedStackingCombiner().fit(P[rows], y[rows])
 
 
 def test_means_of_a_target_that_is_mostly_zero_are_no_quantiles():
