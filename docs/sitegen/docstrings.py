@@ -10,6 +10,8 @@ _SEE_ALSO = re.compile(r"(?<=^See Also\n--------\n).*?(?=\n\n|\Z)", re.S | re.M)
 _ENTRY = re.compile(r"^(\w[\w., ]*?)(?: :(.*))?$", re.M)
 #: Given ``name : {a, b}, optional``, griffe would show the first choice as the default.
 _CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
+#: Given ``a, b`` above one description, griffe would show the first's type and default for both.
+_SEVERAL = re.compile(r"^(\w+(?:, \w+)+)((?:\n {4}.*)+)", re.M)
 _PAGES = Path(__file__).parents[2] / "build" / "docs" / "reference"
 
 
@@ -29,6 +31,7 @@ class NumpydocAsMarkdown(griffe.Extension):
 
         text = _SEE_ALSO.sub(lambda listed: _ENTRY.sub(entry, listed[0]), obj.docstring.value)
         text = _CHOICES.sub(lambda choices: choices[1].replace(", ", " or "), text)
+        text = _SEVERAL.sub(lambda m: "\n".join(name + m[2] for name in m[1].split(", ")), text)
         obj.docstring.value = re.sub(r"::$", ":", text, flags=re.M)
 
     def _link(self, name: str, package: str) -> str:

@@ -59,7 +59,7 @@ def prevalence_coverage_plot(
         One per series.
     fig_size : (float, float), default=(8, 5)
         The size of a new figure, in inches.
-    font_size, legend_font_size : float
+    font_size, legend_font_size
         The size of the text, 11 points by default, and that of the legend, by default 2 less.
     bar_alpha : float, default=0.65
         The bars' opacity.
