@@ -70,7 +70,7 @@ def mixed_classes(rows, n_queries=2000):
     (P, y, X), (Q, _, Z) = votes(rows), votes(n_queries, seed=1)
     (fast, found), (exact, expected) = (
         timed(partial(rule.fit(P, y, inputs=X).predict_proba, Q, inputs=Z), 0.5)
-        for rule in (CombinerFactory.create("mixcobra", tolerance=one) for one in (0.001, 0))
+        for rule in (CombinerFactory.create("mixcobra", tolerance=tol) for tol in (0.001, 0))
     )
     return {
         "stored rows": f"{rows:,}",

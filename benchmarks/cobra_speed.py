@@ -28,9 +28,8 @@ def measure(data, make, **fit):
     make().fit(P[:60], y[:60], **(fit or {"inputs": X[:60]}))
     seconds, model = timed(lambda: make().fit(P, y, **(fit or {"inputs": X})), 2.0 if ours else 0)
     found = model.predict(Q, inputs=Z) if ours else model.predict(Q)
-    return seconds, np.mean(found != truth) if data is votes else np.mean(
-        (found - truth) ** 2
-    ) ** 0.5
+    error = np.mean(found != truth) if data is votes else np.sqrt(np.mean((found - truth) ** 2))
+    return seconds, error
 
 
 def main():
@@ -40,7 +39,7 @@ def main():
         "classes": measure(votes, lambda: peer.CombinedClassifier(random_state=0), **ready),
         "values": measure(values, lambda: peer.GradientCOBRA(n_jobs=1, random_state=0), **ready),
         "package": measure(values, lambda: PackageGradientCOBRA(**package), **ready),
-        "own": measure(values, lambda: CombinerFactory.create("gradientcobra")),
+        "ours": measure(values, lambda: CombinerFactory.create("gradientcobra")),
     }
     published = {"anchor": None}
     rows = []
@@ -50,8 +49,8 @@ def main():
         ("gradientcobra", {}, "values", "kfc-procedure"),
         ("gradientcobra", published, "values", "kfc-procedure"),
         ("gradientcobra", {}, "package", "gradientcobra package"),
-        ("mixcobra", {}, "own", "our gradientcobra"),
-        ("cobra", {}, "own", "our gradientcobra"),
+        ("mixcobra", {}, "ours", "our gradientcobra"),
+        ("cobra", {}, "ours", "our gradientcobra"),
     ]:
         data = votes if key == "classes" else values
         seconds, error = measure(data, lambda n=name, p=params: CombinerFactory.create(n, **p))

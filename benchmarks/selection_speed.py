@@ -64,16 +64,16 @@ def compare(name, X, y):
         peer = peer(pool, k=7, n_jobs=1).fit(X_judge, y_judge)
         ours.fit(votes(X_judge), y_judge, inputs=X_judge)
         theirs, expected = timed(lambda peer=peer: peer.predict(X_test))
-        own, labels = timed(lambda ours=ours: ours.predict(votes(X_test), inputs=X_test), 0.5)
+        seconds, labels = timed(lambda ours=ours: ours.predict(votes(X_test), inputs=X_test), 0.5)
         clear = ~(tied[rule] | (np.diff(distances) < 1e-6).any(axis=1))
         yield {
             "table": name,
             "rows": f"{len(X_test):,}",
             "rule": rule,
             "DESlib, ms": theirs * 1e3,
-            "ours, ms": own * 1e3,
+            "ours, ms": seconds * 1e3,
             "of which the members, ms": members * 1e3,
-            "times faster": round(theirs / own, 1),
+            "times faster": round(theirs / seconds, 1),
             "ties": int((~clear).sum()),
             "other answers, ties apart": int((labels != expected)[clear].sum()),
         }

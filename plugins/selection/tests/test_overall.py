@@ -51,7 +51,7 @@ def test_the_gram_matrix_gives_the_weights_of_the_loss_itself(seed, labels):
     weights = np.random.default_rng(seed).random(30)
     model = GreedySelectionCombiner(n_steps=8, use="labels" if labels else "probabilities")
     fast, slow = (
-        clone(model).set_params(loss=one).fit(P, y, weights) for one in (model.loss, brier)
+        clone(model).set_params(loss=loss).fit(P, y, weights) for loss in (model.loss, brier)
     )
     assert np.allclose(fast.weights_, slow.weights_)
     assert np.isclose(fast.loss_, slow.loss_)

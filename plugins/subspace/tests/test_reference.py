@@ -50,11 +50,11 @@ def test_explanation_of_a_miss(model):
     assert_allclose(row.probabilities, [0, 0.6044, 0.3956], atol=5e-5)
     assert_allclose(row.votes[0].probabilities, [0, 0.7556, 0.2444], atol=5e-5)
     assert_array_equal(row.votes[1].probabilities, [0, 0, 1])
-    agreement = np.array([one.agreement() for one in explanations])
+    agreement = np.array([why.agreement() for why in explanations])
     assert agreement.min() == 0.8
     assert np.flatnonzero(agreement == 0.8).tolist() == [9, 24]
-    assert_array_equal([one.probabilities for one in explanations], model.predict_proba(Xb))
-    assert [one.prediction for one in explanations] == model.predict(Xb).tolist()
+    assert_array_equal([why.probabilities for why in explanations], model.predict_proba(Xb))
+    assert [why.prediction for why in explanations] == model.predict(Xb).tolist()
 
 
 def test_records(model):

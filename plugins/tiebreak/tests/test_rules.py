@@ -17,7 +17,7 @@ SLOW = {
     "lowest": lambda tied, votes: min(tied),
     "prior": lambda tied, votes: max(tied, key=Y.tolist().count),
     "most_accurate": lambda tied, votes: next(votes[j] for j in (1, 3, 0, 2) if votes[j] in tied),
-    "priority": lambda tied, votes: next(one for one in ["d", "b", *votes] if one in tied),
+    "priority": lambda tied, votes: next(vote for vote in ["d", "b", *votes] if vote in tied),
 }
 ROWS = st.lists(st.sampled_from([*"abcd", None]), min_size=4, max_size=4).filter(any)
 
