@@ -25,7 +25,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_class_weights_have_the_least_brier_score():
     rng = np.random.default_rng(0)
     P = rng.dirichlet([0.5] * 3, size=(400, 2))
-    y = np.array([rng.choice(3, p=0.7 * one + 0.3 * other) for one, other in P])
+    y = np.array([rng.choice(3, p=0.7 * member + 0.3 * other) for member, other in P])
     grid = np.linspace(0, 1, 1001)
     brier = [((w * P[:, 0] + (1 - w) * P[:, 1] - np.eye(3)[y]) ** 2).sum() for w in grid]
     combiner = SuperLearnerCombiner().fit(P, np.array(["a", "b", "c"])[y])
@@ -69,8 +69,8 @@ def test_the_estimator_equals_its_steps_done_by_hand():
     X, y = load_diabetes(return_X_y=True)
     members = [Ridge(0.1), DecisionTreeRegressor(max_depth=3, random_state=0)]
     model = SuperLearner(members, cv=KFold(3)).fit(X, y)
-    held_out = np.column_stack([cross_val_predict(one, X, y, cv=KFold(3)) for one in members])
-    refitted = np.column_stack([one.fit(X, y).predict(X) for one in members])
+    held_out = np.column_stack([cross_val_predict(member, X, y, cv=KFold(3)) for member in members])
+    refitted = np.column_stack([member.fit(X, y).predict(X) for member in members])
     for ready in (
         SuperLearner(as_predictions=True).fit(held_out, y),
         SuperLearner().fit(held_out, y, as_predictions=True),

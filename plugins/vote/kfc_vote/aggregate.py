@@ -101,11 +101,6 @@ def aggregate_labels(
     random_state : int, optional
         Passed to a tie rule that takes it.
 
-    Returns
-    -------
-    AggregatedLabels
-        With ``labels``, ``probabilities``, ``raters``, ``confusion`` and ``agreement``.
-
     See Also
     --------
     DawidSkeneCombiner : The same model, on a table with a column per rater. It can label new rows.
@@ -161,7 +156,7 @@ def aggregate_labels(
     return AggregatedLabels(
         pd.Series(names.take(winners), ratings.items),
         pd.DataFrame(proba, ratings.items, columns, copy=False),
-        _describe_raters(ratings, matrix, truth * crowd.checked(votes, known)[:, None]),
+        _describe_raters(ratings, matrix, truth * crowd.verifiable(votes, known)[:, None]),
         pd.DataFrame(matrices, rows, columns, copy=False),
         agreement,
     )
@@ -221,9 +216,9 @@ def _describe_raters(ratings: Ratings, matrix: sparse.csr_array, truth: Array) -
     counts, squares = (crowd.expected_counts(matrix, terms) for terms in (truth, truth**2))
     accuracy, seen = accuracies(counts)
     # Items whose truth is in doubt say less about a rater (the missing information principle).
-    doubt = (counts.trace() - squares.trace()) / (accuracy * (1 - accuracy))
-    support = np.maximum(seen - doubt, 1)
-    right, wrong = accuracy * support, (1 - accuracy) * support
+    missing = (counts.trace() - squares.trace()) / (accuracy * (1 - accuracy))
+    effective = np.maximum(seen - missing, 1)
+    right, wrong = accuracy * effective, (1 - accuracy) * effective
     low, high = betaincinv(right + 0.5, wrong + 0.5, [[0.025], [0.975]])
     columns = {
         "count": np.bincount(ratings.rater, minlength=len(ratings.raters)),

@@ -13,7 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kfc_core import Array, lift_winners
 from kfc_core.numerics import row_blocks
-from kfc_vote.raters import confusion_matrices, likeness, rule_chances, without_shared_bias
+from kfc_vote.raters import (
+    concentration,
+    confusion_matrices,
+    rule_probabilities,
+    without_shared_bias,
+)
 
 #: The most cells in the confusion matrices, raters × classes².
 MOST_CELLS = 50_000_000
@@ -21,7 +26,7 @@ MOST_CELLS = 50_000_000
 TOLERANCE = 0.01
 #: How far class shares that look equal are drawn to equal ones, and how much of the raters' shared
 #: bias is removed where they do not. The power sets how soon shares stop looking equal.
-EVEN_PULL, BIAS_REMOVED, EVEN_POWER = 0.12, 0.9, 3.5
+BALANCE_PULL, BIAS_REMOVED, BALANCE_POWER = 0.12, 0.9, 3.5
 #: So many raters who all agree are overruled only by known labels.
 UNANIMOUS = 3
 #: The log-likelihood that the known labels must gain before they overturn the majority's reading.
@@ -136,7 +141,7 @@ def expected_counts(ratings: sparse.csr_array, proba: Array) -> Array:
     return np.ascontiguousarray((ratings.T @ proba).T).reshape(n_classes, n_classes, -1)
 
 
-def checked(votes: Array, gold: Array) -> Array:
+def verifiable(votes: Array, gold: Array) -> Array:
     """Mark the items that can show a rater to be wrong: those with gold, or a second rater."""
     return (votes @ np.ones(votes.shape[1]) > 1.5) | (gold >= 0)
 
@@ -160,7 +165,7 @@ def _iterate(
 ) -> tuple[Crowd, Array, Array, int]:
     """Run rounds from ``proba``. Return the model, its matrices, probabilities and rounds."""
     n_classes, unknown = proba.shape[1], weights @ (gold < 0)
-    rules = rule_chances((weights @ ratings).reshape(n_classes, -1))
+    rules = rule_probabilities((weights @ ratings).reshape(n_classes, -1))
     keep_gold(proba, gold)
     for n_iter in range(1, max_iter + 1):
         counts = expected_counts(ratings, proba * weights[:, None])
@@ -180,16 +185,16 @@ def _crowd(counts: Array, confusion: Array, rules: Array, sizes: Array, unknown:
     """Return the model. ``sizes`` are the classes', and a share of the items is ``unknown``."""
     n_classes, prior = len(sizes), sizes / sizes.sum()
     by_truth = counts.sum(axis=1)
-    mixes = by_truth + likeness(counts.sum(axis=0)) * prior[:, None]
+    mixes = by_truth + concentration(counts.sum(axis=0)) * prior[:, None]
     mixes /= mixes.sum(axis=0)
 
     # Ratings hardly tell unequal classes from a bias that all raters share. Where the classes look
     # equal, take the rest for bias. Where they do not, doubt the bias: with it a rare class would
     # fill with the hard items of a common one. Known labels need neither assumption.
-    evenness = (n_classes * np.exp(np.log(prior).mean())) ** EVEN_POWER
-    removed = unknown * (1 - evenness) * BIAS_REMOVED
+    balance = (n_classes * np.exp(np.log(prior).mean())) ** BALANCE_POWER
+    removed = unknown * (1 - balance) * BIAS_REMOVED
     confusion = without_shared_bias(confusion, by_truth.sum(axis=0), prior, removed)
-    tilt = 1 + unknown * evenness * EVEN_PULL * (1 / (n_classes * prior) - 1)
+    tilt = 1 + unknown * balance * BALANCE_PULL * (1 / (n_classes * prior) - 1)
 
     # A rule's label never varies. Its evidence is that it fired, and that the other rules did not.
     fired = np.log(mixes / prior[:, None])

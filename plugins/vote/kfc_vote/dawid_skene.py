@@ -30,8 +30,6 @@ class DawidSkeneCombiner(ProbabilityCombiner):
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
     confusion_ : array of shape (voters, classes, classes)
         ``confusion_[j, k, v]`` is the probability that a vote of voter j is v when the truth is k.
     accuracy_ : array of shape (voters,)
@@ -87,7 +85,7 @@ class DawidSkeneCombiner(ProbabilityCombiner):
         self._evidence_, self._mixes_, self.prior_, self.correlation_, self._overrules_ = model
         self.confusion_ = confusion.transpose(2, 0, 1)
         truth = crowd.keep_gold(crowd.class_probabilities(ratings, model), gold)
-        truth *= (weights * crowd.checked(votes, gold))[:, None]
+        truth *= (weights * crowd.verifiable(votes, gold))[:, None]
         self.accuracy_, _ = accuracies(crowd.expected_counts(ratings, truth))
 
     def _proba(self, P: Array) -> Array:
@@ -109,13 +107,9 @@ class DawidSkeneCombiner(ProbabilityCombiner):
 def _as_ratings(codes: Array, n_classes: int) -> sparse.csr_array:
     """Return the votes that were cast, with a column per (label, voter)."""
     n_rows, n_voters = codes.shape
-    if codes.min() < 0:
-        rows, voters = np.divmod(cast := np.flatnonzero(codes >= 0), n_voters)
-        columns = codes.ravel()[cast] * np.int32(n_voters) + voters
-        starts = np.append(0, np.bincount(rows, minlength=n_rows).cumsum())
-    else:
-        columns = np.multiply(codes, n_voters, dtype=np.int32, order="C")
-        columns += np.arange(n_voters, dtype=np.int32)
-        starts = np.arange(0, codes.size + 1, n_voters, dtype=np.min_scalar_type(-codes.size - 1))
-    parts = np.ones(columns.size), columns.ravel(), starts
+    columns = np.multiply(codes, n_voters, dtype=np.int32, order="C")
+    columns += np.arange(n_voters, dtype=np.int32)
+    cast = codes >= 0
+    starts = np.append(0, np.einsum("nm->n", cast, dtype=np.intp).cumsum())
+    parts = np.ones(starts[-1]), columns.compress(cast.ravel()), starts
     return sparse.csr_array(parts, shape=(n_rows, n_classes * n_voters))

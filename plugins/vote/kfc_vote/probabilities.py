@@ -13,7 +13,7 @@ _FEW_CLASSES = 24
 
 
 class ProductCombiner(ProbabilityCombiner):
-    """The normalised product of the members' class probabilities.
+    """The normalised product of the members' class probabilities (Kittler et al., 1998).
 
     Parameters
     ----------
@@ -24,22 +24,10 @@ class ProductCombiner(ProbabilityCombiner):
         Smaller probabilities are raised to this, so that members who rule out each other's classes
         still leave an answer.
 
-    Attributes
-    ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    n_features_in_ : int
-        The number of members.
-
     See Also
     --------
     kfc_core.SoftVoteCombiner : The arithmetic mean of the probabilities.
     BordaCombiner : Uses only each member's ranking of the classes.
-
-    References
-    ----------
-    J. Kittler, M. Hatef, R. Duin and J. Matas (1998). On combining classifiers. IEEE Transactions
-    on Pattern Analysis and Machine Intelligence 20(3), 226-239.
 
     Examples
     --------
@@ -73,13 +61,6 @@ class BordaCombiner(ProbabilityCombiner):
     A class gets a point for each class that a member puts below it, and half for each equal one.
     ``predict_proba`` gives the shares of the points, which rank rows but are not calibrated.
 
-    Attributes
-    ----------
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    n_features_in_ : int
-        The number of members.
-
     See Also
     --------
     ProductCombiner : Uses the probabilities themselves.
@@ -100,14 +81,11 @@ class BordaCombiner(ProbabilityCombiner):
         n_rows, n_members, n_classes = P.shape
         if n_classes == 1:
             return np.ones((n_rows, 1))
-        points = np.empty((n_rows, n_classes))
+        mean_leads = np.empty((n_rows, n_classes))
+        leads = _leads_by_pairs if n_classes <= _FEW_CLASSES else _leads_by_sorting
         for rows in row_blocks(n_rows, n_members * n_classes):
-            block, count = P[rows], _count(P[rows])
-            # An absent member ties all classes, and then those equal points are taken back.
-            block = block if np.ndim(count) == 0 else np.nan_to_num(block)
-            points[rows] = (_points(block) - (n_members - count) * (n_classes - 1) / 2) / count
-        points /= n_classes * (n_classes - 1) / 2
-        return points
+            mean_leads[rows] = leads(P[rows]) / _count(P[rows])
+        return (mean_leads + n_classes - 1) / (n_classes * (n_classes - 1))
 
 
 def _count(P: Array) -> Any:
@@ -116,31 +94,29 @@ def _count(P: Array) -> Any:
     return np.count_nonzero(~absent, axis=1, keepdims=True) if absent.any() else P.shape[1]
 
 
-def _points_by_sorting(P: Array) -> Array:
-    """Sort each member's classes; a run of equal probabilities shares the mean of its places."""
+def _leads_by_pairs(P: Array) -> Array:
+    """Return the classes below each class less those above it, summed over the present members."""
+    by_class = np.ascontiguousarray(P.T)
+    leads = np.zeros(by_class.shape, dtype=np.int8)
+    for index, current in enumerate(by_class[:-1]):
+        later = by_class[index + 1 :]
+        sign = (later > current).view(np.int8) - (later < current).view(np.int8)
+        leads[index + 1 :] += sign
+        leads[index] -= sign.sum(axis=0, dtype=np.int8)
+    return leads.sum(axis=1, dtype=np.int32).T
+
+
+def _leads_by_sorting(P: Array) -> Array:
+    """Return the same from each member's order, in a third of the time of scipy's ``rankdata``."""
     n_rows, n_members, n_classes = P.shape
+    P = np.nan_to_num(P) if np.isnan(P[:, :, 0]).any() else P  # an absent member ties all classes
     ranked = np.sort(P, axis=2).ravel()  # quicker than a look-up through argsort
-    places = np.tile(np.arange(n_classes, dtype=float), n_rows * n_members)
+    leads = np.tile(np.arange(1.0 - n_classes, n_classes, 2), n_rows * n_members)
     opens = np.append(True, ranked[1:] != ranked[:-1])
     opens[::n_classes] = True
-    if not opens.all():
+    if not opens.all():  # a run of equal probabilities shares the mean of its leads
         starts = np.flatnonzero(opens)
         lengths = np.diff(starts, append=len(opens))
-        places = np.repeat(places[starts] + (lengths - 1) / 2, lengths)
+        leads = np.repeat(leads[starts] + lengths - 1, lengths)
     cells = P.argsort(axis=2) + n_classes * np.arange(n_rows)[:, None, None]
-    return np.bincount(cells.ravel(), places).reshape(n_rows, n_classes)
-
-
-def _points(P: Array) -> Array:
-    """Return the Borda points, (rows, classes), of probabilities (rows, members, classes)."""
-    _, n_members, n_classes = P.shape
-    if n_classes > _FEW_CLASSES:
-        return _points_by_sorting(P)
-    by_class = np.ascontiguousarray(P.T)
-    lead = np.zeros(by_class.shape, dtype=np.int8)  # classes below, less classes above
-    for index, own in enumerate(by_class[:-1]):
-        later = by_class[index + 1 :]
-        sign = (later > own).view(np.int8) - (later < own).view(np.int8)
-        lead[index + 1 :] += sign
-        lead[index] -= sign.sum(axis=0, dtype=np.int8)
-    return (lead.sum(axis=1, dtype=np.int32).T + n_members * (n_classes - 1)) / 2
+    return np.bincount(cells.ravel(), leads).reshape(n_rows, n_classes)

@@ -24,8 +24,6 @@ class RankMeanCombiner(ProbabilityCombiner):
         For each class and member, ascending probabilities and their ranks between 0 and 1.
     quantiles_ : array of shape (classes, points)
         The members' mean probability at evenly spaced ranks.
-    classes_ : array of shape (classes,)
-        The sorted labels.
 
     See Also
     --------
@@ -46,13 +44,11 @@ class RankMeanCombiner(ProbabilityCombiner):
         if sample_weight is not None:
             P, sample_weight = P[sample_weight > 0], sample_weight[sample_weight > 0]
         levels = np.linspace(0, 1, _MOST_POINTS)
-        self.ranks_ = [[_ranks(member, sample_weight) for member in own] for own in P.T]
-        self.quantiles_ = np.array(
-            [
-                np.mean([np.interp(levels, ranks, points) for points, ranks in own], axis=0)
-                for own in self.ranks_
-            ]
-        )
+        self.ranks_ = [[_ranks(member, sample_weight) for member in members] for members in P.T]
+        self.quantiles_ = np.empty((len(self.ranks_), len(levels)))
+        for k, curves in enumerate(self.ranks_):
+            by_member = [np.interp(levels, ranks, points) for points, ranks in curves]
+            self.quantiles_[k] = np.mean(by_member, axis=0)
 
     def _proba(self, P: Array) -> Array:
         levels = np.linspace(0, 1, self.quantiles_.shape[1])
@@ -63,7 +59,8 @@ class RankMeanCombiner(ProbabilityCombiner):
             return np.interp(mean, levels, self.quantiles_[k])
 
         if P.shape[2] == 2:
-            return np.column_stack([1 - (second := np.clip(read(1), 0, 1)), second])
+            second = np.clip(read(1), 0, 1)
+            return np.column_stack([1 - second, second])
         shares = np.column_stack([read(k) for k in range(P.shape[2])]) + np.finfo(float).tiny
         return shares / shares.sum(axis=1, keepdims=True)
 
@@ -80,12 +77,12 @@ def _ranks(proba: Array, weights: Array | None) -> tuple[Array, Array]:
         proba, weights = proba[~absent], None if weights is None else weights[~absent]
     values = np.append(np.clip(proba, 0, 1), [0, 1])
     if weights is None:  # sorting the values is several times as fast as finding their order
-        points, mass = np.unique(values, return_counts=True)
-        mass[[0, -1]] -= 1
+        points, totals = np.unique(values, return_counts=True)
+        totals[[0, -1]] -= 1
     else:
         points, index = np.unique(values, return_inverse=True)
-        mass = np.bincount(index[:-2], weights, len(points))
-    ranks = (mass.cumsum() - mass / 2) / mass.sum()
+        totals = np.bincount(index[:-2], weights, len(points))
+    ranks = (totals.cumsum() - totals / 2) / totals.sum()
     if len(points) > _MOST_POINTS:
         kept = np.append(ranks[:-1].searchsorted(np.linspace(0, 1, _MOST_POINTS)), [0, 1, -2, -1])
         kept = np.unique(kept % len(points))

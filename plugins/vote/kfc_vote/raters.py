@@ -26,7 +26,7 @@ TINY = 1e-9
 def confusion_matrices(counts: Array, rules: Array, smoothing: float | None = None) -> Array:
     """Return P(label | truth): the crowd's matrix, bent to each rater as far as its counts allow.
 
-    ``rules`` is what `rule_chances` returns. ``smoothing`` fixes the pseudo-ratings of a row.
+    ``rules`` is what `rule_probabilities` returns. ``smoothing`` fixes the pseudo-ratings of a row.
     """
     n_classes, by_truth, by_label = len(counts), counts.sum(axis=1), counts.sum(axis=0)
     seen, right = by_label.sum(axis=0), counts.trace()
@@ -50,11 +50,11 @@ def confusion_matrices(counts: Array, rules: Array, smoothing: float | None = No
     # the few items of that class would be the other raters' errors, and the rater blind to it.
     usual = np.outer(by_truth.sum(axis=1), seen) / (seen.sum() + TINY)
     shortfall = np.maximum(usual - by_truth, 0)[:, None]
-    extra = smoothing or MATRIX_RATINGS * n_classes * np.sqrt(seen) + likeness(by_label) + shortfall
-    return _normalise(counts + extra * _normalise(centre))
+    extra = MATRIX_RATINGS * n_classes * np.sqrt(seen) + concentration(by_label) + shortfall
+    return _normalise(counts + (smoothing or extra) * _normalise(centre))
 
 
-def likeness(by_label: Array) -> float:
+def concentration(by_label: Array) -> float:
     """Return the pseudo-ratings that keep a rater near the crowd: many, where raters are alike.
 
     ``by_label`` counts the ratings, (label, rater). The answer is half the concentration of a
@@ -69,7 +69,7 @@ def likeness(by_label: Array) -> float:
     return float(1 / (2 * np.clip(spread, 0, 1) + 1 / MOST_ALIKE))
 
 
-def rule_chances(by_label: Array) -> Array:
+def rule_probabilities(by_label: Array) -> Array:
     """Return each rater's probability of being a rule, which names one class or abstains."""
     seen, used = by_label.sum(axis=0), by_label > 0
     one_label = used.sum(axis=0) == 1

@@ -75,11 +75,6 @@ def aggregate_scores(
     gold : pandas.Series or dict, optional
         The known scores of some items, by item. All scores then come on their scale.
 
-    Returns
-    -------
-    AggregatedScores
-        With ``scores``, ``errors``, ``raters`` and ``agreement``.
-
     Examples
     --------
     >>> import pandas as pd
@@ -145,9 +140,8 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
     rater is compared only with others who saw the same items, and a team keeps its queue's level.
     """
     rated = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    shared = 1.0 * (
-        np.diff(matrix.indptr) > 1
-    )  # an item with one rating tells nothing of its rater
+    # An item with one rating tells nothing of its rater.
+    shared = 1.0 * (np.diff(matrix.indptr) > 1)
     seen, sums, squares = shared @ rated, shared @ matrix, shared @ matrix.power(2)
     counts = np.maximum(seen, 1)
     offsets, weights = np.zeros(len(seen)), np.ones(len(seen))
@@ -169,22 +163,22 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
         residuals = squares - 2 * products + score_squares - seen * gaps**2
         freedom = np.maximum(seen - 1, 0)
         excess = (variance_sums - 2 * noise * weights * inverse_totals) * freedom / counts
-        own = np.maximum(residuals - excess, 0)
-        typical = own.sum() / freedom.sum() + TINY if freedom.any() else noise.mean() + TINY
-        noise = (own + typical) / (freedom + 1)
+        noise_sums = np.maximum(residuals - excess, 0)
+        pooled = noise_sums.sum() / freedom.sum() if freedom.any() else noise.mean()
+        noise = (noise_sums + (pooled + TINY)) / (freedom + 1)
 
         # An offset is shrunk by the part of the offsets' spread that chance explains.
-        chance = noise / counts
-        real = max(np.average(gaps**2 - chance, weights=np.sqrt(seen) + TINY), 0)
-        offsets = gaps * real / (real + chance)
+        sampling = noise / counts
+        between = max(np.average(gaps**2 - sampling, weights=np.sqrt(seen) + TINY), 0)
+        offsets = gaps * between / (between + sampling)
 
         # The best weight is a rater's slope on the scores over its variance.
         covariance = products - sums * score_sums / counts
         variance = score_squares - score_sums**2 / counts
         extra = RATER_RATINGS * scores.var() + TINY
         slopes = np.maximum((covariance + extra) / (variance + extra), LEAST_SLOPE)
-        trust = (1 - SHARED_NOISE) * freedom / (freedom + RATER_RATINGS)
-        weights = slopes / (trust * noise / np.median(noise) + 1 - trust)
+        credibility = (1 - SHARED_NOISE) * freedom / (freedom + RATER_RATINGS)
+        weights = slopes / (credibility * noise / np.median(noise) + 1 - credibility)
     return scores, variances, offsets, noise, weights
 
 

@@ -19,18 +19,7 @@ from kfc_core.numerics import first_among
 
 
 class FirstTieBreaker(BaseTieBreaker):
-    """The tied label of the first member that votes for one: the majority vote's default rule.
-
-    See Also
-    --------
-    kfc_tiebreak.LastTieBreaker : The last member decides.
-
-    Examples
-    --------
-    >>> from kfc_vote import FirstTieBreaker
-    >>> print(FirstTieBreaker().choose(["a", "b"], ["c", "b", "a", "b", "a"]))
-    b
-    """
+    """The tied label of the first member that votes for one: the majority vote's default rule."""
 
     def choose_all(self, tied: Array, codes: Array, classes: Array) -> Array:
         return classes[first_among(tied, codes)]

@@ -1,7 +1,5 @@
 """Fixed rules for regression that are robust to outliers among the members' predictions."""
 
-from typing import Any
-
 import numpy as np
 
 from kfc_core import Array, BaseCombiner
@@ -10,32 +8,24 @@ from kfc_core.numerics import row_blocks
 
 def _middle_mean(P: Array, proportion: float) -> Array:
     """Average each row's present values without a share at each end, keeping one or two."""
-    n_members = P.shape[1]
-    counts = np.arange(n_members + 1)  # of the members that are present
-    cuts = np.minimum((proportion * counts).astype(int), (counts - 1) // 2)
-    means = np.empty(len(P))
-    for rows in row_blocks(len(P), n_members):
+    places, means = np.arange(P.shape[1]), np.empty(len(P))
+    for rows in row_blocks(*P.shape):
         block = np.array(P[rows], order="C")
         block.sort(axis=1)  # vectorised, and so faster than np.median. NaN goes last.
-        count: Any = n_members
-        middle = block[:, cuts[count] : count - cuts[count]]
-        if np.isnan(block[:, -1]).any():
-            count = np.count_nonzero(~np.isnan(block), axis=1)
-            inside = (counts[:-1] >= cuts[count, None]) & (
-                counts[1:] <= (count - cuts[count])[:, None]
-            )
-            middle = np.where(inside, block, 0)
-        means[rows] = np.einsum("nm->n", middle) / (count - 2 * cuts[count])
+        complete = not np.isnan(block[:, -1]).any()
+        count = len(places) if complete else np.count_nonzero(~np.isnan(block), axis=1)
+        start = np.minimum(proportion * count, (count - 1) // 2).astype(int)
+        stop = count - start
+        if complete:
+            middle = block[:, start:stop]
+        else:
+            middle = np.where((start[:, None] <= places) & (places < stop[:, None]), block, 0)
+        means[rows] = np.einsum("nm->n", middle) / (stop - start)
     return means
 
 
 class MedianCombiner(BaseCombiner):
     """The median of the members' values.
-
-    Attributes
-    ----------
-    n_features_in_ : int
-        The number of members.
 
     See Also
     --------
@@ -64,11 +54,6 @@ class TrimmedMeanCombiner(BaseCombiner):
     proportion : float in [0, 0.5], default=0.25
         The share of the present members cut from each end, rounded down. 0 gives the mean, and 0.5
         the median.
-
-    Attributes
-    ----------
-    n_features_in_ : int
-        The number of members.
 
     See Also
     --------

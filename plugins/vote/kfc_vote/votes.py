@@ -109,10 +109,6 @@ class MajorityVoteCombiner(_Vote):
     ----------
     tie_break_ : BaseTieBreaker or None
         The fitted tie rule.
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    n_features_in_ : int
-        The number of members.
 
     See Also
     --------
@@ -163,10 +159,6 @@ class WeightedVoteCombiner(_Vote):
         The weights, which sum to 1.
     tie_break_ : BaseTieBreaker or None
         The fitted tie rule.
-    classes_ : array of shape (classes,)
-        The sorted labels.
-    n_features_in_ : int
-        The number of members.
 
     See Also
     --------

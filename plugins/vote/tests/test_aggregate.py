@@ -58,7 +58,7 @@ def test_it_is_the_combiner_under_the_users_names():
 )
 def test_the_form_of_the_table_changes_nothing(change):
     table, truth = ratings()
-    expected, result = (aggregate_labels(one, gold=truth[:9]) for one in (table, change(table)))
+    expected, result = (aggregate_labels(frame, gold=truth[:9]) for frame in (table, change(table)))
     assert result.labels.to_dict() == expected.labels.to_dict()
     assert np.allclose(result.probabilities.loc[truth.index], expected.probabilities)
     assert np.allclose(result.raters.loc[expected.raters.index], expected.raters)
@@ -77,7 +77,7 @@ def test_whole_numbers_stay_whole_beside_abstentions(frame):
 def test_a_copy_of_a_raters_ratings_changes_nothing(method, seed, copies, n_items):
     table, _ = ratings(n_items, seed=seed)
     copied = pd.concat([table, *[table[table["rater"] == f"r0{seed % 4}"]] * copies])
-    expected, result = (aggregate_labels(one, method=method) for one in (table, copied))
+    expected, result = (aggregate_labels(frame, method=method) for frame in (table, copied))
     assert result.labels.equals(expected.labels)
     assert np.allclose(result.probabilities, expected.probabilities)
     assert np.allclose(result.agreement, expected.agreement, equal_nan=True)
@@ -168,8 +168,8 @@ def test_ordered_labels_keep_their_order(rule):
     expected = aggregate_labels(table, gold=truth[:30], tie_break=rule).labels.map(words)
     table["label"] = pd.Categorical(table["label"].map(words), order, ordered=True)
     other = pl.DataFrame(table.to_dict("list")).cast({"label": pl.Enum(order)})
-    for one in (table, other):
-        result = aggregate_labels(one, gold=truth[:30].map(words), tie_break=rule)
+    for frame in (table, other):
+        result = aggregate_labels(frame, gold=truth[:30].map(words), tie_break=rule)
         assert result.labels.tolist() == expected.tolist()
         assert result.labels.dtype == table["label"].dtype
         assert result.probabilities.columns.tolist() == order
@@ -303,9 +303,9 @@ def test_tiny_tables_get_their_votes(table):
 def test_a_vote_refuses_a_table_of_ratings(names):
     table = ratings(skills=[0.8] * 40, keep=0.1)[0].set_axis(names, axis=1)
     for call in (MajorityVoteCombiner().predict, DawidSkeneCombiner().fit):
-        for one in (table, pl.DataFrame(table.to_dict("list"))):
+        for frame in (table, pl.DataFrame(table.to_dict("list"))):
             with pytest.raises(ValueError, match="row per rating"):
-                call(one)
+                call(frame)
 
 
 def test_votes_with_many_labels_are_not_taken_for_ratings():

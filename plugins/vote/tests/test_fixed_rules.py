@@ -48,8 +48,8 @@ def test_product_survives_vetoes_and_many_members():
 def test_borda_counts_classes_below_and_half_of_the_equal(seed, n_members, n_classes):
     P = np.random.default_rng(seed).integers(1, 400 if seed % 2 else 3, (3, n_members, n_classes))
     P = P / P.sum(axis=2, keepdims=True)
-    own, other = P[..., None], P[..., None, :]
-    slow = ((own > other).sum(axis=3) + ((own == other).sum(axis=3) - 1) / 2).sum(axis=1)
+    each, other = P[..., None], P[..., None, :]
+    slow = ((each > other).sum(axis=3) + ((each == other).sum(axis=3) - 1) / 2).sum(axis=1)
     assert np.allclose(proba(BordaCombiner(), P), slow / slow.sum(axis=1)[:, None])
 
 
