@@ -5,7 +5,7 @@ import numpy as np
 from kfc_core import Array
 from kfc_core.numerics import row_blocks
 
-#: Quantiles closer than this share of their row's range count as one value with a mass of its own.
+#: Quantiles closer than this share of their row's range count as one value, with a point mass.
 _TIED = 1e-8
 
 
@@ -28,11 +28,6 @@ def member_median(P: Array) -> Array:
     lower = np.take_along_axis(ordered, (count - 1) // 2, axis=1)
     upper = np.take_along_axis(ordered, count // 2, axis=1)
     return (lower + upper)[:, 0] / 2
-
-
-def weighted_sum(P: Array, weights: Array) -> Array:
-    """Sum over the members, whose weight must be 0 where they are absent."""
-    return np.einsum("nm,nm...->n...", weights, np.nan_to_num(P))
 
 
 def pinball(Q: Array, y: Array, levels: Array) -> Array:
@@ -59,18 +54,18 @@ def _pool(P: Array, weights: Array, levels: Array) -> Array:
     P = np.nan_to_num(P - lowest[:, None, None])
 
     # Each tail gets half the density of the stretch next to it, and so ends at level 0 or 1.
-    mass = np.diff(levels, prepend=0, append=1)
-    bottom = P[:, :, :1] - 2 * mass[0] / mass[1] * (P[:, :, 1:2] - P[:, :, :1])
-    top = P[:, :, -1:] + 2 * mass[-1] / mass[-2] * (P[:, :, -1:] - P[:, :, -2:-1])
+    level_gaps = np.diff(levels, prepend=0, append=1)
+    bottom = P[:, :, :1] - 2 * level_gaps[0] / level_gaps[1] * (P[:, :, 1:2] - P[:, :, :1])
+    top = P[:, :, -1:] + 2 * level_gaps[-1] / level_gaps[-2] * (P[:, :, -1:] - P[:, :, -2:-1])
     knots = np.concatenate([bottom, P, top], axis=2)
 
     # At each of its knots a member changes the mixture's density, or at a tie adds a point mass.
-    widths, masses = np.diff(knots), weights[:, :, None] * mass
+    widths, probabilities = np.diff(knots), weights[:, :, None] * level_gaps
     tied = widths <= _TIED * top.max(axis=1, keepdims=True)
-    density = masses / np.where(tied, np.inf, widths)
+    density = probabilities / np.where(tied, np.inf, widths)
     bends = np.diff(density, prepend=0, append=0)
     jumps = np.zeros_like(knots)
-    jumps[:, :, 1:] = masses * tied
+    jumps[:, :, 1:] = probabilities * tied
 
     # One sweep over each row's sorted knots gives the distribution function at them.
     order = knots.reshape(len(P), -1).argsort(axis=1)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -12,23 +11,34 @@ from kfc_forecast.online import Batch, Floored, Layout, Rule
 from kfc_forecast.points import MLPoly, Stack
 from kfc_forecast.quantiles import WeightedPool
 
+#: The steps in which a first batch is learned, unless it has fewer rows.
+_MOST_STEPS = 16
+
 
 class OnlineCombiner(BaseCombiner):
-    """A rule over one series, for which each call of ``partial_fit`` is one round."""
+    """A rule over one series, for which each call of ``partial_fit`` is one round.
+
+    A batch is learned in steps, each from all its rows at a part of their weight. That is like
+    taking the rows one by one, but their order means nothing.
+    """
 
     handles_absent = True
-    #: A batch is learned in up to so many steps, each from all its rows at a part of their weight.
-    #: That is like taking the rows in turn, but their order means nothing.
-    _most_steps: ClassVar[int] = 16
 
     @abstractmethod
     def _rule(self, layout: Layout) -> Rule: ...
 
+    def _steps(self, share: float) -> float:
+        """Return the steps for a batch that holds this share of all rows so far."""
+        return _MOST_STEPS
+
     def _partial_fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
         if not hasattr(self, "rule_"):
             self.rule_ = self._rule(Layout(P.shape[1], levels=getattr(self, "quantiles_", None)))
+            self.n_samples_seen_ = 0.0
         weight = np.ones(len(P)) if sample_weight is None else sample_weight
-        n_steps = int(np.clip(weight.sum(), 1, self._most_steps))
+        n_rows = weight.sum()
+        self.n_samples_seen_ += n_rows
+        n_steps = int(np.clip(n_rows, 1, np.ceil(self._steps(n_rows / self.n_samples_seen_))))
         batch = replace(_one_series(P), weight=weight / n_steps)
         for step in range(n_steps):
             batch = replace(batch, elapsed=step == 0)
@@ -67,42 +77,45 @@ class OnlineStackingCombiner(PointCombiner):
     def _rule(self, layout: Layout) -> Rule:
         return Floored(Stack(layout, self.loss), layout)
 
+    def _steps(self, share: float) -> float:
+        # Later steps score the regressions on rows that they have seen. That is needed only as far
+        # as the batch changes them.
+        return _MOST_STEPS * share
+
 
 class WeightedPoolCombiner(OnlineCombiner):
     """A blend of the linear pool and the mean of quantiles, weighted by recent pinball loss."""
 
     reads = "quantiles"
-    _most_steps = 1  # a member's loss does not depend on the weights
 
     def _rule(self, layout: Layout) -> Rule:
         return WeightedPool(layout)
 
+    def _steps(self, share: float) -> float:
+        return 1  # a member's loss does not depend on the weights
 
-class QuantileMeanCombiner(BaseCombiner):
-    """The mean of the members' quantiles at each level."""
 
+class FixedQuantileCombiner(BaseCombiner):
     reads = "quantiles"
     handles_absent = True
+
+
+class QuantileMeanCombiner(FixedQuantileCombiner):
+    """The mean of the members' quantiles at each level."""
 
     def combine(self, P: Array) -> Array:
         return np.nanmean(P, axis=1)
 
 
-class QuantileMedianCombiner(BaseCombiner):
+class QuantileMedianCombiner(FixedQuantileCombiner):
     """The median of the members' quantiles at each level, as in the CDC's ensembles."""
-
-    reads = "quantiles"
-    handles_absent = True
 
     def combine(self, P: Array) -> Array:
         return member_median(P)
 
 
-class LinearPoolCombiner(BaseCombiner):
+class LinearPoolCombiner(FixedQuantileCombiner):
     """The quantiles of an equal mixture of the members' distributions. ``fit`` gives the levels."""
-
-    reads = "quantiles"
-    handles_absent = True
 
     def combine(self, P: Array) -> Array:
         if len(self.quantiles_) < 2:

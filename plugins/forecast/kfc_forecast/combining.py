@@ -61,6 +61,16 @@ def combine_forecasts(
     model, series, origin, time, quantile, value : str
         The columns' names. The origin is when a forecast was made, and the time is what it is for.
         One series needs no ``series`` column, and point forecasts have no ``quantile``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from kfc_forecast import combine_forecasts
+    >>> first = pd.DataFrame({"model": ["a", "b"], "origin": 0, "time": 1, "value": [10, 20]})
+    >>> result = combine_forecasts(first, combiner="ml_poly")
+    >>> truth = pd.DataFrame({"time": [1], "value": [11]})
+    >>> result.update(first.assign(origin=1, time=2), truth).forecasts["value"].tolist()
+    [15.0, 10.0]
     """
     check_scalar(window, "window", Integral, min_val=1)
     present = as_frame(forecasts, "forecasts").columns
@@ -84,7 +94,7 @@ def _rule(combiner: Any, params: Any, window: int, layout: Layout) -> Rule:
 
 
 class CombinedForecasts:
-    """What `combine_forecasts` returns. It can be pickled, and holds all that it was given.
+    """What `combine_forecasts` returns. It can be updated, pickled, and drawn by `ForecastDisplay`.
 
     Attributes
     ----------
@@ -98,20 +108,6 @@ class CombinedForecasts:
         its mean absolute error or pinball loss on its ``rows`` that have a truth, and
         ``combined_loss`` the combination's on those same rows. ``scaled_ratio`` is the first over
         the second, with each series on its own scale: above 1, the combination was better.
-
-    See Also
-    --------
-    ForecastDisplay : Draws one series of it.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from kfc_forecast import combine_forecasts
-    >>> first = pd.DataFrame({"model": ["a", "b"], "origin": 0, "time": 1, "value": [10, 20]})
-    >>> result = combine_forecasts(first, combiner="ml_poly")
-    >>> truth = pd.DataFrame({"time": [1], "value": [11]})
-    >>> result.update(first.assign(origin=1, time=2), truth).forecasts["value"].tolist()
-    [15.0, 10.0]
     """
 
     def __init__(self, _names: Columns, _make_rule: Callable[[Layout], Rule], _delay: Any) -> None:

@@ -19,10 +19,6 @@ class ForecastDisplay:
     result : CombinedForecasts
         From `combine_forecasts`. After `plot`, ``axes_`` has the two axes, and ``figure_`` both.
 
-    See Also
-    --------
-    combine_forecasts : Computes the result.
-
     Examples
     --------
     >>> import pandas as pd

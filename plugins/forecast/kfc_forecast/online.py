@@ -52,7 +52,7 @@ class Rule(Protocol):
     def learn(self, batch: Batch, y: Array, answer: Answer) -> None: ...
 
 
-class FadingSums:
+class DiscountedSums:
     """Sums by group, in which a row counts half as much ``half_life`` rounds later.
 
     A group ages only in the rounds that bring it rows. So a pause erases nothing, and a round
@@ -91,7 +91,7 @@ class Scale:
     _HALF_LIFE = 24
 
     def __init__(self, n_groups: int) -> None:
-        self.totals = FadingSums((n_groups, 2), self._HALF_LIFE)
+        self.totals = DiscountedSums((n_groups, 2), self._HALF_LIFE)
 
     def __getitem__(self, groups: Array) -> Array:
         return np.sqrt(divide(*self.totals[groups].T))

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from kfc_core import Array
-from kfc_forecast.arrays import divide, member_median, shares, weighted_sum
-from kfc_forecast.online import Answer, Batch, FadingSums, Layout, Scale
-from kfc_forecast.ridge import LONG, SHORT, Ridge, precision
+from kfc_core.numerics import average_present
+from kfc_forecast.arrays import divide, member_median, shares
+from kfc_forecast.online import Answer, Batch, DiscountedSums, Layout, Scale
+from kfc_forecast.ridge import LONG, SHORT, Ridge, irls_weights
 
 #: A member's distance from the median is cut at this many usual errors, to bound a slip's harm.
 _FARTHEST = 10
@@ -17,7 +18,7 @@ class Regrets:
     """ML-Poly (Gaillard, Stoltz and van Erven, 2014), with a set of weights for each group."""
 
     def __init__(self, n_groups: int, n_members: int, loss: str) -> None:
-        self.regrets = FadingSums((n_groups, 2, n_members), half_life=np.inf)
+        self.regrets = DiscountedSums((n_groups, 2, n_members), half_life=np.inf)
         self.loss = loss
 
     def weights(self, groups: Array, present: Array) -> Array:
@@ -39,7 +40,7 @@ class MLPoly:
 
     def predict(self, batch: Batch) -> Answer:
         weights = self.regrets.weights(batch.series, batch.present)
-        return {"value": weighted_sum(batch.P, weights), "weights": weights}
+        return {"value": average_present(batch.P, weights), "weights": weights}
 
     def learn(self, batch: Batch, y: Array, answer: Answer) -> None:
         value = answer["value"]
@@ -98,9 +99,9 @@ class Stack:
         # Where the median is exact, a trace of the members' spread keeps the regressions solvable.
         scale = self.scale.update(batch, cell, np.abs(target) + 1e-4 * np.linalg.norm(X, axis=1))
 
-        weight = precision(target - slow, scale, self.loss)
+        weight = irls_weights(target - slow, scale, self.loss)
         self.slow.learn(batch, batch.horizon, cell, X, target, weight)
-        weight = precision(target - quick, scale, self.loss)
+        weight = irls_weights(target - quick, scale, self.loss)
         self.quick.learn(batch, batch.together, batch.series, X, target, weight)
         self.poly.learn(replace(batch, P=answer["offsets"]), target, {"value": poly})
 

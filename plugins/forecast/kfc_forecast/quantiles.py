@@ -4,7 +4,7 @@ import numpy as np
 
 from kfc_core import Array
 from kfc_forecast.arrays import divide, linear_pool, member_median, pinball, shares
-from kfc_forecast.online import Answer, Batch, FadingSums, Layout
+from kfc_forecast.online import Answer, Batch, DiscountedSums, Layout
 
 #: Half-lives in rounds of the members' losses, and of the losses of the three sets of weights.
 _SHORT, _LONG, _CHOICE = 2, 20, 100
@@ -34,9 +34,9 @@ class WeightedPool:
         self.levels = np.asarray(layout.levels)
         self.middle = np.abs(self.levels - 0.5).argmin()
         # Each member's losses, and the median's on the same rows.
-        self.short = FadingSums((1, 2, layout.members), _SHORT)
-        self.long = FadingSums((1, 2, layout.members), _LONG)
-        self.by_series = FadingSums((layout.series, 2, layout.members), _LONG)
+        self.short = DiscountedSums((1, 2, layout.members), _SHORT)
+        self.long = DiscountedSums((1, 2, layout.members), _LONG)
+        self.by_series = DiscountedSums((layout.series, 2, layout.members), _LONG)
         # Each set's lead over the mean of the three, and its square, summed over the rounds.
         self.leads = np.zeros((2, 3))
 

@@ -2,12 +2,12 @@
 
 import warnings
 from collections import deque
-from typing import Any
 
 import numpy as np
 
 from kfc_core import Array, CStep
-from kfc_forecast.arrays import divide, member_median, shares, weighted_sum
+from kfc_core.numerics import average_present
+from kfc_forecast.arrays import divide, member_median, shares
 from kfc_forecast.online import Answer, Batch, Layout, Scale
 
 #: With fewer rows than this, a combiner's own folds may fail, and the members' mean is used.
@@ -19,9 +19,7 @@ class Refitted:
 
     def __init__(self, step: CStep, layout: Layout, window: int) -> None:
         self.step = step
-        self.keywords: dict[str, Any] = (
-            {} if layout.levels is None else {"quantiles": layout.levels}
-        )
+        self.levels = layout.levels
         self.learns = step.requires_fit
         self.recent: deque[tuple[Array, Array]] = deque(maxlen=window)
         self.scale = Scale(layout.series)
@@ -29,11 +27,11 @@ class Refitted:
 
     def predict(self, batch: Batch) -> Answer:
         if not self.learns:
-            value = self.step.fit(batch.P, **self.keywords).predict(batch.P)
+            value = self.step.fit(batch.P, quantiles=self.levels).predict(batch.P)
             return {"value": value, "weights": self._weights(batch.present)}
 
         weights = shares(np.ones(1), batch.present)
-        value = weighted_sum(batch.P, weights)
+        value = average_present(batch.P, weights)
         centre, scale = _centre(batch.P), self.scale[batch.series]
         # A new series has no errors yet, so its members' spread stands in.
         spread = np.nanstd(batch.P.reshape(len(scale), -1), axis=1)
@@ -57,7 +55,7 @@ class Refitted:
             return
         known = ~np.isnan(P.reshape(*P.shape[:2], -1)).all(axis=(0, 2))
         try:
-            self.step.fit(P[:, known], y, **self.keywords)
+            self.step.fit(P[:, known], y, quantiles=self.levels)
             self.known = known
         except ValueError as error:
             if not self.known.any():

@@ -41,8 +41,8 @@ def replay(panel: Panel, y: Array, make_rule: Callable[[Layout], Rule], delay: A
     answers: Answer = {}
     for k in rounds[:-1]:
         if len(old := arriving[k]):
-            said = {name: array[old] for name, array in answers.items()}
-            rule.learn(Batch(P[old], series[old], horizon[old], weight[old]), y[old], said)
+            forecast = {name: array[old] for name, array in answers.items()}
+            rule.learn(Batch(P[old], series[old], horizon[old], weight[old]), y[old], forecast)
         new = slice(starts[k], starts[k + 1])
         answer = rule.predict(Batch(P[new], series[new], horizon[new], weight[new]))
         answers = answers or {name: np.empty((len(y), *a.shape[1:])) for name, a in answer.items()}
@@ -56,6 +56,8 @@ def _as_delay(delay: Any, origins: pd.Index) -> Any:
         if isinstance(delay, Integral) and int(delay) >= 0:
             return delay
         raise ValueError(f"With these times, delay must be a whole number from 0, got {delay!r}.")
+    if isinstance(delay, str) and delay.strip().isdigit():  # pandas would read it as nanoseconds
+        delay = int(delay)
     if isinstance(delay, str | datetime.timedelta | np.timedelta64) or delay == 0:
         delay = pd.Timedelta(delay)
     if isinstance(delay, pd.Timedelta | pd.DateOffset) and (origins - delay <= origins).all():

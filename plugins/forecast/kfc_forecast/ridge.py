@@ -4,7 +4,7 @@ import numpy as np
 
 from kfc_core import Array
 from kfc_forecast.arrays import divide
-from kfc_forecast.online import Answer, Batch, FadingSums, Layout, Rule, Scale
+from kfc_forecast.online import Answer, Batch, DiscountedSums, Layout, Rule, Scale
 
 #: Half-lives in rounds: one follows a change within a few origins, and one forgets next to nothing.
 SHORT, LONG = 4, 100
@@ -33,7 +33,7 @@ class Ridge:
         self.n_columns = n_columns
         # Each group's X'X, with X'y as one more column.
         shape = n_columns, n_columns + 1
-        self.moments = [FadingSums((count, *shape), memory) for count, memory in (wide, narrow)]
+        self.moments = [DiscountedSums((count, *shape), memory) for count, memory in (wide, narrow)]
 
     def coefficients(self, wide: Array, narrow: Array) -> Array:
         """Return (rows, columns), given each row's two groups."""
@@ -53,7 +53,7 @@ class Ridge:
             moments.add(batch, groups, np.column_stack([X, y]), factors=weight[:, None] * X)
 
 
-def precision(errors: Array, scale: Array, loss: str = "absolute_error") -> Array:
+def irls_weights(errors: Array, scale: Array, loss: str = "absolute_error") -> Array:
     """Return row weights under which least squares minimises the loss, in units of the scale."""
     if loss == "squared_error":
         return divide(1, scale**2)
@@ -88,7 +88,7 @@ class Corrected:
         errors = y - (plain if self.middle is None else plain[:, self.middle])
         limit = _MOST_CARRIED * self.scale[batch.series]
         scale = self.scale.update(batch, batch.series, errors)
-        weight = precision(errors - answer["shift"], scale)
+        weight = irls_weights(errors - answer["shift"], scale)
         self.ridge.learn(batch, batch.together, batch.horizon, answer["latest"], errors, weight)
 
         series, from_end = np.unique(batch.series[::-1], return_index=True)

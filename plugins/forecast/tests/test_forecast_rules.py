@@ -105,6 +105,16 @@ def test_one_fit_on_many_rows_finds_the_weights(name):
     assert combiner.summary()["weight"].idxmax() == "member_0"
 
 
+def test_later_batches_still_follow_a_change_of_the_best_member():
+    rng = np.random.default_rng(0)
+    combiner = CombinerFactory.create("online_stacking")
+    for noise in [[0.2, 1, 2]] * 20 + [[2, 1, 0.2]] * 15:
+        y = rng.normal(size=100)
+        combiner.partial_fit(y[:, None] + rng.normal(0, noise, (100, 3)), y)
+    assert combiner.n_samples_seen_ == 3500
+    assert np.abs(combiner.predict(rng.normal(0, noise, (1000, 3)))).mean() < 0.35  # the mean: 0.6
+
+
 def test_the_weighted_pool_follows_one_good_member_far_from_two_that_agree():
     rng = np.random.default_rng(0)
     P = np.tile(np.array([[0], [30], [31]]) + norm.ppf(LEVELS), (20, 1, 1))

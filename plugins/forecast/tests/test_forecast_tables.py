@@ -170,6 +170,7 @@ def test_a_fault_is_named(message):
     [
         (POINTS, {"delay": -1}, "delay"),
         (DATED, {"delay": 7}, "delay"),
+        (DATED, {"delay": "14"}, "such as '7D'"),
         (DATED, {"delay": "-7D"}, "delay"),
         (POINTS, {"window": 0}, "window"),
         (POINTS, {"series": "state"}, "no column 'state'"),
