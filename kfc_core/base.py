@@ -4,7 +4,7 @@ import functools
 import inspect
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -24,12 +24,13 @@ class Estimator(BaseEstimator):
     """
 
     def set_params(self, **params: Any) -> Self:
-        own = self.get_params(deep=False) | params
+        current = self.get_params(deep=False) | params
         for key in [key for key in params if "__" in key]:
             head, _, tail = key.partition("__")
             holder = f"{head}_params"
-            if isinstance(own.get(head), str) and holder in own:
-                own[holder] = params[holder] = {**(own[holder] or {}), tail: params.pop(key)}
+            if isinstance(current.get(head), str) and holder in current:
+                inner = {**(current[holder] or {}), tail: params.pop(key)}
+                current[holder] = params[holder] = inner
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
@@ -99,3 +100,9 @@ def numbered(names: Iterable[str]) -> list[str]:
     """Tell repeated names apart, as ``name``, ``name_2``, ``name_3``."""
     counters: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     return [name if (k := next(counters[name])) == 1 else f"{name}_{k}" for name in names]
+
+
+def with_distinct_names(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """Return (name, item) pairs as a dict, with repeated names `numbered`."""
+    names = numbered(name for name, _ in pairs)
+    return dict(zip(names, (item for _, item in pairs), strict=True))

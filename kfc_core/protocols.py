@@ -11,21 +11,7 @@ from kfc_core.arrays import Array
 
 @runtime_checkable
 class KStepProtocol(Protocol):
-    """Partitions the inputs, once per member.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import KFCRegressor
-    >>> class BySign:
-    ...     def fit(self, X, y=None, sample_weight=None):
-    ...         return self
-    ...     def predict(self, X):
-    ...         return {"sign": (X[:, :1] > 0).astype(int)}
-    >>> X = np.linspace(-1, 1, 100)[:, None]
-    >>> KFCRegressor(kstep=BySign()).fit(X, np.abs(X[:, 0])).member_names_
-    ['sign']
-    """
+    """Partitions the inputs, once per member."""
 
     def fit(self, X: Array, y: Array | None = None, sample_weight: Array | None = None) -> Any:
         """Learn the partitions."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kfc_core.model import kernels
 from kfc_core.model.local_models.rungs import PackedRungs, Rung
 
-WALKS, FEATURES, TURNS, ROWS, CLUSTERS, OUTPUTS = 3, 4, 3, 5, 2, 2
+WALKS, FEATURES, MOVES, ROWS, CLUSTERS, OUTPUTS = 3, 4, 3, 5, 2, 2
 
 
 def draw(seed):
@@ -16,26 +16,26 @@ def draw(seed):
     rng = np.random.default_rng(seed)
     V, background = rng.normal(size=(2, FEATURES, 2 * ROWS))
     firsts, starts = rng.integers(ROWS, size=(2, WALKS), dtype=np.uint32)
-    turns = rng.integers(TURNS, size=(WALKS, FEATURES), dtype=np.int32)
-    turns[:, -1] = -1
+    moves = rng.integers(MOVES, size=(WALKS, FEATURES), dtype=np.int32)
+    moves[:, -1] = -1
     points = [
         [
-            np.where(own[:, None] <= turn, V[:, first : first + ROWS], background[:, [start]])
-            for turn in range(TURNS)
+            np.where(own[:, None] <= move, V[:, first : first + ROWS], background[:, [start]])
+            for move in range(MOVES)
         ]
-        for own, first, start in zip(turns, firsts, starts, strict=True)
+        for own, first, start in zip(moves, firsts, starts, strict=True)
     ]
     shapes = (WALKS, CLUSTERS, 2), (WALKS, CLUSTERS, 3, OUTPUTS)
     rungs = zip(rng.integers(FEATURES - 1, size=shapes[0]), rng.normal(size=shapes[1]), strict=True)
     rungs = PackedRungs.of([Rung(*rung, np.array([-1, 1.5])) for rung in rungs], OUTPUTS)
     arguments = [
-        *(V, firsts, background, starts, turns),
-        rng.integers(-1, CLUSTERS + 2, size=(WALKS, TURNS, ROWS), dtype=np.int32),
+        *(V, firsts, background, starts, moves),
+        rng.integers(-1, CLUSTERS + 2, size=(WALKS, MOVES, ROWS), dtype=np.int32),
         *(rungs.layout, rungs.features, rungs.coefficients, rungs.limits),
         rng.integers(OUTPUTS, size=ROWS, dtype=np.uint32),
-        rng.integers(TURNS, size=(WALKS, TURNS), dtype=np.uint32),
+        rng.integers(MOVES, size=(WALKS, MOVES), dtype=np.uint32),
         rng.random(WALKS),
-        np.zeros((TURNS, ROWS)),
+        np.zeros((MOVES, ROWS)),
     ]
     return arguments, rungs, np.array(points)
 
@@ -44,8 +44,8 @@ def draw(seed):
 def test_mixing(seed):
     arguments, _, points = draw(seed)
     expected = np.concatenate(points.transpose(0, 2, 1, 3)[:, :-1])
-    for mix, dtype in (kernels.mix_float32, np.float32), (kernels.mix_float64, np.float64):
-        mix(*arguments[:5], out := np.empty(expected.shape, dtype))
+    for dtype in np.float32, np.float64:
+        kernels.mix_walks(*arguments[:5], out := np.empty(expected.shape, dtype))
         np.testing.assert_array_equal(out, expected.astype(dtype))
 
 
@@ -58,13 +58,13 @@ def test_crediting(seed):
     for walk, rung in enumerate(rungs):
         for row, output in enumerate(outputs):
             before = 0
-            for turn, label in enumerate(labels[walk, :, row]):
+            for move, label in enumerate(labels[walk, :, row]):
                 cluster = label if 0 <= label < CLUSTERS else -1
-                terms = np.append(1, points[walk, turn, rung.features[cluster], row])
+                terms = np.append(1, points[walk, move, rung.features[cluster], row])
                 value = np.clip(
                     terms @ rung.coefficients[cluster, :, output], *rung.limits[cluster]
                 )
-                expected[players[walk, turn], row] += weights[walk] * (value - before)
+                expected[players[walk, move], row] += weights[walk] * (value - before)
                 before = value
     np.testing.assert_allclose(found, expected, atol=1e-12)
 

@@ -18,7 +18,6 @@ from kfc_core import Euclidean, GeneralisedKL, ItakuraSaito, KFCRegressor
 from kfc_core.model import kernels
 from kfc_core.model.features.categories import target_statistics
 from kfc_core.model.features.curves import Feature, Features
-from kfc_core.model.local_models.newton import cluster_change, newton_step, newton_sums
 from kfc_core.model.local_models.rungs import PackedRungs, Rung
 from kfc_core.model.partitions.base import labeller_of
 from kfc_core.model.partitions.bisection import Bisection
@@ -41,19 +40,21 @@ def test_features_are_interpolations_and_look_ups(rng):
 def test_bins_count_the_edges_below(rng):
     V, edges = rng.integers(9, size=(2, 40)).astype(f32), np.full((2, 256), np.inf, f32)
     edges[:, :255] = np.sort(rng.integers(9, size=(2, 255)))
-    kernels.bin_values(V, edges, bins := np.empty((40, 2), np.uint8))
-    assert_array_equal(bins.T, (V[..., None] > edges[:, None]).sum(axis=2))
+    assert_array_equal(kernels.bin_values(V, edges), (V[..., None] > edges[:, None]).sum(axis=2))
 
 
-@given(generators, st.sampled_from([1, 7, 1030]))
-def test_a_tree_moves_rows_cut_by_cut(rng, n_rows):
-    V, expected = rng.normal(size=(3, n_rows)), np.zeros(n_rows, int)
-    parents = np.array([rng.integers(count) for count in range(1, 9)])
-    tree = Tree(rng.integers(3, size=8), parents, rng.normal(size=8).astype(f32))
-    for cut in range(8):
-        above = V[tree.features[cut]].astype(f32) > tree.thresholds[cut]
-        expected[(expected == parents[cut]) & above] = cut + 1
-    assert_array_equal(labeller_of([tree, tree])(V), [expected, expected])
+@given(generators, st.sampled_from([1, 7, 2200]), st.sampled_from([8, 255, 256]))
+def test_a_tree_moves_rows_cut_by_cut(rng, n_rows, n_cuts):
+    """Four trees of 255 cuts are labelled by bins, of which one feature needs two columns."""
+    V = rng.normal(size=(3, n_rows)).round(2)
+    trees, expected = [], np.zeros((4, n_rows), int)
+    for leaves in expected:
+        parents = rng.integers(np.arange(n_cuts) + 1)
+        features = rng.choice(3, n_cuts, p=[0.8, 0.1, 0.1])
+        trees.append(Tree(features, parents, rng.normal(size=n_cuts).round(2).astype(f32)))
+        for cut, threshold in enumerate(trees[-1].thresholds):
+            leaves[(leaves == parents[cut]) & (V[features[cut]].astype(f32) > threshold)] = cut + 1
+    assert_array_equal(labeller_of(trees)(V), expected)
 
 
 def grown(bins, residuals, hessian, leaves, signs=(0, 0, 0)):
@@ -143,8 +144,8 @@ def test_a_step_is_a_ridge_regression_in_each_cluster(rng, n_outputs, n):
     features, penalties = u32([[0, 1], [3, 2], [1, 3], [0, 2]]), rng.uniform(1, 5, 3)
     residuals = rng.normal(size=(n_outputs, n)).astype(f32)
     hessian = rng.uniform(0.5, 2, residuals.shape).astype(f32)
-    sums = newton_sums(V, labels, features, residuals, hessian)
-    step, gain, degrees = newton_step(sums, penalties)
+    sums = kernels.cluster_sums(V, labels, features, residuals, hessian)
+    step, gain, degrees = kernels.solve_clusters(sums, penalties, np.zeros((4, 2), f32))
     expected, gains, freedoms = np.zeros((n_outputs, n + 9)), 0, 0
     for cluster, output in np.ndindex(3, n_outputs):
         X, h = V[features[cluster]].T, hessian[output] * (labels[:n] == cluster)
@@ -153,24 +154,25 @@ def test_a_step_is_a_ridge_regression_in_each_cluster(rng, n_outputs, n):
         inverse = np.linalg.inv(gram + np.diag(penalties))
         expected[output] += A @ inverse @ moments * (labels == cluster)
         gains, freedoms = gains + moments @ inverse @ moments, freedoms + np.trace(inverse @ gram)
-    assert_allclose(cluster_change(V, labels, features, step.astype(f32)), expected, atol=1e-4)
+    assert_allclose(
+        kernels.cluster_change(V, labels, features, step.astype(f32)), expected, atol=1e-4
+    )
     assert gain == pytest.approx(gains, rel=1e-3)
     assert (
         freedoms - 1e-3 <= degrees <= 9 * n_outputs
     )  # as if each slope came before the later ones
     assert not step[3].any()
-    assert (newton_step(sums, penalties, np.ones((4, 2), f32))[0][:, 1:] >= 0).all()
+    assert (kernels.solve_clusters(sums, penalties, np.ones((4, 2), f32))[0][:, 1:] >= 0).all()
 
 
 @given(generators)
 def test_limits_span_the_training_rows_changes_within_the_bounds(rng):
     labels, change = rng.integers(4, size=30, dtype=i32), rng.normal(size=30).astype(f32)
-    bounds, limits = np.sort(2 * rng.normal(size=(4, 2))).astype(f32), np.empty((4, 2), f32)
+    bounds = np.sort(2 * rng.normal(size=(4, 2))).astype(f32)
     own = [np.clip([0, *change[:20][labels[:20] == k]], *bounds[k]) for k in range(4)]
     expected = f32([[part.min(), part.max()] for part in own])
     clipped = np.clip(change, *expected[labels].T)
-    kernels.limit_change(labels, 20, bounds, change, limits)
-    assert_array_equal(limits, expected)
+    assert_array_equal(kernels.limit_change(labels, 20, bounds, change), expected)
     assert_array_equal(change, clipped)
 
 

@@ -25,14 +25,14 @@ def _report(distribution: str) -> int:
     failed: set[Check] = set()
     skipped: set[Check] = set()
     for subject, group in groupby(checks, key=lambda check: check.subject):
-        own = list(group)
-        for check in own:
+        of_subject = list(group)
+        for check in of_subject:
             if failed.intersection(check.needs):
                 skipped.add(check)
             elif check.failure:
                 failed.add(check)
                 print(f"FAILED {check.failure}\n", flush=True)
-        if not (failed | skipped).intersection(own):
+        if not (failed | skipped).intersection(of_subject):
             print(f"ok     {subject}", flush=True)
     waiting = f" {len(skipped)} were skipped, as they depend on a failed one." if skipped else ""
     print(f"{len(checks) - len(failed | skipped)} of {len(checks)} checks passed.{waiting}")

@@ -79,7 +79,7 @@ def _words(distribution: str, kind: str, category: str) -> dict[str, str]:
     reserved = {*keyword.kwlist, *sys.stdlib_module_names, "tests"}
     if not module.isidentifier() or module in reserved:
         module = f"kfc_{module}"
-    specs = catalog.specs(next(one for one in KINDS if one.kind == kind))
+    specs = catalog.specs(next(spec_type for spec_type in KINDS if spec_type.kind == kind))
     taken = {spec.name for spec in specs if spec.distribution != normalise(distribution)}
     suffix, use = _KINDS[kind]
     if category == "quantiles":

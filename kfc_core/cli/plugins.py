@@ -37,7 +37,7 @@ def _everything() -> dict[str, list[dict[str, Any]]]:
 def _named(name: str) -> list[dict[str, Any]]:
     found = [spec for kind in KINDS for spec in catalog.named(kind, name)]
     if not found:
-        known = sorted({one for kind in KINDS for one in catalog.names(kind)})
+        known = sorted({offered for kind in KINDS for offered in catalog.names(kind)})
         raise PluginError(catalog.explain_unknown("name", name, known))
     return [details(spec) for spec in found]
 

@@ -17,12 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import Estimator, atomic_fit, call_with, takes
 from kfc_core.combining.class_kinds import checked_proba
-from kfc_core.combining.kinds import (
-    check_levels,
-    checked_numbers,
-    kind_named,
-    kind_of,
-)
+from kfc_core.combining.kinds import check_levels, checked_numbers, kind_named, kind_of
 from kfc_core.combining.predictions import match_members, side_by_side
 from kfc_core.combining.tasks import infer_task
 from kfc_core.data.checks import as_finite
@@ -296,19 +291,19 @@ class BaseCombiner(Estimator, ABC):
         self, public: str, method: Callable[..., Any], P: Rows, inputs: Rows, *args: Any
     ) -> Array:
         """Call ``method`` on behalf of the ``public`` one, and check both ``P`` and the answer."""
-        state, own = vars(self), overridden(type(self))
+        state, replaced = vars(self), overridden(type(self))
         if "n_features_in_" not in state:
-            if "fit" not in own:
+            if "fit" not in replaced:
                 check_declared(CombinerSpec, self)
             # An author's own fit may leave no trace: only requires_fit, set by them, says it must.
-            if self.requires_fit and ("fit" not in own or "requires_fit" in own):
+            if self.requires_fit and ("fit" not in replaced or "requires_fit" in replaced):
                 check_is_fitted(self)
             P = side_by_side(P)
         # An array of the right width needs no matching, and an author's public method hands one on.
         elif not (
             isinstance(P, np.ndarray | CodedVotes)
             and P.shape[1:2] == (self.n_features_in_,)
-            and (state.get("_columns_") is None or own & PUBLIC_METHODS)
+            and (state.get("_columns_") is None or replaced & PUBLIC_METHODS)
         ):
             P = match_members(self, P, reset=False)
         self._require_inputs(method, inputs)

@@ -18,10 +18,7 @@ from kfc_core.combining.kinds import (
 )
 from kfc_core.combining.predictions import refuse_strangers
 from kfc_core.combining.tasks import as_floats, has_fractions, holds_probabilities, refuse_scores
-from kfc_core.data.checks import (
-    as_finite,
-    check_labels,
-)
+from kfc_core.data.checks import as_finite, check_labels
 from kfc_core.data.labels import (
     CodedVotes,
     as_labels,

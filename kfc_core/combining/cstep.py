@@ -226,8 +226,8 @@ class CStep(Estimator):
         if self.task not in (None, *CATEGORIES):
             raise ValueError(f"task must be one of {list(CATEGORIES)}, got {self.task!r}.")
         params = self.combiner_params if isinstance(self.combiner_params, Mapping) else {}
-        own = params.get("task") or getattr(self.combiner, "task", None)
-        return self.task or own or only_category(self._declarations(None))
+        combiners_task = params.get("task") or getattr(self.combiner, "task", None)
+        return self.task or combiners_task or only_category(self._declarations(None))
 
     def _resolve(self, task: str | None) -> BaseCombiner:
         strategy = resolve(

@@ -12,15 +12,8 @@ from sklearn.utils import check_consistent_length
 from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.combining.predictions import match_members, warn_of_order
-from kfc_core.data.checks import (
-    as_counts,
-    as_finite,
-    check_sample_weight,
-    check_target,
-)
-from kfc_core.data.labels import (
-    as_labels,
-)
+from kfc_core.data.checks import as_counts, as_finite, check_sample_weight, check_target
+from kfc_core.data.labels import as_labels
 from kfc_core.numerics.blocks import spread_rows
 from kfc_core.numerics.simplex import fill_absent
 from kfc_core.registry.params import did_you_mean
@@ -30,7 +23,7 @@ from kfc_core.registry.specs import PluginError
 Checked = tuple[Any, Array | None]
 
 #: The table. A subclass of `PredictionKind` that sets ``name`` adds its row.
-KINDS: dict[str, "PredictionKind"] = {}
+PREDICTION_KINDS: dict[str, "PredictionKind"] = {}
 #: What the checks record of a fit.
 _LAYOUT = {"_columns_", "feature_names_in_", "trained_on_", "_classes_", "_loss_sums_"}
 #: The members' own losses come from a sample of so many rows, so that they slow no large fit.
@@ -76,7 +69,7 @@ class PredictionKind:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            KINDS[cls.name] = cls()
+            PREDICTION_KINDS[cls.name] = cls()
 
     def fit(
         self,
@@ -177,8 +170,8 @@ class PredictionKind:
     ) -> None:
         """Add to each member's sum of losses and of rows, for ``summary``."""
         rows = spread_rows(len(P), _MOST_SUMMARY_ROWS)
-        own = getattr(combiner, "_summary_losses", None)
-        losses = own(P[rows], y[rows]) if own else self.losses(P[rows], y[rows], combiner)
+        measure = getattr(combiner, "_summary_losses", lambda P, y: self.losses(P, y, combiner))
+        losses = measure(P[rows], y[rows])
         shares = np.ones(len(losses)) if weights is None else weights[rows]
         present = np.ones(losses.shape) if absent is None else ~absent[rows]
         losses = losses if absent is None else np.where(present, losses, 0)
@@ -235,11 +228,11 @@ class Quantiles(PredictionKind):
 
 def kind_named(reads: str, owner: str = "A combiner") -> PredictionKind:
     """Return the table's row for this value of ``reads``."""
-    if isinstance(reads, str) and reads in KINDS:
-        return KINDS[reads]
+    if isinstance(reads, str) and reads in PREDICTION_KINDS:
+        return PREDICTION_KINDS[reads]
     raise PluginError(
         f"{owner} has reads = {reads!r}, which is no kind of predictions."
-        f"{did_you_mean(reads, KINDS)} The kinds are: {', '.join(KINDS)}."
+        f"{did_you_mean(reads, PREDICTION_KINDS)} The kinds are: {', '.join(PREDICTION_KINDS)}."
     )
 
 

@@ -29,8 +29,8 @@ def steps_of(estimator: Any, params: dict[str, Any]) -> list[tuple[Any, dict[str
     if params and get_config()["enable_metadata_routing"]:
         routed = process_routing(estimator, "fit", **params)
         for name in keywords.keys() & routed.keys():  # it routes to its callbacks too
-            for own in routed[name].values():
-                keywords[name] |= own
+            for by_method in routed[name].values():
+                keywords[name] |= by_method
     else:
         for key, item in params.items():
             name, _, keyword = key.partition("__")
@@ -38,7 +38,7 @@ def steps_of(estimator: Any, params: dict[str, Any]) -> list[tuple[Any, dict[str
                 raise ValueError(f"{key!r} names none of the pipeline's steps, {list(keywords)}.")
             keywords[name][keyword] = item
     fitted = [(step, keywords[name]) for name, step in estimator.steps if hasattr(step, "fit")]
-    return [part for step, own in fitted for part in steps_of(step, own)]
+    return [part for step, step_params in fitted for part in steps_of(step, step_params)]
 
 
 def wrapped(estimator: Any) -> Any:

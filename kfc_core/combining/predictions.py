@@ -44,11 +44,11 @@ def side_by_side(P: Rows, labels: Rows = None) -> Rows:
     if len(shapes) != 1:
         raise ValueError(f"The members' predictions must have one shape, got {sorted(shapes)}.")
     (shape,) = shapes
-    members = [one if one.shape == shape else np.full(shape, np.nan) for one in members]
+    members = [rows if rows.shape == shape else np.full(shape, np.nan) for rows in members]
     return np.stack(members, axis=1) if members[0].ndim > 1 else stack_labels(members)
 
 
-def _index_of(rows: Rows) -> pd.Index | None:
+def _index_of(rows: Rows) -> Any:
     """Return the pandas index of a column or a frame, or that of a dict's first such member."""
     parts = rows.values() if isinstance(rows, Mapping) else [rows]
     return next((part.index for part in parts if isinstance(part, pd.Series | pd.DataFrame)), None)
@@ -60,7 +60,8 @@ def _same_labels(index: pd.Index, other: pd.Index) -> bool:
 
 def _aligned(members: Mapping[Any, Rows]) -> Mapping[Any, Rows]:
     """Return the members with their rows in the order of the first one's index."""
-    indexes = {name: own for name, rows in members.items() if (own := _index_of(rows)) is not None}
+    indexes = {name: _index_of(rows) for name, rows in members.items()}
+    indexes = {name: index for name, index in indexes.items() if index is not None}
     first = next(iter(indexes), None)
     moved = [name for name, index in indexes.items() if not index.equals(indexes[first])]
     for name in moved:
@@ -93,8 +94,8 @@ def warn_of_order(P: Rows, **columns: Rows) -> None:
     if (index := _index_of(P)) is None:
         return
     for name, column in columns.items():
-        own = _index_of(column)
-        if own is not None and not own.equals(index) and _same_labels(index, own):
+        other = _index_of(column)
+        if other is not None and not other.equals(index) and _same_labels(index, other):
             warnings.warn(
                 f"{name} has the index of the predictions in another order, and its rows are "
                 f"matched by position. Pass {name}.loc[index] to match them by index, or "

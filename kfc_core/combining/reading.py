@@ -33,13 +33,13 @@ def one_hot(labels: Array, classes: Array) -> Array:
     return (encode_votes(labels, classes)[0][..., None] == np.arange(len(classes))).astype(float)
 
 
-def over_classes(own: Rows, known: Rows, classes: Array) -> Array:
+def over_classes(given: Rows, known: Rows, classes: Array) -> Array:
     """Return probabilities whose last axis is the ``known`` classes, over all ``classes``."""
-    own = np.asarray(own, dtype=np.float64)
+    given = np.asarray(given, dtype=np.float64)
     if np.asarray(known).tolist() == classes.tolist():
-        return own
-    proba = np.zeros((*own.shape[:-1], len(classes)))
-    proba[..., encode_votes(known, classes)[0]] = own
+        return given
+    proba = np.zeros((*given.shape[:-1], len(classes)))
+    proba[..., encode_votes(known, classes)[0]] = given
     return proba
 
 

@@ -25,7 +25,8 @@ def score_columns(
     if P.ndim == 3:
         of_truth = P[np.arange(len(P)), :, truth]
         columns["log_loss"] = -shares @ np.log(np.maximum(of_truth, np.finfo(float).eps))
-        columns["roc_auc"] = np.array([roc_auc(one, truth, shares) for one in P.swapaxes(0, 1)])
+        areas = [roc_auc(member, truth, shares) for member in P.swapaxes(0, 1)]
+        columns["roc_auc"] = np.array(areas)
     return columns
 
 

@@ -46,8 +46,8 @@ def read_numbers(words: list[str], style: dict[str, Any]) -> Array:
 def number_styles(words: list[str]) -> list[dict[str, Any]]:
     """Return the styles for `read_numbers` that suit the words. Of two, the first is likelier."""
     split = [parts for word in words if (parts := split_number(word))]
-    affixes = Counter(own for own, _ in split).most_common(1)[0][0] if split else ("", "")
-    digits, (prefix, suffix) = [number for own, number in split if own == affixes], affixes
+    affixes = Counter(pair for pair, _ in split).most_common(1)[0][0] if split else ("", "")
+    digits, (prefix, suffix) = [number for pair, number in split if pair == affixes], affixes
     # Any other prefix may be a name or a sign, as in "shop 12", "(5)" or "–5"; and so may "5-".
     symbols = {unicodedata.category(char) for char in prefix if not char.isalpha()}
     if (prefix and symbols != {"Sc"} and not _CURRENCY.fullmatch(prefix)) or suffix in ("-", "–"):
@@ -56,7 +56,7 @@ def number_styles(words: list[str]) -> list[dict[str, Any]]:
         return []  # a code, such as a ZIP code, or one that a float would round
     if suffix[:1] == "m" and {"m", "M"} <= {*re.findall(r"\d ?([mM])[A-Z]", " ".join(words))}:
         return []  # milli beside mega, as in mW and MW
-    if suffix and any(own == ("", "") and number != "0" for own, number in split):
+    if suffix and any(pair == ("", "") and number != "0" for pair, number in split):
         return []  # the units differ, as in 1.2k and 500
     return [
         {"affixes": affixes, "decimal": mark, "format": f"{prefix}1234{mark}5 {suffix}".strip()}

@@ -224,8 +224,8 @@ def encode_column(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
             raise ValueError(f"had {'a' if zoned else 'no'} time zone at fit: use tz_localize")
         if len(zones) > 1:
             notes.append("mixes times that have a time zone with others, which are taken as UTC")
-    for turns in (values / dates.CYCLES[cycle] for cycle in column["cycles"]):
-        wave = np.where(absent, 0, np.exp(2j * np.pi * (turns - np.floor(turns))))
+    for phase in (values / dates.CYCLES[cycle] for cycle in column["cycles"]):
+        wave = np.where(absent, 0, np.exp(2j * np.pi * (phase - np.floor(phase))))
         outputs += [wave.imag, wave.real]
     return outputs
 

@@ -37,12 +37,12 @@ def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Arr
     cells = _cells(X, outcomes, numbered=isinstance(table, np.ndarray) and X.dtype == table.dtype)
     if counts is None and cells.max() + 1 == len(y):
         return None
-    cases = pd.factorize(cells * (outcomes.max() + 1) + outcomes)[0]
+    cases = _cases(cells, outcomes)
     n_cases = np.count_nonzero(case_counts := np.bincount(cases, weights))
 
     # Independent draws share a case only where the outcomes are few.
     discrete = 1 - (np.count_nonzero(np.bincount(outcomes, weights)) - 1) / n_cases
-    independent = min(_disagreement(cells, outcomes, weights) / _INDEPENDENT, 1) * discrete
+    independent = min(_disagreement(cells, cases, outcomes, weights) / _INDEPENDENT, 1) * discrete
     power = max(independent**2, 1 / (1 + (n_cases / _FEW_CASES) ** 4))
     draws = np.maximum(case_counts, 1) ** power
     draws *= min((len(y) + _MOST_ADDED_ROWS) / draws.sum(), 1)
@@ -52,8 +52,8 @@ def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Arr
 
 def deal(cases: Array, draws: Array) -> Array:
     """Deal each case's rows out among its draws, and return each row's draw, numbered from 0."""
-    turns = pd.Series(cases).groupby(cases).cumcount().to_numpy()
-    return pd.factorize(cases * draws.max() + turns % draws[cases])[0]
+    repeat = pd.Series(cases).groupby(cases).cumcount().to_numpy()
+    return pd.factorize(cases * draws.max() + repeat % draws[cases])[0]
 
 
 def _cells(X: Rows, outcomes: Array, *, numbered: bool) -> Array:
@@ -63,14 +63,18 @@ def _cells(X: Rows, outcomes: Array, *, numbered: bool) -> Array:
         counters = (head[1:] > head[:-1]).all(axis=0) & (head == np.floor(head)).all(axis=0)
         if counters.any() and not counters.all():
             cells = distinct_rows(X[:, ~counters])
-            if _disagreement(cells, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:
+            cases = _cases(cells, outcomes)
+            if _disagreement(cells, cases, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:
                 return cells
     return distinct_rows(X)
 
 
-def _disagreement(cells: Array, outcomes: Array, counts: Array) -> float:
+def _cases(cells: Array, outcomes: Array) -> Array:
+    return pd.factorize(cells * (outcomes.max() + 1) + outcomes)[0]
+
+
+def _disagreement(cells: Array, cases: Array, outcomes: Array, counts: Array) -> float:
     """Return how often two draws of a cell differ in outcome, over how often any two draws do."""
-    cases = pd.factorize(cells * (outcomes.max() + 1) + outcomes)[0]
     cell_counts, case_counts = np.bincount(cells, counts), np.bincount(cases, counts)
     unlike = counts @ (1 - case_counts[cases] / np.maximum(cell_counts[cells], 1e-300))
     shares = np.bincount(outcomes, counts) / counts.sum()

@@ -21,6 +21,7 @@ _TWO_PARTS = r"\d\d?:[0-5]\d"
 _YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](\d{4})(?!\d)")
 _YEAR = re.compile(r"(?<![\d:])\d{4}(?!\d)")
 _USUAL_YEAR = re.compile(r"(?<!\d)(1[6-9]|2[01])\d\d(?!\d)")
+_ORDERS = {True: "day first", False: "month first", None: "year first, or a named month"}
 _LONGEST = 60  # characters of a date
 _MICROSECONDS = 86_400e6  # in a day
 
@@ -51,10 +52,10 @@ def date_styles(words: list[str]) -> list[dict[str, Any]]:
     if 2 * sum(bool(_USUAL_YEAR.search(word)) for word in words[:100]) <= len(words[:100]):
         return []  # codes, such as 4521-01
     if not (found := _YEAR_LAST.findall("\n".join(w for w in words if not w[:4].isdigit()))):
-        return [{"day_first": None, "format": "year first, or a named month"}]
+        return [{"day_first": None, "format": _ORDERS[None]}]
     firsts, seconds = (max(int(parts[side]) for parts in found) for side in (0, 1))
     orders = [firsts > 12] if (firsts > 12) != (seconds > 12) else [True, False]
-    return [{"day_first": one, "format": "day first" if one else "month first"} for one in orders]
+    return [{"day_first": order, "format": _ORDERS[order]} for order in orders]
 
 
 def read_dates(words: list[str], style: dict[str, Any]) -> Array:
@@ -75,7 +76,7 @@ def read_dates(words: list[str], style: dict[str, Any]) -> Array:
 def zones(raw: Rows, known: Array, day_first: bool | None) -> set[bool]:
     """Return whether some ``known`` rows have a time zone. UTC suits both kinds: it is left out."""
     values = [raw[row] for row in np.flatnonzero(known)[:: known.sum() // FEW_ROWS + 1]]
-    moments = [_timestamp(one, day_first) if isinstance(one, str) else one for one in values]
+    moments = [_timestamp(cell, day_first) if isinstance(cell, str) else cell for cell in values]
     found = [getattr(moment, "tzinfo", None) for moment in moments]
     # Only a zone that never changes its clocks has an offset without a date.
     return {zone is not None for zone in found if not zone or zone.utcoffset(None) != timedelta(0)}

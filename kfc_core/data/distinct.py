@@ -83,7 +83,7 @@ def _small_integers(flat: Array) -> tuple[Array, Array] | None:
         if len(usual) <= high - low:  # some value in the range has not occurred yet
             usual += bytes({*wrapped[rows].tobytes().translate(None, usual)})
     wrapped -= np.uint8(low % 256)  # both wrap, so the difference is right
-    offsets = sorted((one - low) % 256 for one in usual)
+    offsets = sorted((byte - low) % 256 for byte in usual)
     if offsets[-1] >= len(offsets):
         wrapped = np.searchsorted(offsets, np.arange(128)).astype(np.uint8).take(wrapped)
-    return wrapped.view(np.int8), np.array([low + one for one in offsets], dtype=flat.dtype)
+    return wrapped.view(np.int8), np.array([low + offset for offset in offsets], dtype=flat.dtype)

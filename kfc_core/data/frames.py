@@ -48,10 +48,10 @@ def plain_dtypes(frame: Rows) -> set[Any] | None:
     """Return a frame's dtypes if numpy holds each of them exactly as numbers, or else None."""
     if isinstance(frame, pd.DataFrame):
         dtypes = frame.dtypes.tolist()
-        plain = all(isinstance(one, np.dtype) and one.kind in "iufb" for one in dtypes)
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iufb" for dtype in dtypes)
     else:
         dtypes = frame.dtypes
-        plain = all(one.is_integer() or one.is_float() for one in dtypes)
+        plain = all(dtype.is_integer() or dtype.is_float() for dtype in dtypes)
         plain = plain and not any(frame.null_count().row(0))
     return set(dtypes) if plain else None
 
@@ -78,9 +78,10 @@ def cells_of(frame: Rows) -> Array:
 def columns_of(X: Rows, coded: bool = False) -> list[Rows]:
     """Return the columns of a frame or of a 2-D array, as `values_of` does."""
     if isinstance(X, np.ndarray):
-        return [pd.Index(one).array for one in X.T] if X.dtype.kind in "mM" else list(X.T)
-    columns = (one for _, one in X.items()) if isinstance(X, pd.DataFrame) else X.iter_columns()
-    return [values_of(column, coded) for column in columns]
+        return [pd.Index(column).array for column in X.T] if X.dtype.kind in "mM" else list(X.T)
+    if isinstance(X, pd.DataFrame):
+        return [values_of(column, coded) for _, column in X.items()]
+    return [values_of(column, coded) for column in X.iter_columns()]
 
 
 def values_of(column: Rows, coded: bool = False) -> Rows:

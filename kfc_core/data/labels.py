@@ -70,7 +70,7 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
             classes = classes.astype(np.int64)  # only the NaN had made floats of them
     position = {label: code for code, label in enumerate(classes.tolist())}
     try:
-        tables = [np.array([position[one] for one in seen.tolist()], int) for _, seen in parts]
+        tables = [np.array([position[label] for label in seen.tolist()], int) for _, seen in parts]
     except KeyError as error:
         raise ValueError(
             f"Unknown label {error.args[0]!r}: the classes are {_listed(classes)}."
@@ -190,7 +190,7 @@ def classes_of(y: Array | None, votes: Rows = None) -> Array:
 def warn_of_spellings(classes: Array) -> None:
     """Warn of a blank class, or of two that differ only in letter case or surrounding spaces."""
     seen: dict[str, str] = {}
-    for label in (one for one in classes.tolist() if isinstance(one, str)):
+    for label in (name for name in classes.tolist() if isinstance(name, str)):
         if not label.strip():
             message = f"The blank label {label!r} counts as a class. If it is none, drop its rows."
         elif (first := seen.setdefault(label.strip().casefold(), label)) != label:

@@ -97,7 +97,7 @@ def with_weight(splits: list[Split], weights: Array | None, *, tested: bool = Fa
     """Leave out the splits whose training rows, or if ``tested`` test rows, all weigh nothing."""
     if weights is None:
         return splits
-    kept = [one for one in splits if all(weights[part].any() for part in one[: 1 + tested])]
+    kept = [split for split in splits if all(weights[part].any() for part in split[: 1 + tested])]
     if splits and not kept:
         raise ValueError("sample_weight is zero on a whole side of every split of cv.")
     return kept

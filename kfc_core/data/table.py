@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -96,7 +96,7 @@ class TableEncoder(TransformerMixin, Estimator):
         self.columns_: Any = None
         if (numbers := numeric_array(X)) is not None and np.isfinite(numbers).all():
             medians = np.median(numbers[:: len(numbers) // MEDIAN_ROWS + 1], axis=0).tolist()
-            self.columns_ = [NUMBER | {"median": one, "example": f"{one:g}"} for one in medians]
+            self.columns_ = [NUMBER | {"median": m, "example": f"{m:g}"} for m in medians]
         elif not sparse.issparse(X):
             jobs = zip(self.input_names(), columns_of(X), repeat(counts))
             self.columns_ = self._by_column(learn_column, jobs, warn)
@@ -121,15 +121,16 @@ class TableEncoder(TransformerMixin, Estimator):
     def _lay_out(self) -> None:
         """Work out from ``columns_`` which output comes from where."""
         columns = self.columns_ or [NUMBER] * self.n_features_in_
-        layout = [(j, len(own)) for j, one in enumerate(columns) for _, own in outputs_of(one)]
+        outputs = map(outputs_of, columns)
+        layout = [(j, len(codes)) for j, group in enumerate(outputs) for _, codes in group]
         sources, levels = np.array(layout, dtype=int).reshape(-1, 2).T
         # For each output under "codes", the number of indicators that it is spread over.
         self._spread_ = levels * (self.categories == "indicators")
         self.sources_ = np.repeat(sources, np.maximum(self._spread_, 1))
         self.n_levels_ = np.repeat(levels - self._spread_, np.maximum(self._spread_, 1))
-        bare = all(one["kind"] == "number" and one["affixes"][1] != "%" for one in columns)
-        plain = bare and not any(one["words"] for one in columns)
-        self._medians_: Any = np.array([one["median"] for one in columns]) if plain else None
+        bare = all(column["kind"] == "number" and column["affixes"][1] != "%" for column in columns)
+        plain = bare and not any(column["words"] for column in columns)
+        self._medians_: Any = np.array([column["median"] for column in columns]) if plain else None
         self._flags_ = np.flatnonzero(sources[1:] == sources[:-1]) + 1
 
     def transform(self, X: Rows, warn: bool = True) -> Rows:
@@ -143,7 +144,7 @@ class TableEncoder(TransformerMixin, Estimator):
                 return table
             raws = columns_of(cells_of(X) if is_frame(X) and len(X) <= FEW_ROWS else dense(X))
             jobs = zip(self.columns_ or repeat(NUMBER), raws, strict=False)
-            outputs = [one for own in self._by_column(encode_column, jobs, warn) for one in own]
+            outputs = list(chain.from_iterable(self._by_column(encode_column, jobs, warn)))
         table = np.array(outputs, dtype=np.float64).reshape(-1, X.shape[0]).T
         if not self._spread_.any():
             return table

@@ -1,7 +1,7 @@
 """What KFC and the ensembles share: members predict out of fold, and a C-step learns from that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from kfc_core.data.checks import check_columns, check_sample_weight, check_targe
 from kfc_core.data.labels import classes_of, warn_of_spellings
 from kfc_core.data.rows import count_rows, take_rows
 from kfc_core.data.splits import Folds, group_numbers, training_folds
-from kfc_core.ensembles.intervals import FEWEST_ROWS, MOST_ROWS, Intervals, Residuals
+from kfc_core.ensembles.intervals import FEWEST_RESIDUALS, MOST_RESIDUALS, Intervals, Residuals
 from kfc_core.ensembles.residuals import combined_out_of_fold
 from kfc_core.numerics.blocks import spread_rows
 
@@ -54,12 +54,19 @@ class Training:
 
     X: Rows
     y: Array
-    sample_weight: Array | None
-    groups: Rows
+    sample_weight: Array | None = None
+    groups: Rows = None
     #: Further keywords, for the members.
     params: dict[str, Any] = field(default_factory=dict)
     #: Where it is known, a number for each row that its copies share.
     draws: Array | None = None
+
+    def take(self, rows: Array | None) -> Self:
+        """Return these rows, without ``params``. None means every row."""
+        parts = {
+            name: take_rows(part, rows) for name, part in vars(self).items() if name != "params"
+        }
+        return type(self)(**parts)
 
 
 def _cstep_has(method: str) -> Any:
@@ -82,8 +89,8 @@ class _WithQuantiles:
             fitted is None or hasattr(fitted, "predict_quantiles") or hasattr(model, "_intervals_")
         ):
             raise NotFittedError(  # an AttributeError too, so that hasattr works
-                f"predict_quantiles needs the residuals of {FEWEST_ROWS} held-out rows or more, "
-                f"and this model kept none. Refit it {model._how_to_hold_out}. A model that "
+                f"predict_quantiles needs the residuals of {FEWEST_RESIDUALS} held-out rows or "
+                f"more, and this model kept none. Refit it {model._how_to_hold_out}. A model that "
                 "release 0.1.0 stored needs a refit in any case."
             )
         return self._method.__get__(model, owner)
@@ -106,10 +113,11 @@ class CombinedEstimator(Estimator, ABC):
     random_state: Any
 
     @abstractmethod
-    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
-        """Fit the members and set ``member_names_``. Return what the C-step is to be fitted on.
+    def _fit_members(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
+        """Fit the members and set ``member_names_``. Return the rows as they got them, and outputs.
 
-        That is out of fold if ``needs`` says so; otherwise a few rows, only to show the layout.
+        The C-step is fitted on those. They are out of fold if ``needs`` says so, and otherwise of a
+        few rows, only to show the layout.
         """
 
     @abstractmethod
@@ -139,16 +147,11 @@ class CombinedEstimator(Estimator, ABC):
         cstep = self._make_cstep()
         needs = self._needs_of(cstep)
         data = replace(self._check_training(X, y, sample_weight, groups), params=params)
-        data, outputs = self._fit_table(data, needs)
+        data, outputs = self._fit_members(data, needs)
         self.cstep_ = self._fit_cstep(cstep, outputs, data)
-        self._keep(outputs)
         if not is_classifier(self) and not hasattr(cstep, "predict_quantiles"):
             self._fit_intervals(outputs, data)
         return self
-
-    def _fit_table(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
-        """Fit the members. Return the rows as they got them, which the outputs refer to."""
-        return data, self._fit_members(data, needs)
 
     def _fit_intervals(self, outputs: MemberOutputs, data: Training) -> None:
         held = outputs.residuals
@@ -157,8 +160,8 @@ class CombinedEstimator(Estimator, ABC):
             return
         weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
         at = np.flatnonzero(weights[rows])
-        at = at[spread_rows(len(at), MOST_ROWS)]
-        if len(rows := rows[at]) < FEWEST_ROWS:
+        at = at[spread_rows(len(at), MOST_RESIDUALS)]
+        if len(rows := rows[at]) < FEWEST_RESIDUALS:
             return
         units = np.arange(len(rows))
         if data.groups is not None:
@@ -166,9 +169,9 @@ class CombinedEstimator(Estimator, ABC):
             units = groups if groups.any() else units
         if held is None:
             (P,), y = outputs.predictions.values(), data.y[rows]
-            own = take_rows(data.sample_weight, rows), units, take_rows(outputs.inputs, at)
+            per_row = take_rows(data.sample_weight, rows), units, take_rows(outputs.inputs, at)
             try:
-                predictions = combined_out_of_fold(self.cstep_, P[at], y, *own)
+                predictions = combined_out_of_fold(self.cstep_, P[at], y, *per_row)
             except ValueError:  # half the rows or groups are too few for this combiner
                 return
             held = Residuals(rows, predictions, y - predictions)
@@ -246,12 +249,9 @@ class CombinedEstimator(Estimator, ABC):
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
-        """Yield what the C-step reads for new rows, whole or in consecutive blocks."""
-        yield self._predict_members(X, self._needs_)
-
-    def _keep(self, outputs: MemberOutputs) -> None:
-        """Store what the subclass shows of the C-step's training data."""
+    def _output_blocks(self, X: Rows) -> Iterable[MemberOutputs]:
+        """Return what the C-step reads for new rows, whole or in consecutive blocks."""
+        return [self._predict_members(X, self._needs_)]
 
     @property
     def _needs_(self) -> Needs:
@@ -338,12 +338,11 @@ class CombinedEstimator(Estimator, ABC):
 
     def _fit_cstep(self, cstep: Any, outputs: MemberOutputs, data: Training) -> Any:
         (reads,) = self._needs_of(cstep).reads
-        weights = take_rows(data.sample_weight, outputs.rows)
         call_with(
             cstep.fit,
             outputs.predictions[reads],
             take_rows(data.y, outputs.rows),
-            sample_weight=weights,
+            sample_weight=take_rows(data.sample_weight, outputs.rows),
             classes=getattr(self, "classes_", None),
             groups=take_rows(data.groups, outputs.rows),
             inputs=outputs.inputs,

@@ -1,7 +1,7 @@
 """How both ensembles fit their members and read them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from joblib import cpu_count, effective_n_jobs
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import FeatureUnion, make_pipeline
@@ -36,10 +36,16 @@ from kfc_core.ensembles.combined import (
     gather_folds,
     layout_rows,
 )
-from kfc_core.ensembles.intervals import MOST_COLUMNS
+from kfc_core.ensembles.intervals import MOST_NOISE_COLUMNS
 from kfc_core.ensembles.members.choice import resolve_local_model
 from kfc_core.ensembles.members.fold_average import FoldAverage
-from kfc_core.ensembles.members.given import check_names, has_tags, named, shared_classes
+from kfc_core.ensembles.members.given import (
+    check_names,
+    has_tags,
+    may_do,
+    named_members,
+    shared_classes,
+)
 from kfc_core.ensembles.members.jobs import Result, blaming, run_member
 from kfc_core.ensembles.members.routing import consumed, route
 from kfc_core.numerics.blocks import dense
@@ -128,11 +134,11 @@ class BaseEnsemble(CombinedEstimator):
     @property
     def named_estimators(self) -> Bunch:
         """The unfitted members by name."""
-        return Bunch(**dict(named(self.estimators)))
+        return Bunch(**dict(named_members(self.estimators)))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        for name, member in named(self.estimators) if deep else []:
+        for name, member in named_members(self.estimators) if deep else []:
             params.setdefault(name, member)
             if hasattr(member, "get_params") and not isinstance(member, type):
                 params |= {f"{name}__{key}": item for key, item in member.get_params().items()}
@@ -140,16 +146,16 @@ class BaseEnsemble(CombinedEstimator):
 
     def set_params(self, **params: Any) -> Self:
         self.estimators = params.pop("estimators", self.estimators)
-        if any(name in params for name, _ in named(self.estimators)):
+        if any(name in params for name, _ in named_members(self.estimators)):
             self.estimators = [
-                (name, params.pop(name, old)) for name, old in named(self.estimators)
+                (name, params.pop(name, old)) for name, old in named_members(self.estimators)
             ]
         return super().set_params(**params)
 
     def get_metadata_routing(self) -> Any:
         """Return the ensemble's own requests, and for ``fit`` those of its members too."""
         routing = super().get_metadata_routing()
-        for _, member in named(self.estimators):
+        for _, member in named_members(self.estimators):
             for source in consumed(member):
                 if routing.fit.requests.get(source) is None:
                     routing.fit.add_request(param=source, alias=True)
@@ -164,7 +170,7 @@ class BaseEnsemble(CombinedEstimator):
 
     def _members(self, seed: int | None) -> dict[str, Any]:
         """Return the checked, unfitted members by name."""
-        given = named(self.estimators)
+        given = named_members(self.estimators)
         check_names([name for name, _ in given], self.get_params(deep=False))
         members = {
             name: _member_by_name(member, self._task, seed) if isinstance(member, str) else member
@@ -173,14 +179,13 @@ class BaseEnsemble(CombinedEstimator):
         }
         if not members:
             raise ValueError("estimators must list one or more estimators or (name, estimator).")
-        other_task = is_regressor if is_classifier(self) else is_classifier
         for name, member in members.items():
             usable = hasattr(member, "fit") and not isinstance(member, type)
-            if not usable or (has_tags(member) and other_task(member)):
+            if not usable or not may_do(member, self._task):
                 raise ValueError(f"The member {name!r} is no {self._task} model: {member!r}.")
         return members
 
-    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
+    def _fit_members(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
         if not isinstance(self.refit, bool | np.bool_):
             raise ValueError(f"refit must be True or False, got {self.refit!r}.")
         seed = self._seed()
@@ -197,14 +202,14 @@ class BaseEnsemble(CombinedEstimator):
         results = self._run(members, data, needs, fits)
 
         self.member_names_ = list(members)
-        self.estimators_ = [self._final_model(own) for own in results]
+        self.estimators_ = [self._final_model(runs) for runs in results]
         self.named_estimators_ = Bunch(**dict(zip(members, self.estimators_, strict=True)))
-        self.fit_seconds_ = np.array([sum(one.seconds for one in own) for own in results])
-        self._why_uncached_ = [max(one.why_uncached for one in own) for own in results]
+        self.fit_seconds_ = np.array([sum(run.seconds for run in runs) for runs in results])
+        self._why_uncached_ = [max(run.why_uncached for run in runs) for runs in results]
         self._methods_ = [probability_method(model) for model in self.estimators_]
         parts = [
             {
-                kind: _side_by_side([one.predictions[kind] for one in row], kind)
+                kind: _side_by_side([run.predictions[kind] for run in row], kind)
                 for kind in needs.reads
             }
             for row in zip(*results, strict=True)
@@ -219,13 +224,14 @@ class BaseEnsemble(CombinedEstimator):
         truth = (take_rows(part, rows) for part in (data.y, data.sample_weight, data.groups))
         self._held_out_ = (inputs, *truth) if held_out else None
         predictions = gather_folds(folds, parts) if held_out else parts[0]
-        return MemberOutputs(predictions, inputs, rows, held_out)
+        self.oof_predictions_ = next(iter(predictions.values())) if held_out else None
+        return data, MemberOutputs(predictions, inputs, rows, held_out)
 
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
         # Members take what they like, such as documents: only a table shows where the noise is.
         if fit:
             self._noise_encoder_ = None
-            if len(getattr(X, "shape", ())) == 2 and X.shape[1] <= MOST_COLUMNS:
+            if len(getattr(X, "shape", ())) == 2 and X.shape[1] <= MOST_NOISE_COLUMNS:
                 with suppress(TypeError, ValueError):
                     self._noise_encoder_ = TableEncoder("codes").fit(X, warn=False)
         if (encoder := self._noise_encoder_) is None:
@@ -236,9 +242,9 @@ class BaseEnsemble(CombinedEstimator):
         self, members: dict[str, Any], data: Training, needs: Needs, fits: list[Any]
     ) -> list[list[Result]]:
         """Return each member's result in each round: training rows, test rows, whether to keep."""
-        table = data.X, data.y, data.groups, getattr(self, "classes_", None)
+        classes = getattr(self, "classes_", None)
         folder = _cache_folder(self.memory)
-        table_key = folder and key_of(None, "kfc_core", data=table)
+        table_key = folder and key_of(None, "kfc_core", data=(data.X, data.y, data.groups, classes))
         workers = min(effective_n_jobs(self.n_jobs), len(members) * len(fits))
         threads = max(1, cpu_count() // workers) if workers > 1 else None
         jobs = []
@@ -250,7 +256,7 @@ class BaseEnsemble(CombinedEstimator):
                 parts = fresh_copy(member.estimator), member.params
                 key = table_key + key_of(parts, data=member.name)
             jobs += [
-                (member, table, train, test, needs.reads, keep, threads, folder, key)
+                (member, data, classes, train, test, needs.reads, keep, threads, folder, key)
                 for train, test, keep in fits
             ]
         title = "Fitting members" if self.verbose else None
@@ -258,20 +264,17 @@ class BaseEnsemble(CombinedEstimator):
         return [done[start : start + len(fits)] for start in range(0, len(done), len(fits))]
 
     def _final_model(self, results: list[Result]) -> Any:
-        kept = [one.model for one in results if one.model is not None]
+        kept = [run.model for run in results if run.model is not None]
         if len(kept) == 1 or isinstance(kept[0], FrozenEstimator):
             return kept[0]
         return FoldAverage(kept, getattr(self, "classes_", None))
 
-    def _keep(self, outputs: MemberOutputs) -> None:
-        (P,) = outputs.predictions.values()
-        self.oof_predictions_ = None if self.oof_indices_ is None else P
-
     def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
         return self._outputs(X, needs, None)
 
-    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
-        yield self._outputs(X, self._needs_, getattr(self.cstep_.strategy_, "used_members", None))
+    def _output_blocks(self, X: Rows) -> Iterable[MemberOutputs]:
+        used = getattr(self.cstep_.strategy_, "used_members", None)
+        return [self._outputs(X, self._needs_, used)]
 
     def _outputs(self, X: Rows, needs: Needs, used: Array | None) -> MemberOutputs:
         """Read the members. One that the mask ``used`` leaves out repeats another's answers."""
@@ -292,15 +295,15 @@ class BaseEnsemble(CombinedEstimator):
 
     def _sk_visual_block_(self) -> Any:
         """Have a notebook draw the members side by side. If this fails, it draws one box."""
-        parts = named(self.estimators)
+        parts = named_members(self.estimators)
         if hasattr(self, "cstep_"):
             parts = [*self.named_estimators_.items(), ("combiner", self.cstep_.strategy_)]
         return FeatureUnion(parts)._sk_visual_block_()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        members = [member for _, member in named(self.estimators) if has_tags(member)]
+        members = [member for _, member in named_members(self.estimators) if has_tags(member)]
         accepted = [get_tags(member).input_tags for member in members]
-        tags.input_tags.sparse = all(one.sparse for one in accepted)
-        tags.input_tags.allow_nan = all(one.allow_nan for one in accepted)
+        tags.input_tags.sparse = all(inputs.sparse for inputs in accepted)
+        tags.input_tags.allow_nan = all(inputs.allow_nan for inputs in accepted)
         return tags

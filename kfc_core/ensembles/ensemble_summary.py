@@ -1,5 +1,6 @@
 """What each member of a fitted ensemble scores out of fold, and what it adds."""
 
+import copy
 import html
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from kfc_core.arrays import Array
-from kfc_core.cloning import fresh_copy
 from kfc_core.combining.scores import score_columns
 from kfc_core.data.rows import take_rows
 from kfc_core.data.splits import training_folds
+from kfc_core.ensembles.residuals import refitted_answers
 
 
 class NotedFrame(pd.DataFrame):
@@ -90,18 +91,16 @@ def _combined_losses(model: Any, subsets: list[Array]) -> list[float]:
     method = "predict_proba" if P.ndim == 3 and hasattr(model, "predict_proba") else "predict"
     losses = []
     for subset in subsets:
-        cstep = fresh_copy(model.cstep_)
+        cstep = copy.copy(model.cstep_)
         if np.shape(fixed := getattr(model.cstep_.strategy_, "weights", ())) == P.shape[1:2]:
             if not (left := np.asarray(fixed)[subset]).any():
                 losses.append(np.nan)
                 continue
             cstep.combiner_params = {**(cstep.combiner_params or {}), "weights": left}
-        parts = []
-        for train, test in folds.splits:
-            own = {"sample_weight": weights, "groups": groups, "inputs": inputs}
-            own = {name: take_rows(part, train) for name, part in own.items()}
-            cstep.fit(P[train][:, subset], y[train], classes=classes, **own)
-            parts.append(getattr(cstep, method)(P[test][:, subset], inputs=take_rows(inputs, test)))
+        parts = [
+            refitted_answers(cstep, method, P[:, subset], y, split, weights, groups, inputs)
+            for split in folds.splits
+        ]
         answer = folds.gather(parts)
         losses.append(_loss(answer, y[folds.rows], take_rows(weights, folds.rows), classes))
     return losses

@@ -16,14 +16,15 @@ import numpy as np
 from scipy.special import expit
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.combining.kinds import check_levels
 from kfc_core.numerics.blocks import spread_rows
 
 #: More residuals than this would move a 90% interval's coverage by under half a point.
-MOST_ROWS = 8192
+MOST_RESIDUALS = 8192
 #: In a wider table, the noise is read from the prediction alone.
-MOST_COLUMNS = 1000
+MOST_NOISE_COLUMNS = 1000
 #: With fewer, not even an 80% interval has a residual beyond each end.
-FEWEST_ROWS = 10
+FEWEST_RESIDUALS = 10
 #: A number is cut at its deciles and near its ends. A category's later levels share the last bin.
 _CUTS, _BINS, _CUT_ROWS = np.r_[0.02, 1:10, 0.98] / np.r_[1, [10] * 9, 1], 32, 512
 #: The scale has so many factors at most, from the columns that looked best at first.
@@ -129,7 +130,7 @@ class Intervals:
             scale /= held.shrinkage
             scaled = _stretched(1 + errors, 1 / scale) if floor else errors / scale
             order = scaled.argsort()
-            bands = [order[band[order] == one] for one in np.unique(band)]
+            bands = [order[band[order] == index] for index in np.unique(band)]
             centres = np.array([np.median(held.predictions[rows]) for rows in bands])
             quantiles = [np.interp(_LEVELS, _ranks(weights[rows]), scaled[rows]) for rows in bands]
             return cls(
@@ -148,9 +149,7 @@ class Intervals:
 
     def __call__(self, predictions: Array, X: Array, quantiles: Rows) -> Array:
         """Return the quantiles of new rows, (rows, quantiles)."""
-        levels = np.atleast_1d(np.asarray(quantiles, dtype=float))
-        if levels.ndim != 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"quantiles must be numbers in [0, 1], got {quantiles!r}.")
+        levels = check_levels(quantiles)
         if min(levels.min(), 1 - levels.max()) < (least := 1 / (self.n_rows + 1)) * (1 - 1e-9):
             warnings.warn(
                 f"{self.n_rows:.0f} held-out rows support only quantiles from {least:.2g} to "
@@ -160,15 +159,14 @@ class Intervals:
         scale = np.ones(len(predictions))
         for column, edges, by_bin in self.factors:
             scale *= by_bin[edges.searchsorted(X[:, column - 1] if column else predictions)]
-        by_band = np.array([np.interp(levels, self.levels, one) for one in self.quantiles])
+        by_band = np.array([np.interp(levels, self.levels, row) for row in self.quantiles])
         # Unlike np.interp, a weighted sum cannot be rounded into crossing quantiles.
         place = np.interp(predictions, self.centres, np.arange(len(by_band)))
         below, share = place.astype(np.intp), place[:, None] % 1
         scaled = (1 - share) * by_band[below] + share * by_band[np.ceil(place).astype(np.intp)]
         if self.floor:
-            found = np.maximum(predictions, self.floor)[:, None] * _stretched(
-                scaled, scale[:, None]
-            )
+            base = np.maximum(predictions, self.floor)
+            found = base[:, None] * _stretched(scaled, scale[:, None])
         elif self.keeps_order:
             found = self._in_order(predictions, scale, by_band, place)
         else:
@@ -231,7 +229,7 @@ def _learn_scale(
             n_levels, sample[:, (_CUTS * sample.shape[1]).astype(int)], strict=True
         )
     ]
-    cells = np.array([own.searchsorted(x) for own, x in zip(edges, columns, strict=True)])
+    cells = np.array([borders.searchsorted(x) for borders, x in zip(edges, columns, strict=True)])
     cells += folds * _BINS
 
     def totals(candidates: Array, values: Array) -> Array:
@@ -248,7 +246,7 @@ def _learn_scale(
         left = np.minimum(left / np.average(left, weights=weights), _LARGEST)
         left /= np.average(left, weights=weights)
         total = totals(candidates, weights * left)
-        others = factor(*(one.sum(axis=1, keepdims=True) - one for one in (total, weight)))
+        others = factor(*(sums.sum(axis=1, keepdims=True) - sums for sums in (total, weight)))
         gains = (total - total / others - weight * np.log(others)).sum(axis=(1, 2))
         best = np.argsort(-gains, kind="stable")[:_CANDIDATES]
         if gains[top := best[0]] <= np.mean((weights * (left - 1)) ** 2):  # as chance would gain

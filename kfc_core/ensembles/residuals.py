@@ -10,6 +10,7 @@ from kfc_core.arrays import Array, Rows
 from kfc_core.base import call_with
 from kfc_core.cloning import fresh_copy
 from kfc_core.data.rows import take_rows
+from kfc_core.data.splits import Split
 from kfc_core.ensembles.intervals import Residuals
 
 #: With so many rows for each weight, a linear combiner's own errors are within 2% of new ones.
@@ -31,17 +32,30 @@ def combined_out_of_fold(
     if not getattr(cstep, "requires_fit", True) or _is_linear(P, answers):
         return answers
     half = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2 == 0
-    for test in (half, ~half):
-        train, test = np.flatnonzero(~test), np.flatnonzero(test)
-        step = fresh_copy(cstep)
-        given = {"sample_weight": weights, "inputs": inputs}
-        given["groups"] = units if units.max() + 1 < len(units) else None
+    groups = units if units.max() + 1 < len(units) else None
+    for held in (half, ~half):
+        split = np.flatnonzero(~held), np.flatnonzero(held)
         with warnings.catch_warnings(action="ignore"):  # the real fit has given them
-            call_with(
-                step.fit, P[train], y[train], **{k: take_rows(v, train) for k, v in given.items()}
-            )
-        answers[test] = call_with(step.predict, P[test], inputs=take_rows(inputs, test))
+            answers[held] = refitted_answers(cstep, "predict", P, y, split, weights, groups, inputs)
     return answers
+
+
+def refitted_answers(
+    cstep: Any,
+    method: str,
+    P: Array,
+    y: Array,
+    split: Split,
+    weights: Rows,
+    groups: Rows,
+    inputs: Rows,
+) -> Array:
+    """Fit a copy of a fitted C-step on a split's training rows, and answer for its test rows."""
+    step, (train, test) = fresh_copy(cstep), split
+    per_row = {"sample_weight": weights, "groups": groups, "inputs": inputs}
+    keywords = {name: take_rows(column, train) for name, column in per_row.items()}
+    call_with(step.fit, P[train], y[train], classes=getattr(cstep, "classes_", None), **keywords)
+    return call_with(getattr(step, method), P[test], inputs=take_rows(inputs, test))
 
 
 def _is_linear(P: Array, answers: Array) -> bool:
@@ -58,9 +72,8 @@ def of_members(held_out: Sequence[Any], y: Array, read: Callable[[Array], Array]
     So where each held out rows of its own, the residuals shrink by that share. ``read`` gives the
     members' values for training rows, (rows, members).
     """
-    rows, values = (
-        np.concatenate([getattr(one, part) for one in held_out]) for part in ("rows", "predictions")
-    )
+    rows = np.concatenate([member.rows for member in held_out])
+    values = np.concatenate([member.predictions for member in held_out])
     rows, at, counts = np.unique(rows, return_inverse=True, return_counts=True)
     predictions = np.bincount(at, values[:, 0]) / counts
     errors, shared = y[rows] - predictions, np.delete(np.arange(len(y)), rows)

@@ -13,7 +13,7 @@ from kfc_core.combining.base import BaseCombiner
 from kfc_core.combining.cstep import CStep
 from kfc_core.ensembles.ensemble import EnsembleClassifier, EnsembleRegressor
 from kfc_core.ensembles.members.choice import resolve_local_model
-from kfc_core.ensembles.members.given import has_tags, named
+from kfc_core.ensembles.members.given import has_tags, named_members
 
 _OF_ENSEMBLE = (
     "classes_", "estimators_", "feature_names_in_", "member_names_", "n_features_in_",
@@ -130,7 +130,7 @@ class StandAloneEnsemble(Estimator, ABC):
 
     def _task_of_members(self) -> str:
         """Return classification if some member is a classifier, or a name of no regressor."""
-        members = [member for _, member in named(self.estimators) if member != "drop"]
+        members = [member for _, member in named_members(self.estimators) if member != "drop"]
         return "classification" if any(map(_only_classifies, members)) else "regression"
 
     def _ensemble(self) -> Any:

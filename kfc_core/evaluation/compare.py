@@ -10,9 +10,9 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import check_consistent_length
 
 from kfc_core.arrays import Rows
-from kfc_core.base import numbered
+from kfc_core.base import with_distinct_names
 from kfc_core.data.checks import check_sample_weight, check_target
-from kfc_core.data.rows import count_rows, take_rows
+from kfc_core.data.rows import count_rows
 from kfc_core.data.splits import Split, make_splits, training_folds, with_weight
 from kfc_core.ensembles.combined import Training
 from kfc_core.evaluation.precomputed import (
@@ -119,7 +119,8 @@ def compare_combiners(
     csteps = _csteps(last, combiners)
     extra = {"log_loss": _log_loss, "roc_auc": Candidate.roc_auc} if classify else {}
     every = scorers | {name: scorer for name, scorer in extra.items() if name not in scorers}
-    jobs = [(model, csteps, (X, y, weights, groups), split, every) for split in splits]
+    data = Training(X, y, weights, groups)
+    jobs = [(model, csteps, data, split, every) for split in splits]
     progress = "Comparing combiners" if verbose else None
     done = run_jobs(_score_split, jobs, n_jobs=n_jobs, progress=progress)
     rows = {name: [scores[name] for scores in done] for name in done[0]}
@@ -182,19 +183,21 @@ def _csteps(model: Any, combiners: Any) -> dict[str, Any]:
         combiners = combiners + ([] if isinstance(model.combiner, str | None) else [model.combiner])
     csteps = {}
     for name, given in by_name(combiners).items():
-        own = given is model.combiner or (isinstance(given, str) and given == model.combiner)
-        params = model.combiner_params if own else None
+        is_models = given is model.combiner or (isinstance(given, str) and given == model.combiner)
+        params = model.combiner_params if is_models else None
         csteps[name] = make_cstep(given, params, model._task, model.random_state)
     return csteps
 
 
 def _score_split(
-    model: Any, csteps: dict[str, Any], table: tuple[Rows, ...], split: Split, scorers: Any
+    model: Any, csteps: dict[str, Any], data: Training, split: Split, scorers: Any
 ) -> dict[Any, Scores]:
-    """Return the scores of each combiner and member. ``table`` holds X, y, weights and groups."""
-    train, test = (Training(*(take_rows(part, rows) for part in table)) for rows in split)
+    """Return the scores of each combiner and member."""
+    train, test = map(data.take, split)
     fold = Fold(model, csteps.values(), train, test, scorers)
-    found = {name: fold.score_combiner(one) | {"kind": "combiner"} for name, one in csteps.items()}
+    found = {}
+    for name, cstep in csteps.items():
+        found[name] = fold.score_combiner(cstep) | {"kind": "combiner"}
     for index, name in enumerate(fold.model.member_names_):
         label = f"{name} (member)" if name in found else name
         found[label] = fold.score_member(index) | {"kind": "member"}
@@ -208,13 +211,13 @@ def _scorers(scoring: Any, classify: bool) -> tuple[dict[str, Any], str]:
         return {"score": scorer}, _scoring_name(scoring or ("accuracy" if classify else "R²"))
     if not isinstance(scoring, Mapping):
         listed = sorted(scoring, key=_scoring_name) if isinstance(scoring, set) else scoring
-        scoring = dict(zip(numbered(map(_scoring_name, listed)), listed, strict=True))
+        scoring = with_distinct_names([(_scoring_name(scorer), scorer) for scorer in listed])
     if not scoring or scoring.keys() & {"kind", "score", "std", "time", "error"}:
         raise ValueError(
             "scoring needs one scorer or more, and none named kind, score, std, time or error. "
             f"Got {list(scoring)}: a dict gives them other names."
         )
-    return {name: get_scorer(one) for name, one in scoring.items()}, next(iter(scoring))
+    return {name: get_scorer(scorer) for name, scorer in scoring.items()}, next(iter(scoring))
 
 
 def _scoring_name(scoring: Any) -> str:

@@ -10,7 +10,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.combining.class_kinds import check_probabilities, likeliest, sure_probabilities
-from kfc_core.combining.kinds import KINDS
+from kfc_core.combining.kinds import PREDICTION_KINDS
 from kfc_core.combining.predictions import (
     member_names,
     refuse_strangers,
@@ -23,6 +23,7 @@ from kfc_core.data.labels import CodedVotes, as_labels, classes_of, encode_votes
 from kfc_core.data.rows import take_rows
 from kfc_core.data.table import TableEncoder
 from kfc_core.ensembles.combined import CombinedEstimator, MemberOutputs, Needs, Training
+from kfc_core.registry.specs import check_task
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,10 @@ class PrecomputedMembers(CombinedEstimator):
         needs = super()._needs_of(cstep)
         return replace(needs, reads=["labels"]) if self.only_votes else needs
 
-    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
+    def _fit_members(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
         if needs.inputs:
             self.encoder_ = TableEncoder().fit(data.X.inputs)
-        return self._predict_members(data.X, needs)
+        return data, self._predict_members(data.X, needs)
 
     def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
         inputs = self.encoder_.transform(X.inputs) if needs.inputs else None
@@ -94,8 +95,7 @@ class PrecomputedMembers(CombinedEstimator):
 
 def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomputed, Any]:
     """Return checked predictions, laid out as for `compare_predictions`, and the truth, if any."""
-    if task not in (None, "classification", "regression"):
-        raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
+    check_task(task)
     names = member_names(P)
     if len(set(names)) < len(names):
         raise ValueError(f"The members' names must be distinct, got {names}.")
@@ -104,9 +104,9 @@ def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomp
     P = as_labels(table)
     classify = (task or infer_task(P, y)) == "classification"
     if not classify:
-        P, _ = KINDS["values"].check(P)
+        P, _ = PREDICTION_KINDS["values"].check(P)
     elif P.ndim != 3:
-        P = KINDS["labels"].as_array(P)
+        P = PREDICTION_KINDS["labels"].as_array(P)
     y = None if y is None else check_target(y, len(P), labels=classify)
     known = classes_of(y) if classify and y is not None else None
     if classify and holds_probabilities(P, known):

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.base import call_with, numbered
+from kfc_core.base import call_with, with_distinct_names
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.cstep import CStep
 from kfc_core.combining.reading import over_classes
@@ -29,7 +29,7 @@ from kfc_core.registry.specs import CombinerSpec
 #: A candidate's scores by name, with its ``time`` and the first ``error``, as far as it has them.
 Scores = dict[str, Any]
 #: A function named ``predict``, ``predict_proba`` or ``decision_function``.
-Method = Callable[[Rows], Array]
+Reply = Callable[[Rows], Array]
 #: How the error of a combiner begins if it is the table, and not the combiner, that is at fault.
 NO_INPUTS = "This combiner looks at the rows' inputs"
 _EPS = float(np.finfo(float).eps)
@@ -40,9 +40,7 @@ def by_name(combiners: Any) -> dict[str, Any]:
     if isinstance(combiners, Mapping):
         return dict(combiners)
     single = isinstance(combiners, str) or not np.iterable(combiners)
-    pairs = [_with_name(item) for item in ([combiners] if single else combiners)]
-    names = numbered(name for name, _ in pairs)
-    return {name: combiner for name, (_, combiner) in zip(names, pairs, strict=True)}
+    return with_distinct_names([*map(_with_name, [combiners] if single else combiners)])
 
 
 def _with_name(given: Any) -> tuple[str, Any]:
@@ -50,8 +48,7 @@ def _with_name(given: Any) -> tuple[str, Any]:
         return given
     if isinstance(given, str):
         return given, given
-    specs = catalog.declarations_of(CombinerSpec, type(given))
-    return next((s.name for s in specs if s.load() is type(given)), type(given).__name__), given
+    return catalog.declared_name(CombinerSpec, type(given)) or type(given).__name__, given
 
 
 def make_cstep(combiner: Any, params: Any, task: str, seed: Any) -> CStep | str:
@@ -72,7 +69,7 @@ class Candidate(BaseEstimator):
     Each answers for the ``tested`` rows once. Unless ``soft``, its probabilities are one-hot votes.
     """
 
-    def __init__(self, model: Any, methods: list[Method], tested: Rows, soft: bool = True) -> None:
+    def __init__(self, model: Any, methods: list[Reply], tested: Rows, soft: bool = True) -> None:
         self.model, self.methods, self.tested, self.soft = model, methods, tested, soft
         self.classes_: Any = getattr(model, "classes_", None)
         for method in methods:
@@ -124,7 +121,7 @@ class Fold:
         reads = sorted({kind for need in needs for kind in need.reads}) or [self.model._plain_reads]
         self.inputs = any(need.inputs for need in needs)
         shared = Needs(reads, any(need.out_of_fold for need in needs), self.inputs)
-        self.train, self.fitted = self.model._fit_table(train, shared)
+        self.train, self.fitted = self.model._fit_members(train, shared)
         self.tested = dict.fromkeys(reads, self._predict(test.X, reads))
         self.seconds = time.perf_counter() - start
 
@@ -180,7 +177,7 @@ class Fold:
         def decision_function(X: Rows) -> Array:  # ranks rows better than its one-hot votes
             return member.decision_function(X if self.head is None else self.head.transform(X))
 
-        methods: list[Method] = [predict]
+        methods: list[Reply] = [predict]
         if classes is not None:
             prior = np.bincount(encode_votes(y, classes)[0], minlength=len(classes)) / len(y)
             methods.append(predict_proba)
@@ -223,7 +220,7 @@ def _copy(outputs: MemberOutputs, cstep: Any, kind: str) -> MemberOutputs:
     return MemberOutputs({kind: outputs.predictions[kind].copy("K")}, inputs, outputs.rows)
 
 
-def _remembered(method: Method, tested: Rows) -> Method:
+def _remembered(method: Reply, tested: Rows) -> Reply:
     once = functools.cache(lambda: method(tested))
     return functools.wraps(method)(lambda X: once().copy() if X is tested else method(X))
 

@@ -16,7 +16,7 @@ from typing import Any
 
 #: The layout of the core's pickled state. Raise it in the first change after a release.
 FORMAT = 3
-CORE = "kfc_core"
+CORE_PACKAGE = "kfc_core"
 
 State = dict[str, Any]
 Conversion = Callable[[Any, State], None]
@@ -56,14 +56,15 @@ def converts(*classes: type, format: int = 1) -> Callable[[Conversion], Conversi
 def stamp(cls: type) -> State:
     """Return the entries that record today's formats in a pickle of this class."""
     plugins = dict(_formats(cls))
-    return {"_kfc_format": plugins.pop(CORE)} | ({"_plugin_formats": plugins} if plugins else {})
+    entries: State = {"_kfc_format": plugins.pop(CORE_PACKAGE)}
+    return entries | ({"_plugin_formats": plugins} if plugins else {})
 
 
 def convert(cls: type, state: State) -> None:
     """Take the format numbers out of stored state, and bring it to today's formats, in place."""
     if "_kfc_format" not in state:  # a subclass made the state itself
         return
-    numbers = {CORE: state.pop("_kfc_format"), **state.pop("_plugin_formats", {})}
+    numbers = {CORE_PACKAGE: state.pop("_kfc_format"), **state.pop("_plugin_formats", {})}
     formats = _formats(cls)
     for package, stored in numbers.items():
         if stored > (today := formats.get(package, 1)):
@@ -87,7 +88,7 @@ def _package(owner: Any) -> str:
 
 def _formats(cls: type) -> dict[str, int]:
     """Return today's format of the core, and then of each numbered package behind this class."""
-    formats = {CORE: FORMAT}
+    formats = {CORE_PACKAGE: FORMAT}
     for package in map(_package, reversed(cls.__mro__)):
         if number := getattr(sys.modules.get(package), "__dict__", {}).get("KFC_FORMAT"):
             formats[package] = number

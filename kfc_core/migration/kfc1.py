@@ -38,10 +38,10 @@ def _kstep(cls: type, state: State) -> None:
     state["partitions_"] = {
         "features": features,
         "spaces": [
-            (None if one.raw else one.divergence, one.origin[:, None], one.step or 0)
-            for one in ladders
+            (None if ladder.raw else ladder.divergence, ladder.origin[:, None], ladder.step or 0)
+            for ladder in ladders
         ],
-        "members": [[("centres", every, planes) for planes in one.scorers] for one in ladders],
+        "members": [[("centres", every, A) for A in ladder.scorers] for ladder in ladders],
     }
 
 
@@ -149,7 +149,7 @@ def _rungs(old: Any, core: State, n_members: int) -> State:
         "baseline": np.tile(old.target.mean + old.target.scale * B[0], (n_members, 1)),
         "linear": np.tile(np.pad(B[1 : 1 + n_global].T, ((0, 0), (0, count))), (n_members, 1, 1)),
         "members": [[(slopes, np.roll(rung[i], 1, axis=1)) for rung in rungs] for i in members],
-        "limits": [[one[i] for one in limits] for i in members] if limits else None,
+        "limits": [[ends[i] for ends in limits] for i in members] if limits else None,
         "wide": wide,
         "wide_slopes": wide and np.tile(B[1 + n_global :].T, (n_members, 1, 1)),
     }

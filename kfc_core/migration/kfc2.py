@@ -45,7 +45,7 @@ def _fstep(cls: type, state: State) -> None:
     members = []
     for index, member in enumerate(old["members"]):
         limits = old["limits"][index] if old["limits"] else [None] * len(member)
-        rungs = [Rung(at, B, own) for (at, B), own in zip(member, limits, strict=True)]
+        rungs = [Rung(at, B, ends) for (at, B), ends in zip(member, limits, strict=True)]
         members.append(PackedRungs.of(rungs, old["baseline"].shape[1], unknown=False))
     features, wide = _features(old["features"]), old["wide"] and _scaler(old["wide"])
     state["fitted_"] = RungTable(
@@ -96,9 +96,9 @@ def _features(old: State) -> Features:
         sources["width"],
         sources["columns"][old["source"]].astype(np.uint32),
         anchors,
-        starts_of([len(own) for own in ramps]),
+        starts_of([len(part) for part in ramps]),
         joined(ramps, np.float64).reshape(-1, 3),
-        starts_of([len(own) for own in tables]),
+        starts_of([len(part) for part in tables]),
         joined(tables, np.float64),
         projection,
     )

@@ -62,8 +62,8 @@ class DomainCentres(Partition):
             for first, used, positions in spaces:
                 A = np.ones((len(used) + 1, V.shape[1]), dtype=first.planes.dtype)
                 A[:-1] = first.coordinates(V[used])
-                for index, own in positions.items():
-                    out[places[index]] = nearest(A[own], partitions[index].planes)
+                for index, rows in positions.items():
+                    out[places[index]] = nearest(A[rows], partitions[index].planes)
 
         return label
 
@@ -86,7 +86,7 @@ class DomainCentres(Partition):
             cells = g("Add", cells, len(starts) // 2)
             stepped = g.cast(g("GreaterOrEqual", values, g.entries(steps, cells)), np.float32)
             parts.append(g("Add", g.entries(starts, cells), stepped))
-            columns |= {index: width + own[:-1] for index, own in positions.items()}
+            columns |= {index: width + rows[:-1] for index, rows in positions.items()}
             width += len(used)
         ordered = [columns[index] for index in range(len(partitions))]
         return g.highest(g.join(parts), ordered, [centres.planes for centres in partitions])

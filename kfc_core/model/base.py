@@ -1,8 +1,9 @@
 """What the KFC classifier and regressor share: the fit, and the members' predictions."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from kfc_core.ensembles.combined import (
     gather_folds,
     layout_rows,
 )
-from kfc_core.ensembles.intervals import MOST_COLUMNS
+from kfc_core.ensembles.intervals import MOST_NOISE_COLUMNS
 from kfc_core.ensembles.residuals import of_members
 from kfc_core.model.constraints import monotonic_signs
 from kfc_core.model.draws import written_out
@@ -36,9 +37,9 @@ from kfc_core.model.kstep import KStep
 from kfc_core.model.limits import check_size, check_size_early
 from kfc_core.model.losses import BaseLoss
 from kfc_core.model.numeric import is_auto
-from kfc_core.model.steps import BLOCK_ROWS, FittedSteps, HeldOut, StepsPlan, can_grow, fresh_step
-from kfc_core.numerics.blocks import dense, row_blocks
-from kfc_core.numerics.jobs import run_jobs
+from kfc_core.model.steps import FittedSteps, HeldOut, StepsPlan, can_grow, fresh_step
+from kfc_core.numerics.blocks import dense
+from kfc_core.numerics.jobs import map_rows, run_jobs
 from kfc_core.protocols import CStepProtocol, FStepProtocol, KStepProtocol
 
 if TYPE_CHECKING:
@@ -116,73 +117,77 @@ class BaseKFC(CombinedEstimator):
             raise ValueError("groups needs two groups or more.")
         return data
 
-    def _fit_table(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
-        data, inputs = self._encoded(data, needs)
-        outputs = self._fit_members(data, needs)
-        return data, replace(outputs, inputs=take_rows(inputs, outputs.rows))
-
     def _weights(self, data: Training) -> Array | None:
         """Return how much each row matters, which may be more than its count."""
         return data.sample_weight
 
-    def _encoded(self, given: Training, needs: Needs) -> tuple[Training, Rows]:
-        """Learn the encoding, which never looks at the target, and return a row for each draw.
-
-        Second come those rows as the combiner reads them, if it does.
-        """
-        kstep, fstep = self._make_steps(len(given.y), None)
-        arguments = {"X": given.X, "sample_weight": given.sample_weight}
-        categories = "codes" if can_grow(kstep) and can_grow(fstep) else "indicators"
-        self.encoder_ = TableEncoder(categories).fit(**arguments)
-        if not len(self.encoder_.sources_):
-            raise ValueError(
-                "No column can be learned from: each holds text in which no value occurs twice. "
-                "Turn free text into numbers first, for instance with TfidfVectorizer."
-            )
-        # A combiner that measures distances between rows must not take codes for amounts.
-        apart = needs.inputs and self.encoder_.n_levels_.any()
-        self._input_encoder_ = (
-            TableEncoder().fit(**arguments, warn=False) if apart else self.encoder_
-        )
-        inputs = self._inputs(given.X) if needs.inputs else None
-        X, weights = self._encode(given.X, kstep), self._weights(given)
-        data = Training(X, given.y, weights, given.groups)
-        if given.groups is not None:  # they say which rows belong together
-            return data, inputs
-        # A list of splits, like PredefinedSplit, names the rows as they were given.
-        by_position = np.iterable(self.cv) or hasattr(self.cv, "test_fold")
-        data, rows = written_out(data, given.sample_weight, in_place=by_position)
-        return data, take_rows(inputs, rows)
-
-    def _fit_members(self, data: Training, needs: Needs) -> MemberOutputs:
+    def _fit_members(self, data: Training, needs: Needs) -> tuple[Training, MemberOutputs]:
         seed, classes = self._seed(), getattr(self, "classes_", None)
-        loss, (kstep, fstep) = self._make_loss(), self._make_steps(len(data.y), seed)
+        kstep, fstep = self._make_steps(seed)
         grows = can_grow(kstep) and can_grow(fstep)
-        signs = self._check_constraints(grows)
 
+        # Encode
+        self._fit_encoders(data, needs, "codes" if grows else "indicators")
+        self._signs_ = self._check_constraints(grows)
+        inputs = self._inputs(data.X) if needs.inputs else None
+        data, origins = self._encoded_draws(data, kstep)
+
+        # K and F: on all rows, and on each fold whose predictions are needed
+        if self.kstep is None and is_auto(self.n_clusters) and not can_grow(fstep):
+            # Models that stand alone need many rows each: one short rung.
+            kstep.n_clusters = int(np.clip(len(data.y) // _ROWS_PER_MODEL, *_SEPARATE_CLUSTERS))
         by_splitter = not (self.cv is None or isinstance(self.cv, numbers.Real))
-        by_share = is_share(self.cv)
-        wanted = needs.out_of_fold or by_splitter or by_share
-        folds = self._make_folds(data, needs, seed) if wanted else Folds([])
+        for_intervals = by_splitter and not grows and classes is None
+        tests_folds = needs.out_of_fold or is_share(self.cv) or for_intervals
+        folds = self._make_folds(data, needs, seed) if tests_folds or by_splitter else Folds([])
         plan = StepsPlan(
             kstep,
             fstep,
             grows,
             data,
             classes,
-            loss,
-            np.where(signs, 0, self.encoder_.n_levels_),
-            signs,
-            periods_of(self.encoder_),
-            self.max_rungs,
-            folds.splits if by_splitter else [],
-            int(check_random_state(seed).randint(2**31 - 1)),
+            loss=self._make_loss(),
+            n_levels=np.where(self._signs_, 0, self.encoder_.n_levels_),
+            signs=self._signs_,
+            periods=periods_of(self.encoder_),
+            max_rungs=self.max_rungs,
+            user_splits=folds.splits if by_splitter else [],
+            seed=int(check_random_state(seed).randint(2**31 - 1)),
         )
-        for_intervals = by_splitter and not grows and classes is None
-        tested = folds.splits if needs.out_of_fold or by_share or for_intervals else []
+        tested = folds.splits if tests_folds else []
         fits = self._fit_steps(plan, [None] * folds.refit + [train for train, _ in tested])
+        self._keep(fits[0], data)
 
-        final = fits[0]
+        # What C learns from
+        if tested:
+            outputs = self._from_folds(fits[folds.refit :], folds, data, needs)
+        else:
+            outputs = self._from_one_fit(fits[0], data, needs)
+        return data, replace(outputs, inputs=take_rows(take_rows(inputs, origins), outputs.rows))
+
+    def _fit_encoders(self, data: Training, needs: Needs, categories: str) -> None:
+        """Learn the encoding, which never looks at the target."""
+        self.encoder_ = TableEncoder(categories).fit(data.X, sample_weight=data.sample_weight)
+        if not len(self.encoder_.sources_):
+            raise ValueError(
+                "No column can be learned from: each holds text in which no value occurs twice. "
+                "Turn free text into numbers first, for instance with TfidfVectorizer."
+            )
+        self._input_encoder_ = self.encoder_
+        if needs.inputs and self.encoder_.n_levels_.any():
+            # A combiner that measures distances between rows must not take codes for amounts.
+            self._input_encoder_ = TableEncoder().fit(data.X, None, data.sample_weight, warn=False)
+
+    def _encoded_draws(self, given: Training, kstep: Any) -> tuple[Training, Array | None]:
+        """Return an encoded row for each independent draw, and the given row that it comes from."""
+        data = Training(self._encode(given.X, kstep), given.y, self._weights(given), given.groups)
+        if given.groups is not None:  # they say which rows belong together
+            return data, None
+        # A list of splits, like PredefinedSplit, names the rows as they were given.
+        by_position = np.iterable(self.cv) or hasattr(self.cv, "test_fold")
+        return written_out(data, given.sample_weight, in_place=by_position)
+
+    def _keep(self, final: FittedSteps, data: Training) -> None:
         self.kstep_, self.fstep_, self._known_classes_ = final.kstep, final.fstep, final.classes
         self.member_names_ = list(self.fstep_.models_)
         self._mean_scores_ = final.mean_scores
@@ -190,34 +195,53 @@ class BaseKFC(CombinedEstimator):
         self._background_, self._rare_values_ = learn_background(
             data.X, data.sample_weight, self.encoder_.n_levels_
         )
-        if tested:
-            rows, pairs = folds.rows, zip(fits[folds.refit :], tested, strict=True)
-            parts = [one.read(data.X[test], needs.reads, classes) for one, (_, test) in pairs]
-            predictions = gather_folds(folds, parts)
-            held_out = self._as_held_out(rows, predictions)
-        else:
-            rows, held_out = layout_rows(data), final.held_out or []
-            predictions = final.read(data.X[rows], needs.reads, classes)
+
+    def _from_folds(
+        self, fits: list[FittedSteps], folds: Folds, data: Training, needs: Needs
+    ) -> MemberOutputs:
+        """Return the members' out-of-fold predictions, and score the members on them."""
+        classes = getattr(self, "classes_", None)
+        parts = [
+            steps.read(data.X[test], needs.reads, classes)
+            for steps, (_, test) in zip(fits, folds.splits, strict=True)
+        ]
+        predictions = gather_folds(folds, parts)
+        P = predictions.get("probabilities", next(iter(predictions.values())))
+        if P.ndim == 2:
+            P = P[..., None] if classes is None else one_hot(P, classes)
+        self._score_members([HeldOut(folds.rows, member) for member in P.swapaxes(0, 1)], data)
+        return MemberOutputs(predictions, rows=folds.rows, held_out=True)
+
+    def _from_one_fit(self, steps: FittedSteps, data: Training, needs: Needs) -> MemberOutputs:
+        """Without folds, scores and residuals come from the rows that each member held out."""
+        classes, rows = getattr(self, "classes_", None), layout_rows(data)
+        self._score_members(steps.held_out or [], data)
+        residuals = None
+        if steps.held_out and classes is None:
+            residuals = of_members(
+                steps.held_out,
+                data.y,
+                lambda at: steps.read(data.X[at], ["values"], None)["values"],
+            )
+        predictions = steps.read(data.X[rows], needs.reads, classes)
+        return MemberOutputs(predictions, rows=rows, residuals=residuals)
+
+    def _score_members(self, held_out: list[HeldOut], data: Training) -> None:
+        classes = getattr(self, "classes_", None)
         self._held_out_scores_ = held_out_scores(held_out, data.y, data.sample_weight, classes)
         self.oof_scores_ = self._held_out_scores_.get("oof_score")
-        residuals = None
-        if held_out and not tested and classes is None:
-            residuals = of_members(
-                held_out, data.y, lambda own: final.read(data.X[own], ["values"], None)["values"]
-            )
-        return MemberOutputs(predictions, None, rows, bool(tested), residuals)
 
     def _noise_columns(self, X: Rows, fit: bool = False) -> tuple[Array, Array]:
         table = X if fit else self.encoder_.transform(X, warn=False)
-        if table.shape[1] > MOST_COLUMNS:
+        if table.shape[1] > MOST_NOISE_COLUMNS:
             return np.empty((table.shape[0], 0)), np.arange(0)
         table = dense(table)
         if fit:  # no step in a constrained column may enter the scale of the noise
-            table = table * (monotonic_signs(self.monotonic_cst, self.encoder_) == 0)
+            table = table * (self._signs_ == 0)
         return table, self.encoder_.n_levels_
 
     def _is_constrained(self) -> bool:
-        return bool(monotonic_signs(self.monotonic_cst, self.encoder_).any())
+        return bool(self._signs_.any())
 
     def _fit_steps(self, plan: StepsPlan, trains: list[Array | None]) -> list[FittedSteps]:
         """Fit the steps on each set of rows. A lone fit has the jobs for its members."""
@@ -226,12 +250,6 @@ class BaseKFC(CombinedEstimator):
             return [plan.fit(trains[0], self.n_jobs, title)]
         jobs = [(plan, train, 1, None) for train in trains]
         return run_jobs(StepsPlan.fit, jobs, n_jobs=self.n_jobs, progress=title)
-
-    def _as_held_out(self, rows: Array, predictions: dict[str, Array]) -> list[HeldOut]:
-        P = predictions.get("probabilities", next(iter(predictions.values())))
-        if P.ndim == 2:
-            P = one_hot(P, self.classes_) if self._task == "classification" else P[..., None]
-        return [HeldOut(rows, own) for own in P.transpose(1, 0, 2)]
 
     def _check_constraints(self, grows: bool) -> Array:
         signs = monotonic_signs(self.monotonic_cst, self.encoder_)
@@ -249,26 +267,20 @@ class BaseKFC(CombinedEstimator):
         return signs
 
     def _predict_members(self, X: Rows, needs: Needs) -> MemberOutputs:
-        blocks = list(self._blocks(X, needs, BLOCK_ROWS))
-        joined = {kind: np.concatenate([one[1][kind] for one in blocks]) for kind in needs.reads}
+        blocks = list(self._read_blocks(X, needs))
+        joined = {kind: np.concatenate([block[kind] for block in blocks]) for kind in needs.reads}
         return MemberOutputs(joined, self._inputs(X) if needs.inputs else None)
 
-    def _output_blocks(self, X: Rows) -> Iterator[MemberOutputs]:
+    def _output_blocks(self, X: Rows) -> Iterable[MemberOutputs]:
         needs = self._needs_
-        if self.cstep is not None:  # the user's own step may look at the whole batch
-            yield self._predict_members(X, needs)
-            return
-        inputs = self._inputs(X) if needs.inputs else None
-        for rows, predictions in self._blocks(X, needs, BLOCK_ROWS):
-            yield MemberOutputs(predictions, None if inputs is None else inputs[rows])
+        if needs.inputs or self.cstep is not None:  # the user's step may look at the whole batch
+            return [self._predict_members(X, needs)]
+        return map(MemberOutputs, self._read_blocks(X, needs))
 
-    def _blocks(self, table: Rows, needs: Needs, size: int) -> Iterator[tuple[slice, Any]]:
-        X, steps = (
-            self._encode(table, self.kstep_),
-            FittedSteps(self.kstep_, self.fstep_, self._known_classes_),
-        )
-        for rows in row_blocks(X.shape[0], 1, size):
-            yield rows, steps.read(X[rows], needs.reads, getattr(self, "classes_", None))
+    def _read_blocks(self, table: Rows, needs: Needs) -> Iterable[dict[str, Array]]:
+        steps = FittedSteps(self.kstep_, self.fstep_, self._known_classes_)
+        read = partial(steps.read, reads=needs.reads, classes=getattr(self, "classes_", None))
+        return map_rows(read, self._encode(table, self.kstep_), self.n_jobs)
 
     def _inputs(self, table: Rows) -> Rows:
         return self._input_encoder_.transform(table, warn=False)
@@ -281,9 +293,9 @@ class BaseKFC(CombinedEstimator):
             kstep.check_table(X, self.encoder_.get_feature_names_out() if named else None)
         return X
 
-    def _make_steps(self, n_rows: int, seed: int | None) -> tuple[Any, Any]:
+    def _make_steps(self, seed: int | None) -> tuple[Any, Any]:
         """Return the unfitted K and F steps."""
-        fstep = self._own_step("fstep", FStepProtocol) or FStep(
+        fstep = self._users_step("fstep", FStepProtocol) or FStep(
             self.local_model,
             self.local_model_params,
             self._task,
@@ -291,13 +303,9 @@ class BaseKFC(CombinedEstimator):
             pooling=self.pooling,
             random_state=seed,
         )
-        n_clusters = self.n_clusters
-        if is_auto(n_clusters) and not can_grow(fstep):
-            # Models that stand alone need many rows each: one short rung.
-            n_clusters = int(np.clip(n_rows // _ROWS_PER_MODEL, *_SEPARATE_CLUSTERS))
-        kstep = self._own_step("kstep", KStepProtocol) or KStep(
+        kstep = self._users_step("kstep", KStepProtocol) or KStep(
             self.divergences,
-            n_clusters,
+            self.n_clusters,
             max_leaf_nodes=self.max_leaf_nodes,
             scaling=self.scaling,
             task=self._task,
@@ -306,15 +314,17 @@ class BaseKFC(CombinedEstimator):
         return kstep, fstep
 
     def _make_cstep(self) -> Any:
-        own = self._own_step("cstep", CStepProtocol)
-        return super()._make_cstep() if own is None else own
+        given = self._users_step("cstep", CStepProtocol)
+        return super()._make_cstep() if given is None else given
 
-    def _own_step(self, name: str, protocol: type) -> Any:
+    def _users_step(self, name: str, protocol: type) -> Any:
         """Return a clone of the step that the user gave, if any, seeded unless it has its own."""
         given = getattr(self, name)
         if given is None:
             return None
-        if isinstance(given, type) or not all(hasattr(given, one) for one in ("fit", "predict")):
+        if isinstance(given, type) or not all(
+            hasattr(given, method) for method in ("fit", "predict")
+        ):
             raise TypeError(
                 f"{name} must be an object that meets {protocol.__name__}, got {given!r}."
             )

@@ -1,5 +1,7 @@
 """The rows that members grow on: one for each independent draw, as far as the table shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kfc_core.arrays import Array
@@ -20,16 +22,16 @@ def written_out(
     """
     counted = count_draws(data.X, data.y, None if counts is None else as_counts(counts))
     if counted is None:
-        return Training(data.X, data.y, data.sample_weight, None, {}, np.arange(len(data.y))), None
+        return replace(data, draws=np.arange(len(data.y))), None
     cases, draws = counted
     weights = np.ones(len(cases)) if data.sample_weight is None else data.sample_weight
     shares = weights / np.maximum(np.bincount(cases, weights)[cases], 1e-300)
     repeats = np.maximum(np.ceil(shares * draws[cases] - 1e-9), 1).astype(np.intp)
     if in_place or repeats.max() == 1:
-        return Training(data.X, data.y, data.sample_weight, None, {}, deal(cases, draws)), None
+        return replace(data, draws=deal(cases, draws)), None
     rows = np.arange(len(cases)).repeat(repeats)
     weights = weights[rows] / repeats[rows]
-    return Training(data.X[rows], data.y[rows], weights, None, {}, deal(cases[rows], draws)), rows
+    return Training(data.X[rows], data.y[rows], weights, draws=deal(cases[rows], draws)), rows
 
 
 def merged(data: Training, *, labels: bool) -> tuple[Training, Array]:
@@ -42,7 +44,7 @@ def merged(data: Training, *, labels: bool) -> tuple[Training, Array]:
     if data.groups is not None:
         return Training(X, y, weights, group_numbers(data.groups, len(data.y))[kept]), places
     if data.draws is None or np.bincount(data.draws).max() == 1:
-        return Training(X, y, weights, None), places
+        return Training(X, y, weights), places
     _, first, draws = np.unique(data.draws[kept], return_index=True, return_inverse=True)
     weights = np.bincount(draws, weights)
-    return Training(X[first], y[first], weights / weights.mean(), None), places[first]
+    return Training(X[first], y[first], weights / weights.mean()), places[first]

@@ -64,7 +64,8 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
     kstep, fstep, cstep : object, optional
         Your own step, which replaces that step and its parameters; see `KStepProtocol`.
     n_jobs : int, optional
-        Members, or folds, fitted at once through joblib. It never changes the model.
+        Members, or folds, fitted at once through joblib, and threads that predict a long table.
+        It never changes an answer.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int or RandomState, optional
@@ -213,7 +214,8 @@ class KFCRegressor(RegressorMixin, BaseKFC):
     kstep, fstep, cstep : object, optional
         Your own step, which replaces that step and its parameters; see `KStepProtocol`.
     n_jobs : int, optional
-        Members, or folds, fitted at once through joblib. It never changes the model.
+        Members, or folds, fitted at once through joblib, and threads that predict a long table.
+        It never changes an answer.
     verbose : bool, default=False
         Show a progress bar.
     random_state : int or RandomState, optional
@@ -303,11 +305,9 @@ class KFCRegressor(RegressorMixin, BaseKFC):
 
     def _combine(self, method: str, X: Rows, *args: Any) -> Array:
         values = super()._combine(method, X, *args)
-        return (
-            values
-            if self._bounds_ is None or method != "predict"
-            else np.clip(values, *self._bounds_)
-        )
+        if self._bounds_ is None or method != "predict":
+            return values
+        return np.clip(values, *self._bounds_)
 
     def _make_loss(self) -> BaseLoss:
         return resolve_loss(self.loss, self.loss_params)

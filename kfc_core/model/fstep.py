@@ -26,6 +26,7 @@ from kfc_core.model.losses import BaseLoss, LogLoss, SquaredError
 from kfc_core.model.numeric import check_numeric, is_auto, weighted_rows
 from kfc_core.model.records import RecordEstimator
 from kfc_core.model.target import Target
+from kfc_core.registry.specs import check_task
 
 Clusters = Mapping[str, Array]
 _MOST_LABELS = 100_000
@@ -126,13 +127,13 @@ class FStep(RecordEstimator):
         X = check_numeric(self, X, reset=True)
         self.member_names_ = list(clusters)
         labels = self._labels(clusters, X.shape[0])
-        if not all(len(own) and own.max() < _MOST_LABELS for own in labels):
+        if not all(len(ladder) and ladder.max() < _MOST_LABELS for ladder in labels):
             raise ValueError(f"Each member needs labels, below the limit of {_MOST_LABELS:,}.")
         y, classes = check_target(y, X.shape[0], labels=self.task_ == "classification"), None
         if self.task_ == "classification":
             self.classes_ = classes = classes_of(y)
         X, y, weights, rows = weighted_rows(X, y, sample_weight, labels=classes is not None)
-        labels = [own[:, rows].astype(np.intp) for own in labels]
+        labels = [ladder[:, rows].astype(np.intp) for ladder in labels]
         loss = loss or (SquaredError() if classes is None else LogLoss(classes))
         Y = loss.targets(y)
         target = Target.learn(loss, classes, Y, weights)
@@ -249,15 +250,14 @@ class FStep(RecordEstimator):
         check_is_fitted(self, "fitted_")
         X = check_numeric(self, X, reset=False)
         labels, depths = self._labels(clusters, X.shape[0]), [*map(len, self.fitted_.members)]
-        if any(len(own) < depth for own, depth in zip(labels, depths, strict=True)):
+        if any(len(ladder) < depth for ladder, depth in zip(labels, depths, strict=True)):
             raise ValueError(f"The members have {depths} rungs, got {[*map(len, labels)]}.")
-        return X, [own[:depth] for own, depth in zip(labels, depths, strict=True)]
+        return X, [ladder[:depth] for ladder, depth in zip(labels, depths, strict=True)]
 
     def _classifies(self) -> bool | None:
         """Whether the task is classification, or None while nothing says."""
         task = vars(self).get("task_", self.task)
-        if task not in (None, "classification", "regression"):
-            raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
+        check_task(task)
         if task is not None or self.local_model is None:
             return None if task is None else task == "classification"
         suits = []

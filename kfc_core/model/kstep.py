@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.base import atomic_fit, numbered
+from kfc_core.base import atomic_fit, with_distinct_names
 from kfc_core.data.labels import classes_of
 from kfc_core.model.divergences import BaseDivergence, resolve_divergence
 from kfc_core.model.features.curves import joined, pack_used
@@ -55,7 +55,7 @@ class KStep(RecordEstimator):
     task : {"classification", "regression"}, optional
         By default, regression if ``y`` holds floats.
     n_jobs : int, optional
-        Threads that label a long table, through joblib. It never changes the result.
+        Threads that label a long table. It never changes the result.
     random_state : int or RandomState, optional
         Seeds the centres and the draws of columns.
 
@@ -124,7 +124,7 @@ class KStep(RecordEstimator):
         check_is_fitted(self, "partitions_")
         X = check_numeric(self, X, reset=False)
         self.check_table(X)
-        parts = map_rows(self.partitions_, X, n_jobs=self.n_jobs)
+        parts = list(map_rows(self.partitions_, X, self.n_jobs))
         members = parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
         return {name: labels.T for name, labels in zip(self.divergences_, members, strict=True)}
 
@@ -166,14 +166,14 @@ class KStep(RecordEstimator):
     def keep(self, members: Mapping[str, Any]) -> Self:
         """Store the partitions of grown members, with only the features that they use."""
         grown = members.values()
-        used = [joined([one.features for one in member.partitions], np.intp) for member in grown]
+        used = [joined([rule.features for rule in member.partitions], np.intp) for member in grown]
         features, renumbered = pack_used([member.features for member in grown], used)
         partitions = [
-            [one.replace(features=places[one.features]) for one in member.partitions]
+            [rule.replace(features=places[rule.features]) for rule in member.partitions]
             for member, places in zip(grown, renumbered, strict=True)
         ]
         self.partitions_ = Partitions(features, partitions)
-        sizes = [[one.n_clusters for one in own] for own in partitions]
+        sizes = [[partition.n_clusters for partition in member] for member in partitions]
         by_member = isinstance(self.n_clusters, str)
         self.n_clusters_ = dict(zip(members, sizes, strict=True)) if by_member else sizes[0]
         self.n_features_in_, self._columns_ = features.width, None
@@ -193,15 +193,11 @@ class KStep(RecordEstimator):
         chosen = [self.divergences] if single else list(self.divergences)
         if not chosen:
             raise ValueError("divergences is empty. Name one or more, such as ['euclidean'].")
-        resolved = [resolve_divergence(given, self.task) for given in chosen]
-        names = [
-            given.rpartition(":")[2] if isinstance(given, str) else _name_of(divergence)
-            for given, divergence in zip(chosen, resolved, strict=True)
-        ]
-        return dict(zip(numbered(names), resolved, strict=True))
+        pairs = [(_name_of(given), resolve_divergence(given, self.task)) for given in chosen]
+        return with_distinct_names(pairs)
 
 
-def _name_of(divergence: BaseDivergence) -> str:
-    specs = catalog.declarations_of(DivergenceSpec, type(divergence))
-    own = [spec.name for spec in specs if spec.load() is type(divergence)]
-    return own[0] if own else type(divergence).__name__.lower()
+def _name_of(given: Any) -> str:
+    if isinstance(given, str):
+        return given.rpartition(":")[2]
+    return catalog.declared_name(DivergenceSpec, type(given)) or type(given).__name__.lower()

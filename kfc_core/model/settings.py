@@ -38,7 +38,7 @@ CALIBRATION_SPREAD = 0.15
 RANKED_LIMIT = 8.0
 #: Above this many columns, rungs see only those that pass a screening test, and `COMPONENTS`
 #: principal components: the global model costs the square of their number.
-MOST_COLUMNS, COMPONENTS = 128, 32
+WIDE_TABLE, COMPONENTS = 128, 32
 #: Up to this many levels a category gets an indicator for each, and above it target statistics.
 INDICATED_LEVELS = 6
 #: A row's target statistic comes from the other folds of this many.

@@ -12,22 +12,16 @@ from kfc_core.base import call_with, takes
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import one_hot, over_classes
 from kfc_core.data.labels import classes_of, encode_votes
-from kfc_core.data.rows import take_rows
 from kfc_core.data.splits import Split
 from kfc_core.ensembles.combined import Training
 from kfc_core.model.draws import merged
 from kfc_core.model.features.design import Design
 from kfc_core.model.growth import Member, Shared, rung_budget, thread_pools
-from kfc_core.model.held_out import last_split, member_splits, shared_out
 from kfc_core.model.losses import BaseLoss, LogLoss, SquaredError
 from kfc_core.model.numeric import is_auto
 from kfc_core.model.target import Target
-from kfc_core.numerics.blocks import row_blocks
-from kfc_core.numerics.jobs import run_jobs
-
-#: Rows predicted at once, so that their features and clusters stay in the cache. A power of two
-#: would map all features to the same few lines of it.
-BLOCK_ROWS = 1000
+from kfc_core.model.validation import last_split, member_splits, shared_out
+from kfc_core.numerics.jobs import map_rows, run_jobs
 
 
 @dataclass(frozen=True)
@@ -64,8 +58,10 @@ class FittedSteps:
     def _proba(self, X: Rows, clusters: Any, classes: Array) -> Array:
         if not hasattr(self.fstep, "predict_proba"):
             return one_hot(self.fstep.predict(X, clusters), classes)
-        own = np.asarray(self.fstep.predict_proba(X, clusters))
-        return own if own.shape[-1] == len(classes) else over_classes(own, self.classes, classes)
+        proba = np.asarray(self.fstep.predict_proba(X, clusters))
+        if proba.shape[-1] == len(classes):
+            return proba
+        return over_classes(proba, self.classes, classes)
 
 
 def fresh_step(step: Any) -> Any:
@@ -108,10 +104,8 @@ class StepsPlan:
     def fit(self, rows: Array | None, n_jobs: int | None, progress: str | None) -> FittedSteps:
         """Fit clones of the steps on these rows; None means all."""
         kstep, fstep = fresh_step(self.kstep), fresh_step(self.fstep)
-        data = self.data
-        parts = data.X, data.y, data.sample_weight, data.groups, data.draws
-        X, y, weights, groups, draws = (take_rows(part, rows) for part in parts)
-        data = Training(X, y, weights, groups, draws=draws)
+        data = self.data.take(rows)
+        X, y, weights = data.X, data.y, data.sample_weight
         rows = np.arange(len(data.y)) if rows is None else rows
         with thread_pools().limit(limits=1, user_api="blas"):
             if self.grows:
@@ -174,9 +168,8 @@ class StepsPlan:
         shifts = np.tile(offsets, (len(names), 1))
         if self.loss.keeps_total:
             # The members grew on statistics out of fold, and so never saw their own total.
-            blocks = (X[rows] for rows in row_blocks(len(weights), 1, BLOCK_ROWS))
-            scores = np.vstack([fstep.scores(block, kstep.predict(block)) for block in blocks])
-            shifts += [self.loss.balance(Y, own.T, weights) for own in scores.transpose(1, 0, 2)]
+            scores = np.vstack([*map_rows(lambda part: fstep.scores(part, kstep.predict(part)), X)])
+            shifts += [self.loss.balance(Y, scores[:, j].T, weights) for j in range(len(names))]
         fstep.shift(shifts)
         mean_scores = np.array([member.mean_score for member in members.values()]) + shifts
         return FittedSteps(kstep, fstep, self.classes, held_out, mean_scores)

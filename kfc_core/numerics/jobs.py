@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from joblib.parallel import effective_n_jobs, get_active_backend
+from joblib.parallel import cpu_count, effective_n_jobs, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -14,8 +14,11 @@ from kfc_core.arrays import Rows
 from kfc_core.numerics.blocks import row_blocks
 
 T = TypeVar("T")
-#: From this many rows on, a step's own work is worth spreading over jobs.
-LONG_TABLE = 50_000
+#: Rows predicted at once, so that their features and clusters stay in the cache. It is a whole
+#: number of vectors, and no power of two, which would map all features to the same few lines.
+BLOCK_ROWS = 2080
+#: A shorter table is done before threads would have started and handed back their results.
+_ROWS_FOR_THREADS = 20_000
 
 
 def run_jobs(
@@ -57,15 +60,17 @@ def run_jobs(
     return list(tqdm(results, desc=progress, total=len(calls)))
 
 
-def map_rows(function: Callable[..., T], X: Rows, *args: Any, n_jobs: int | None) -> list[T]:
-    """Return ``function(part, *args)`` for consecutive parts of a table; in threads, if it is long.
+def map_rows(function: Callable[[Rows], T], X: Rows, n_jobs: int | None = 1) -> Iterable[T]:
+    """Yield ``function(block)`` for consecutive blocks of rows; in threads, if the table is long.
 
-    The parts do not depend on ``n_jobs``, so neither does any result.
+    The blocks do not depend on ``n_jobs``, so neither does any result.
     """
-    if X.shape[0] < LONG_TABLE:
-        return [function(X, *args)]
-    jobs = [(X[rows], *args) for rows in row_blocks(X.shape[0], 1, LONG_TABLE // 4)]
-    return run_jobs(function, jobs, n_jobs=n_jobs, prefer="threads")
+    blocks = (X[rows] for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS))
+    if X.shape[0] < _ROWS_FOR_THREADS or (threads := effective_n_jobs(n_jobs)) == 1:
+        return map(function, blocks)
+    # Under a cluster's backend, n_jobs counts the cores of other machines too.
+    parallel = Parallel(min(threads, cpu_count()), backend="threading", return_as="generator")
+    return parallel(map(delayed(function), blocks))
 
 
 @contextmanager

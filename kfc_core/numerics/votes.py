@@ -32,8 +32,8 @@ def tally(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
     for rows in row_blocks(n_rows, max(n_members, width), 2**15):
         size = (rows.stop - rows.start) * width
         cells = codes[rows] + np.arange(1, size, width)[:, None]
-        mass = None if weights is None else np.broadcast_to(weights, codes.shape)[rows].ravel()
-        totals[rows] = np.bincount(cells.ravel(), mass, size).reshape(-1, width)[:, 1:]
+        addends = None if weights is None else np.broadcast_to(weights, codes.shape)[rows].ravel()
+        totals[rows] = np.bincount(cells.ravel(), addends, size).reshape(-1, width)[:, 1:]
     return totals
 
 
@@ -42,8 +42,8 @@ def vote_shares(codes: Array, n_classes: int, weights: Array | None = None) -> A
     shares = np.empty((len(codes), n_classes))
     cast = np.empty(len(codes))
     for rows in row_blocks(len(codes), n_classes):
-        own = weights if weights is None or weights.ndim == 1 else weights[rows]
-        totals = tally(codes[rows], n_classes, own)
+        block_weights = weights if weights is None or weights.ndim == 1 else weights[rows]
+        totals = tally(codes[rows], n_classes, block_weights)
         cast[rows] = sums = np.einsum("nc->n", totals)
         np.divide(totals, np.where(sums > 0, sums, 1)[:, None], out=shares[rows])
     require_votes(cast > 0)
@@ -89,8 +89,8 @@ def leaders(codes: Array, n_classes: int, weights: Array | None = None) -> Array
         if by_member:  # the total of each vote's class: few classes get a vote
             votes = np.ascontiguousarray(codes[rows].T)
             totals = np.zeros(votes.shape, dtype=np.uint8 if weights is None else np.float64)
-            for member, own in enumerate(votes):
-                same = (votes == own) & (own >= 0)
+            for member, vote in enumerate(votes):
+                same = (votes == vote) & (vote >= 0)
                 totals += same.view(np.uint8) if weights is None else same * weights[member]
         else:
             totals = tally(codes[rows], n_classes, weights).T

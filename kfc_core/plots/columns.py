@@ -10,7 +10,7 @@ import pandas as pd
 
 from kfc_core.arrays import Array, Rows
 from kfc_core.data.columns import NUMBER, Column
-from kfc_core.model.explaining.explanations import as_text
+from kfc_core.model.explaining.explanations import displayed
 from kfc_core.numerics.blocks import dense
 from kfc_core.plots.canvas import pyplot
 
@@ -34,16 +34,16 @@ class ColumnValues:
     def of(cls, encoder: Any, table: Rows, place: int) -> Self:
         """Read the user's column at this place from a table that the encoder gave."""
         column: Column = NUMBER if encoder.columns_ is None else encoder.columns_[place]
-        own = dense(table[:, np.flatnonzero(encoder.sources_ == place)]).astype(np.float64)
+        outputs = dense(table[:, np.flatnonzero(encoder.sources_ == place)]).astype(np.float64)
         is_category, flagged = column["kind"] == "category", column["flagged"]
         words = [level or _MISSING for level in column["levels" if is_category else "words"]]
         # The words come after the number and the flag of a missing one: as codes, or indicators.
-        marks = own[:, bool(column["ranks"]) if is_category else 1 + flagged :]
+        marks = outputs[:, bool(column["ranks"]) if is_category else 1 + flagged :]
         if encoder.n_levels_[encoder.sources_ == place].any():
             marks = marks[:, :1] == np.arange(len(words))
-        marks = np.column_stack([own[:, 1 : 1 + flagged], marks[:, : len(words)]])
-        first = np.where(is_category | marks.any(axis=1), np.nan, own[:, 0])
-        found = np.column_stack([marks, np.ones(len(own))]).argmax(axis=1)
+        marks = np.column_stack([outputs[:, 1 : 1 + flagged], marks[:, : len(words)]])
+        first = np.where(is_category | marks.any(axis=1), np.nan, outputs[:, 0])
+        found = np.column_stack([marks, np.ones(len(outputs))]).argmax(axis=1)
         labels = np.array([*[_MISSING] * flagged, *words, _UNSEEN], dtype=object)[found]
         return cls(encoder.input_names()[place], column["kind"], first, labels)
 
@@ -73,7 +73,7 @@ class ColumnValues:
         return groups
 
     def _text(self, number: float) -> str:
-        return str(np.datetime64(int(number), "D")) if self.kind == "date" else as_text(number)
+        return str(np.datetime64(int(number), "D")) if self.kind == "date" else displayed(number)
 
 
 def panels_for(ax: Any, count: int, across: int) -> Array:

@@ -79,7 +79,7 @@ class EffectDisplay:
         if features is None:
             leading = np.argsort(-estimator.feature_importances_, kind="stable")[:_COLUMNS]
             features = [*(names[j] for j in leading), *pair_strengths(estimator).index[:_PAIRS]]
-        panels = [[place_of(one, names) for one in _listed(panel)] for panel in _listed(features)]
+        panels = [[place_of(name, names) for name in _listed(panel)] for panel in _listed(features)]
         if not panels or any(not len({*places}) == len(places) in (1, 2) for places in panels):
             raise ValueError(f"features must list columns or pairs of columns, got {features!r}.")
         columns = [[ColumnValues.of(encoder, table, j) for j in places] for places in panels]
@@ -104,7 +104,7 @@ def _listed(value: Any) -> Any:
 
 def _draw(ax: Any, columns: Sequence[ColumnValues], terms: Array) -> None:
     # Of a pair, a column of numbers goes along the axis, and the other makes the groups.
-    column, *others = sorted(columns, key=lambda one: not one.is_continuous)
+    column, *others = sorted(columns, key=lambda values: not values.is_continuous)
     groups = others[0].groups(_GROUPS) if others else {"": np.ones(len(terms), dtype=bool)}
     ax.axhline(0, color="0.6", linewidth=0.8)
     (_curves if column.is_continuous else _bars)(ax, column, groups, terms)
@@ -146,11 +146,12 @@ def _bars(ax: Any, column: ColumnValues, groups: dict[str, Array], terms: Array)
         names.sort(key=lambda name: terms[levels[name]].mean())
     width = 0.8 / len(groups)
     for index, (name, rows) in enumerate(groups.items()):
-        own = (terms[rows & levels[level]] for level in names)
-        cells = {at + (index + 0.5) * width - 0.4: one for at, one in enumerate(own) if len(one)}
-        means = [one.mean() for one in cells.values()]
+        by_level = (terms[rows & levels[level]] for level in names)
+        offset = (index + 0.5) * width - 0.4
+        cells = {at + offset: part for at, part in enumerate(by_level) if len(part)}
+        means = [part.mean() for part in cells.values()]
         ax.bar(list(cells), means, width, color=colours(len(groups))[index], label=as_typed(name))
-        ends = np.array([np.quantile(one, _SPREAD) for one in cells.values()])
+        ends = np.array([np.quantile(part, _SPREAD) for part in cells.values()])
         ax.vlines(list(cells), *ends.T, color="black", linewidth=1)
     slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) * len(names) > 30 else {}
     ax.set_xticks(range(len(names)), map(as_typed, names), rotation_mode="anchor", **slant)

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from kfc_core.arrays import Rows
-from kfc_core.model.explaining.explanations import Explanation, as_text
+from kfc_core.model.explaining.explanations import Explanation, displayed
 from kfc_core.plots.canvas import as_typed, axes, colours
 from kfc_core.plots.columns import score_name
 
@@ -65,7 +65,7 @@ class ExplanationDisplay:
         names, shown = [str(name) for name in series.index[leading]], terms[leading]
         if row.data is not None:
             cells = zip(names, row.data.iloc[leading], strict=True)
-            names = [f"{name} = {as_text(cell)[:_VALUE_WIDTH]}" for name, cell in cells]
+            names = [f"{name} = {displayed(cell)[:_VALUE_WIDTH]}" for name, cell in cells]
         if len(rest):
             names.append(f"the other {len(rest)}")
             shown = np.vstack([shown, terms[rest].sum(axis=0)])
@@ -80,10 +80,11 @@ class ExplanationDisplay:
         ax.set_ylim(len(names) - 0.4, -0.6)
         ax.use_sticky_edges = False
         ax.legend()
-        title = [f"Predicted {as_text(row.prediction)}", f"agreement {row.agreement:.2f}"]
+        title = [f"Predicted {displayed(row.prediction)}", f"agreement {row.agreement:.2f}"]
         if row.probability is not None:
             title.insert(1, f"P({row.label}) = {row.probability:.3g}")
-        sums = f"baseline {as_text(row.baseline)} + bars = {as_text(row.baseline + means.sum())}"
+        total = row.baseline + means.sum()
+        sums = f"baseline {displayed(row.baseline)} + bars = {displayed(total)}"
         ax.set_xlabel(as_typed(f"contribution to {self.score}\n{sums}"))
         ax.set_title(as_typed(", ".join(title)))
         self.ax_, self.figure_ = ax, ax.figure

@@ -64,7 +64,7 @@ def register(spec: Spec) -> None:
 def portable(name: str) -> str:
     """Return a combiner's name in a form that another process cannot take for another combiner."""
     mine = [spec for spec in _process.registered if spec.name == name]
-    shadows = any(_hides(new, old) for new in mine for one in plugins() for old in one.specs)
+    shadows = any(_hides(new, old) for new in mine for plugin in plugins() for old in plugin.specs)
     return f"{REGISTERED}:{name}" if shadows else name
 
 
@@ -130,7 +130,7 @@ def in_category(found: list[S], category: str | None) -> list[S]:
     suitable = [spec for spec in found if category is None or category in spec.categories]
     if not suitable:
         spec = found[0]
-        offered = sorted({one for each in found for one in each.categories})
+        offered = sorted({served for each in found for served in each.categories})
         valid = ", ".join(names(type(spec), category))
         remedy = f"For {category} use: {valid}." if valid else f"There is none for {category!r}."
         raise PluginError(
@@ -147,6 +147,16 @@ def declarations_of(kind: type[S], cls: type) -> list[S]:
         if found := [spec for spec in declared if _declares(spec, ancestor)]:
             return found
     return []
+
+
+def declared_name(kind: type[Spec], cls: type) -> str | None:
+    """Return the name under which this very class is declared, if it is."""
+    return next((spec.name for spec in specs(kind) if _declares(spec, cls)), None)
+
+
+def entry_points(distribution: str) -> list[str]:
+    """Return what a distribution's entry points name: mostly one declaring module."""
+    return [plugin.entry_point for plugin in plugins() if plugin.distribution == distribution]
 
 
 def _declares(spec: Spec, cls: type) -> bool:

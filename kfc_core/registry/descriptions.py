@@ -34,11 +34,12 @@ def details(spec: Spec) -> dict[str, Any]:
     if isinstance(spec, CombinerSpec):
         name = f"{spec.distribution}:{spec.name}"
         params = {key: item for key, item in spec.examples[0].items() if key in required}
-        made = [resolve(CombinerSpec, name, params, category=one) for one in record["categories"]]
+        made = [resolve(CombinerSpec, name, params, category=task) for task in record["categories"]]
         methods = ("predict", "predict_proba", "predict_quantiles", "partial_fit")
-        record["reads"] = list(dict.fromkeys(one.reads for one in made if hasattr(one, "reads")))
-        record["learns"] = any(getattr(one, "requires_fit", True) for one in made)
-        record["methods"] = [m for m in methods if any(hasattr(one, m) for one in made)]
+        reads = [combiner.reads for combiner in made if hasattr(combiner, "reads")]
+        record["reads"] = list(dict.fromkeys(reads))
+        record["learns"] = any(getattr(combiner, "requires_fit", True) for combiner in made)
+        record["methods"] = [m for m in methods if any(hasattr(combiner, m) for combiner in made)]
     return record
 
 

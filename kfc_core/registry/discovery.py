@@ -117,5 +117,5 @@ def _check_hooks(plugin: object, callers: list[pluggy.HookCaller]) -> None:
         if hasattr(plugin, hook) and hook not in [caller.name for caller in callers]:
             raise ValueError(f"{hook} lacks the decorator @hookimpl.")
     for caller in callers:
-        if not caller.has_spec() and not all(one.optionalhook for one in caller.get_hookimpls()):
+        if not caller.has_spec() and not all(impl.optionalhook for impl in caller.get_hookimpls()):
             raise ValueError(f"Unknown hook {caller.name!r}.{did_you_mean(caller.name, hooks)}")

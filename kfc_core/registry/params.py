@@ -72,7 +72,7 @@ class Param:
             declared = get_args(declared)
         kinds = declared if isinstance(declared, tuple) else (declared,)
         ranges = (int, float) if self._bounded else ()
-        return [k for k in kinds if k in ranges or not any(_is_a(one, k) for one in self.choices)]
+        return [k for k in kinds if k in ranges or not any(_is_a(c, k) for c in self.choices)]
 
     def accepts(self, value: Any) -> bool:
         """Whether the value is within the declaration."""

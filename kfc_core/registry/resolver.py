@@ -59,11 +59,11 @@ def resolve(
         made = fresh_copy(given)
         _check_keys(settings, _own_params(made), spec or type(made).__name__)
     _apply(made, settings)
-    own = _own_params(made)
-    if category is not None and own.get("task") not in (None, category):
-        raise PluginError(f"{spec or made} has task={own['task']!r}, but is used for {category}.")
+    current = _own_params(made)
+    if category is not None and (task := current.get("task")) not in (None, category):
+        raise PluginError(f"{spec or made} has task={task!r}, but is used for {category}.")
     offered = dict(zip(FORWARDED, (random_state, n_jobs, category), strict=True))
-    _apply(made, {key: item for key, item in offered.items() if own.get(key, False) is None})
+    _apply(made, {key: item for key, item in offered.items() if current.get(key, False) is None})
     if spec is not None:
         _check_values(spec, made)
     return made

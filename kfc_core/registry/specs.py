@@ -24,6 +24,12 @@ class PluginError(ValueError):
     """A name cannot be resolved, or a plugin breaks its declaration or its contract."""
 
 
+def check_task(task: object) -> None:
+    """Refuse what is neither one of the `TASKS` nor None."""
+    if task not in (None, *TASKS):
+        raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Spec:
     """The fields and the validation that all declarations share. `CombinerSpec` describes them."""
@@ -50,7 +56,7 @@ class Spec:
             raise ValueError(f"{self.name!r}: categories must name one or more, as strings.")
         if not all(isinstance(param, Param) for param in self.params.values()):
             raise TypeError(f"{self.name!r}: params must map each name to a Param.")
-        if not self.examples or not all(isinstance(one, Mapping) for one in self.examples):
+        if not self.examples or not all(isinstance(example, Mapping) for example in self.examples):
             raise TypeError(f"{self.name!r}: examples must list one or more dicts of parameters.")
         object.__setattr__(self, "examples", tuple(self.examples))
         object.__setattr__(self, "categories", frozenset(categories))

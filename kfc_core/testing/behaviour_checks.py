@@ -13,7 +13,7 @@ from kfc_core.base import call_with
 from kfc_core.combining.base import overridden
 from kfc_core.registry.specs import PluginError
 from kfc_core.testing.faults import Fault, line_of, require
-from kfc_core.testing.samples import LEVELS, Sample, joined, tied
+from kfc_core.testing.samples import LEVELS, Sample, stack_samples, tied
 from kfc_core.testing.trials import Answers, CombinerTrial, Trial
 from kfc_core.testing.worker import in_worker
 
@@ -117,7 +117,7 @@ def sample_weights(trial: Trial) -> None:
     wrong = (train.y + 1) % trial.n_classes if trial.classifies else 2 * train.y.mean() - train.y
     misleading = replace(train, y=wrong)
     weights = np.r_[np.linspace(0.5, 2, len(wrong)), np.zeros(2 * len(wrong))]
-    rows = joined(train, joined(misleading, misleading))
+    rows = stack_samples(train, stack_samples(misleading, misleading))
     found = trial.answers(rows, test, sample_weight=weights)
     if "predict" in found:
         _follows_truth(trial, found["predict"], test)

@@ -116,23 +116,23 @@ def _misspelt(target: str, cause: BaseException | None) -> str | None:
         parent = str(cause.name).rpartition(".")[0]
         folder = getattr(sys.modules.get(parent), "__path__", [])
         return did_you_mean(
-            module, [one.name for one in pkgutil.iter_modules(folder, parent + ".")]
+            module, [found.name for found in pkgutil.iter_modules(folder, parent + ".")]
         )
     if isinstance(cause, AttributeError) and module in sys.modules:
-        own = [key for key, item in vars(sys.modules[module]).items() if inspect.isclass(item)]
-        return did_you_mean(name, own)
+        classes = [key for key, item in vars(sys.modules[module]).items() if inspect.isclass(item)]
+        return did_you_mean(name, classes)
     return None
 
 
 def _declared_at(spec: Spec, text: str) -> str:
     """Return the line of the declaring module that holds this text."""
-    points = [one.entry_point for one in catalog.plugins() if one.distribution == spec.distribution]
-    return next(filter(None, (line_of(sys.modules.get(one), text) for one in points)), "")
+    points = catalog.entry_points(spec.distribution)
+    return next(filter(None, (line_of(sys.modules.get(point), text) for point in points)), "")
 
 
 def category(trial: Trial) -> None:
     """Spell each category as the core, or the plugin that defines it, does."""
-    known = {*CATEGORIES, *(one for spec in catalog.specs(CheckSpec) for one in spec.categories)}
+    known = {*CATEGORIES, *(name for spec in catalog.specs(CheckSpec) for name in spec.categories)}
     if hint := "" if trial.category in known else did_you_mean(trial.category, known, cutoff=0.8):
         place = _declared_at(trial.spec, trial.category)
         raise Fault(f"Unknown category {trial.category!r}.{hint}", place=place)

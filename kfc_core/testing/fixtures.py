@@ -22,7 +22,7 @@ def conformance(distribution: str) -> Callable[[Check], None]:
     @pytest.mark.parametrize("check", checks_for(distribution), ids=str)
     def test_conformance(check: Check) -> None:
         if check.failure:
-            if cause := next((one for one in check.needs if one.failure), None):
+            if cause := next((needed for needed in check.needs if needed.failure), None):
                 pytest.skip(f"It depends on {cause}, which fails.")
             pytest.fail(str(check.failure), pytrace=False)
 

@@ -21,8 +21,8 @@ def _new_rows(trial: CombinerTrial) -> Sample:
     return draw(200, trial.n_classes, seed=4)
 
 
-def _distance(trial: CombinerTrial, one: Array, other: Array) -> float:
-    return float(np.mean(one != other if trial.classifies else np.abs(one - other)))
+def _distance(trial: CombinerTrial, first: Array, other: Array) -> float:
+    return float(np.mean(first != other if trial.classifies else np.abs(first - other)))
 
 
 def _stays(trial: CombinerTrial, got: Answers, expected: Answers, when: str) -> None:
@@ -30,7 +30,7 @@ def _stays(trial: CombinerTrial, got: Answers, expected: Answers, when: str) -> 
     moved = _distance(trial, got["predict"], expected["predict"])
     if moved > _LITTLE:
         seeded = [trial.answers(trial.train, _new_rows(trial), seed) for seed in range(4)]
-        chance = max(_distance(trial, seeded[0]["predict"], one["predict"]) for one in seeded)
+        chance = max(_distance(trial, seeded[0]["predict"], found["predict"]) for found in seeded)
         require(moved <= _LITTLE + 2 * chance, f"Its answers move by {moved:.2f} {when}.")
 
 

@@ -75,7 +75,7 @@ def tied(n_rows: int, n_classes: int, seed: int) -> Sample:
     return replace(sample, P=votes, proba=np.eye(n_classes)[votes])
 
 
-def joined(top: Sample, bottom: Sample) -> Sample:
+def stack_samples(top: Sample, bottom: Sample) -> Sample:
     """Put one sample below another."""
     parts = {name: np.concatenate([part, bottom.parts[name]]) for name, part in top.parts.items()}
     return replace(top, **parts)

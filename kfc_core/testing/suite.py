@@ -146,8 +146,7 @@ class Check:
 
     def _place(self, error: BaseException) -> str:
         """Return the author's line: where it crashed, or else where the class is defined."""
-        distribution = self.spec.distribution if self.spec else self.subject
-        modules = [one.entry_point for one in catalog.plugins() if one.distribution == distribution]
+        modules = catalog.entry_points(self.spec.distribution if self.spec else self.subject)
         if self.spec is not None:
             modules.append(getattr(self.spec.target, "__module__", self.spec.target))
         packages = {re.split("[.:]", module)[0] for module in modules} - {"kfc_core"}
@@ -178,11 +177,11 @@ def _checks_of(spec: Spec) -> list[Check]:
         for number, params in enumerate(spec.examples, start=1):
             subject = f"{spec.name}-{category}" + (f"-{number}" if number > 1 else "")
             trial = _TRIALS[type(spec)](spec, category, params)
-            own = [_check(subject, function, trial) for function in _functions(trial)]
+            built_in = [_check(subject, function, trial) for function in _functions(trial)]
             names: set[str] = set()
-            for check in [*own, *_declared_checks(subject, trial)]:
+            for check in [*built_in, *_declared_checks(subject, trial)]:
                 needed = {check.name, *names & _NEEDED_BY_ALL, *_NEEDS.get(check.name, ())}
-                needs = tuple(one for one in checks if one.name in needed)
+                needs = tuple(earlier for earlier in checks if earlier.name in needed)
                 checks.append(replace(check, needs=needs, spec=spec))
                 names.add(check.name)
     return checks

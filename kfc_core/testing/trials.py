@@ -23,7 +23,7 @@ from kfc_core.model.divergences import BaseDivergence
 from kfc_core.registry.resolver import resolve
 from kfc_core.registry.specs import Spec
 from kfc_core.testing.faults import require
-from kfc_core.testing.samples import LEVELS, OFFSETS, Sample, draw, joined, tied
+from kfc_core.testing.samples import LEVELS, OFFSETS, Sample, draw, stack_samples, tied
 
 #: What a fitted object says of some rows, by the name of the method.
 Answers = dict[str, Array]
@@ -91,7 +91,7 @@ class Trial:
     @property
     def test(self) -> Sample:
         """New rows; in the last ten the members tie."""
-        return joined(draw(30, self.n_classes, seed=1), tied(10, self.n_classes, seed=2))
+        return stack_samples(draw(30, self.n_classes, seed=1), tied(10, self.n_classes, seed=2))
 
     def fitted(self, train: Sample | None = None) -> Any:
         made = self.make()

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import all_estimators
 
+from kfc_core.ensembles.members.given import may_do
 from kfc_core.ensembles.members.linear import LocalLogistic, LocalRidge
 from kfc_core.registry import catalog
 from kfc_core.registry.params import did_you_mean
@@ -39,10 +39,7 @@ def resolve_local_model(
                 ) from None
         given = known[plain]()
     model = resolve(LocalModelSpec, given, params, category=task, random_state=random_state)
-    other_task = is_regressor if classify else is_classifier
-    if not is_batched(model) and (
-        not hasattr(model, "fit") or (hasattr(model, "__sklearn_tags__") and other_task(model))
-    ):
+    if not is_batched(model) and not (hasattr(model, "fit") and may_do(model, task)):
         raise ValueError(f"local_model must be a {task} model, got {model!r}.")
     return model
 

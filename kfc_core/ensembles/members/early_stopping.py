@@ -36,22 +36,22 @@ def fit_stopping_early(
     y, weights = np.asarray(y), keywords.get("sample_weight")
     train, held = _split(share, X, y, groups, weights, hasattr(model, "predict_proba"))
     X_train, y_train, X_held = take_rows(X, train), y[train], take_rows(X, held)
-    for step, own in head:
-        own = take_params(own, train, len(y))
+    for step, step_params in head:
+        step_params = take_params(step_params, train, len(y))
         if hasattr(step, "fit_resample"):  # a sampler of imbalanced-learn acts only in training
-            X_train, y_train = step.fit_resample(X_train, y_train, **own)
+            X_train, y_train = step.fit_resample(X_train, y_train, **step_params)
         elif hasattr(step, "fit_transform"):
-            X_train = step.fit_transform(X_train, y_train, **own)
+            X_train = step.fit_transform(X_train, y_train, **step_params)
         else:
-            X_train = step.fit(X_train, y_train, **own).transform(X_train)
+            X_train = step.fit(X_train, y_train, **step_params).transform(X_train)
         X_held = X_held if hasattr(step, "fit_resample") else step.transform(X_held)
 
     weights = np.ones(len(held)) if weights is None else np.asarray(weights)[held]
-    own = _validation_keywords(model, settings, X_held, y[held], weights, y_train)
-    own |= take_params(keywords, train, len(y))
-    if own.get("callbacks"):  # one that stops has a state, which the folds must not share
-        own["callbacks"] = [copy.deepcopy(c) if _stops(c) else c for c in own["callbacks"]]
-    model.fit(X_train, y_train, **own)
+    final = _validation_keywords(model, settings, X_held, y[held], weights, y_train)
+    final |= take_params(keywords, train, len(y))
+    if final.get("callbacks"):  # one that stops has a state, which the folds must not share
+        final["callbacks"] = [copy.deepcopy(c) if _stops(c) else c for c in final["callbacks"]]
+    model.fit(X_train, y_train, **final)
     return estimator
 
 

@@ -70,7 +70,7 @@ def fit_any_labels(estimator: Any, X: Rows, y: Array, groups: Rows, params: dict
         try:
             for key, sets in params.items():
                 if key.endswith("eval_set") and isinstance(sets[0], tuple):
-                    params = params | {key: [(rows, _positions(own, y)) for rows, own in sets]}
+                    params = params | {key: [(rows, _positions(truth, y)) for rows, truth in sets]}
             fit_stopping_early(estimator, X, _positions(y, y), groups, params)
         except ValueError as error:
             raise error from None if str(error) == str(refusal) else refusal
@@ -79,7 +79,7 @@ def fit_any_labels(estimator: Any, X: Rows, y: Array, groups: Rows, params: dict
 
 def _may_want_positions(estimator: Any, y: Array) -> bool:
     """Whether positions would differ from the labels, and no parameter names a label."""
-    if not hasattr(estimator, "predict_proba") or class_weights(estimator):
+    if not hasattr(estimator, "predict_proba") or weights_by_label(estimator):
         return False
     classes = encode_votes(y)[1].tolist()
     return classes != list(range(len(classes)))
@@ -88,11 +88,11 @@ def _may_want_positions(estimator: Any, y: Array) -> bool:
 def _positions(labels: Any, y: Array) -> Any:
     """Return labels, or each of a tuple of them, as positions among the classes of ``y``."""
     if isinstance(labels, tuple):
-        return tuple(_positions(own, y) for own in labels)
+        return tuple(_positions(part, y) for part in labels)
     return encode_votes(as_labels(labels), encode_votes(y)[1])[0].astype(int)
 
 
-def class_weights(estimator: Any) -> dict[str, dict[Any, float]]:
+def weights_by_label(estimator: Any) -> dict[str, dict[Any, float]]:
     """Return the parameters, nested ones too, that hold a weight by label."""
     return {
         key: item

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from kfc_core.arrays import Array
@@ -11,7 +12,7 @@ from kfc_core.combining.parts import last_step
 from kfc_core.data.labels import classes_of
 
 
-def named(estimators: Any) -> list[tuple[str, Any]]:
+def named_members(estimators: Any) -> list[tuple[str, Any]]:
     """Return (name, member) pairs. A bare member is named after its class."""
     if isinstance(estimators, Mapping):
         return list(estimators.items())
@@ -37,6 +38,12 @@ def has_tags(member: Any) -> bool:
     return hasattr(member, "__sklearn_tags__") and not isinstance(member, type)
 
 
+def may_do(model: Any, task: str) -> bool:
+    """Whether a model's tags, if it has any, allow this task."""
+    of_other_task = is_regressor if task == "classification" else is_classifier
+    return not (has_tags(model) and of_other_task(model))
+
+
 def check_names(names: list[Any], reserved: Collection[str]) -> None:
     """Refuse names that ``set_params`` could not tell apart."""
     for name in names:
@@ -57,13 +64,13 @@ def shared_classes(classes: Array, members: Mapping[str, Any]) -> Array:
         for name, member in members.items()
         if isinstance(member, FrozenEstimator) and hasattr(member, "classes_")
     }
-    for own in known.values():
-        if set(own) > set(classes.tolist()):
-            classes = classes_of(classes, own)
-    for name, own in known.items():
-        if not set(own) <= set(classes.tolist()):
+    for labels in known.values():
+        if set(labels) > set(classes.tolist()):
+            classes = classes_of(classes, labels)
+    for name, labels in known.items():
+        if not set(labels) <= set(classes.tolist()):
             raise ValueError(
-                f"The fitted member {name!r} has the classes {own}, but the ensemble's are "
+                f"The fitted member {name!r} has the classes {labels}, but the ensemble's are "
                 f"{classes.tolist()}. Give the ensemble y as that member saw it."
             )
     return classes

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,18 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 
-from kfc_core.arrays import Array, Rows
+from kfc_core.arrays import Array
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.reading import MemberError, read_member
 from kfc_core.data.rows import take_params, take_rows
 from kfc_core.ensembles.cache import Key, cached
-from kfc_core.ensembles.members.fitting import class_weights, fit_any_labels, fit_weighted
+from kfc_core.ensembles.combined import Training
+from kfc_core.ensembles.members.fitting import fit_any_labels, fit_weighted, weights_by_label
 from kfc_core.ensembles.members.threads import thread_limit
-
-#: X, y, the groups and the classes.
-Table = tuple[Rows, Array, Rows, Array | None]
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberJob:
     """An unfitted estimator, the keywords of its ``fit``, and whether it routes them by request."""
 
     name: str
@@ -57,8 +56,9 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def run_member(
-    member: Member,
-    table: Table,
+    member: MemberJob,
+    data: Training,
+    classes: Array | None,
     train: Array | None,
     test: Array | None,
     reads: Collection[str],
@@ -68,29 +68,33 @@ def run_member(
     key: Key | None,
 ) -> Result:
     """Fit a copy of the member on ``train``, or on all rows if that is None, and read ``test``."""
-    X, _, _, classes = table
     with blaming(member.name):
         key = key and key + Key(joblib.hash(train))
-        (model, seconds), why = cached(folder, key, lambda: _fit(member, table, train, threads))
+        fit = partial(_fit, member, data, classes, train, threads)
+        (model, seconds), why = cached(folder, key, fit)
         kinds = () if test is None else reads
         predictions = {
-            kind: read_member(model, take_rows(X, test), kind, classes) for kind in kinds
+            kind: read_member(model, take_rows(data.X, test), kind, classes) for kind in kinds
         }
     return Result(model if keep else None, predictions, seconds, why)
 
 
 def _fit(
-    member: Member, table: Table, train: Array | None, threads: int | None
+    member: MemberJob,
+    data: Training,
+    classes: Array | None,
+    train: Array | None,
+    threads: int | None,
 ) -> tuple[Any, float]:
     if isinstance(member.estimator, FrozenEstimator):
         return member.estimator, 0.0
-    start, classes = time.perf_counter(), table[3]
-    X, y, groups = (take_rows(part, train) for part in table[:3])
-    model, params = fresh_copy(member.estimator), take_params(member.params, train, len(table[1]))
+    start = time.perf_counter()
+    X, y, groups = (take_rows(part, train) for part in (data.X, data.y, data.groups))
+    model, params = fresh_copy(member.estimator), take_params(member.params, train, len(data.y))
     if train is not None and classes is not None:  # an early fold in time order may lack classes
         if (y == y[0]).all():
             return DummyClassifier().fit(X, y), 0.0
-        for key, by_label in class_weights(model).items():
+        for key, by_label in weights_by_label(model).items():
             absent = np.setdiff1d(classes, y).tolist()
             model.set_params(**{key: {k: w for k, w in by_label.items() if k not in absent}})
     with thread_limit(model, threads):

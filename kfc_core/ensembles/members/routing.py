@@ -11,7 +11,7 @@ from sklearn.utils import metadata_routing as routing
 from kfc_core.cloning import fresh_copy
 from kfc_core.combining.parts import nested_params
 from kfc_core.ensembles.members.fitting import groups_keyword, weight_keyword
-from kfc_core.ensembles.members.jobs import Member
+from kfc_core.ensembles.members.jobs import MemberJob
 
 #: Keywords that shift each row's score in ``fit``, and would have to at predict too.
 _OFFSETS = {"base_margin", "init_score", "baseline", "offset", "exposure"}
@@ -45,7 +45,7 @@ def consumed(member: Any) -> set[str]:
     return routing.get_routing_for_object(member).consumes("fit", sources) if sources else set()
 
 
-def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[Member]:
+def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[MemberJob]:
     """Return the members with the keywords for their ``fit``.
 
     A member gets what is addressed to it as ``name__keyword``, what it has requested, and the
@@ -73,11 +73,13 @@ def route(members: Mapping[str, Any], offered: Mapping[str, Any]) -> list[Member
             # Once some member asks for the weights, one that cannot take them goes without.
             with suppress(ValueError) if "sample_weight" in asked else nullcontext():
                 params.setdefault(weight_keyword(member, name), offered["sample_weight"])
-        routed.append(Member(name, member, params))
+        routed.append(MemberJob(name, member, params))
     return routed
 
 
-def _by_requests(name: str, member: Any, params: dict[str, Any], offered: dict[str, Any]) -> Member:
+def _by_requests(
+    name: str, member: Any, params: dict[str, Any], offered: dict[str, Any]
+) -> MemberJob:
     """Leave the routing to scikit-learn, after answering for the parts that have said nothing."""
     parts = {"": member} | nested_params(member)
     for part in parts.values():
@@ -90,17 +92,17 @@ def _by_requests(name: str, member: Any, params: dict[str, Any], offered: dict[s
     router = routing.MetadataRouter(name).add(member=member, method_mapping=calls)
     wanted = {key: offered[key] for key in consumed(member) & offered.keys()}
     wanted = router.route_params(caller="fit", params=wanted)["member"]["fit"]
-    return Member(name, member, {**wanted, **params}, routed=True)
+    return MemberJob(name, member, {**wanted, **params}, routed=True)
 
 
 def _take_weights_by_default(part: Any) -> None:
     """Where a part has said nothing of the weights, a predictor takes them and no other does."""
     for method in "fit", "score":
         if not isinstance(part, type) and hasattr(part, f"set_{method}_request"):
-            own = routing.get_routing_for_object(part)
-            if isinstance(own, routing.MetadataRouter):
-                own = getattr(dict(own).get("$self_request"), "router", None)
-            if own and getattr(own, method).requests.get("sample_weight", False) is None:
+            request = routing.get_routing_for_object(part)
+            if isinstance(request, routing.MetadataRouter):
+                request = getattr(dict(request).get("$self_request"), "router", None)
+            if request and getattr(request, method).requests.get("sample_weight", False) is None:
                 getattr(part, f"set_{method}_request")(sample_weight=hasattr(part, "predict"))
 
 

@@ -33,12 +33,12 @@ def thread_limit(member: Any, limit: int | None) -> Iterator[None]:
 
 def _above(model: Any, limit: int) -> dict[str, int | None]:
     """Return the model's own thread counts that may exceed the limit."""
-    own = model.get_params(deep=False)
+    params = model.get_params(deep=False)
     # None means one thread in scikit-learn, and every core in the boosting libraries.
     unset = limit + 1 if takes(model.fit, "eval_set") else 1
     return {
-        name: own.get(name)
+        name: params.get(name)
         for name in _THREAD_PARAMETERS
-        if name in own or takes(type(model).__init__, name)
-        if not 0 < (own.get(name) or unset) <= limit
+        if name in params or takes(type(model).__init__, name)
+        if not 0 < (params.get(name) or unset) <= limit
     }

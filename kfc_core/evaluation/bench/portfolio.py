@@ -31,17 +31,17 @@ def portfolio(classify: bool) -> list[Any]:
     def make(module: Any, stem: str, **params: Any) -> Any:
         return getattr(module, stem + ("Classifier" if classify else "Regressor"))(**params)
 
-    one = {"random_state": 0, "n_jobs": 1}
+    serial = {"random_state": 0, "n_jobs": 1}
     if has_extra():
         import lightgbm
         import xgboost
 
-        quiet = one | {"verbose": -1}
+        quiet = serial | {"verbose": -1}
         boosters = [
             make(lightgbm, "LGBM", **quiet),
             make(lightgbm, "LGBM", n_estimators=200, learning_rate=0.05, num_leaves=6, **quiet),
             make(lightgbm, "LGBM", extra_trees=True, colsample_bytree=0.6, **quiet),
-            make(xgboost, "XGB", **one),
+            make(xgboost, "XGB", **serial),
         ]
     else:
         short = {"max_iter": 30, "learning_rate": 0.2, "l2_regularization": 1, "random_state": 0}
@@ -49,8 +49,8 @@ def portfolio(classify: bool) -> list[Any]:
     network = make(neural_network, "MLP", hidden_layer_sizes=32, max_iter=40, random_state=0)
     return [
         *boosters,
-        make(ensemble, "RandomForest", n_estimators=60, max_features="sqrt", **one),
-        make(ensemble, "ExtraTrees", n_estimators=60, max_features="sqrt", **one),
+        make(ensemble, "RandomForest", n_estimators=60, max_features="sqrt", **serial),
+        make(ensemble, "ExtraTrees", n_estimators=60, max_features="sqrt", **serial),
         linear_model.LogisticRegression(max_iter=300) if classify else linear_model.Ridge(),
         make(neighbors, "KNeighbors", n_neighbors=10),
         make(tree, "DecisionTree", min_samples_leaf=10, random_state=0),
@@ -71,20 +71,20 @@ def encode(X: Rows, y: Array, others: list[Rows], classify: bool) -> list[Rows]:
             )
         X, others = X.toarray(), [part.toarray() for part in others]
     encoder = TableEncoder(categories="codes").fit(X)
-    own, *rest = (encoder.transform(part) for part in (X, *others))
+    training, *rest = (encoder.transform(part) for part in (X, *others))
     if (coded := encoder.n_levels_ > 0).any():
         targets = y[:, None]
         if classify:
             codes, classes = encode_votes(y)
             targets = np.eye(len(classes))[codes, 1:]
-        levels = own[:, coded]
+        levels = training[:, coded]
         means = np.empty((len(y), coded.sum() * targets.shape[1]))
         for train, held in KFold(_ENCODING_FOLDS, shuffle=True, random_state=0).split(y):
             means[held] = _means(levels[train], targets[train], levels[held])
-        own = np.hstack([own[:, ~coded], means])
+        training = np.hstack([training[:, ~coded], means])
         rest = [np.hstack([Z[:, ~coded], _means(levels, targets, Z[:, coded])]) for Z in rest]
     scaler = StandardScaler().set_output(transform="default")
-    return [scaler.fit_transform(own), *map(scaler.transform, rest)]
+    return [scaler.fit_transform(training), *map(scaler.transform, rest)]
 
 
 def _means(levels: Array, targets: Array, asked: Array) -> Array:

@@ -76,7 +76,8 @@ def predict_members(
                 for member in members or portfolio(classify)
             ]
         for part, results in zip(parts[1:], (out_of_fold, tested), strict=True):
-            results.append(np.stack([read_member(one, part, kind, classes) for one in fitted], 1))
+            answers = [read_member(model, part, kind, classes) for model in fitted]
+            results.append(np.stack(answers, axis=1))
     inputs = take_rows(X, folds.rows), X_test
     P, P_test = folds.gather(out_of_fold), np.mean(tested, axis=0)
     if classes is not None:  # a class of one row, which no fold tests, cannot be scored
@@ -102,4 +103,4 @@ def read_table(table: MemberPredictions, task: str) -> tuple[Training, Training]
     given, truth = read_precomputed(np.concatenate(P), np.concatenate(y), task)
     train = replace(given, P=given.P[:size], inputs=table.inputs_train)
     test = replace(given, P=given.P[size:], inputs=table.inputs_test)
-    return Training(train, truth[:size], None, None), Training(test, truth[size:], None, None)
+    return Training(train, truth[:size]), Training(test, truth[size:])

@@ -80,7 +80,7 @@ class Benchmark:
         known = self.scores["combiner"].unique().tolist()
         if combiner not in known:
             raise ValueError(f"{combiner!r} was not scored.{did_you_mean(combiner, known)}")
-        metrics = [one for one in self.metrics if combiner in self._log_ratios(one)]
+        metrics = [name for name in self.metrics if combiner in self._log_ratios(name)]
         return "\n".join(self._verdict(combiner, metric) for metric in metrics)
 
     def to_csv(self, path: str | PathLike[str]) -> None:

@@ -144,15 +144,17 @@ def _entries(combiners: Any, tasks: set[str], seed: int, baseline: Any) -> dict[
     entries: dict[str, Entries] = {}
     for task in tasks:
         if given is None:
-            own = {name: name for name in catalog.distinct_names(CombinerSpec, task)}
-        elif not (own := {name: one for name, one in given.items() if task in tasks_of(one)}):
+            chosen = {name: name for name in catalog.distinct_names(CombinerSpec, task)}
+        else:
+            chosen = {name: item for name, item in given.items() if task in tasks_of(item)}
+        if not chosen:
             continue
         if baseline and baseline not in (given or {}) and baseline != BEST_MEMBER:
-            own |= {baseline: baseline} if task in tasks_of(baseline) else {}
-        if baseline not in (*own, BEST_MEMBER):
-            own.setdefault(AVERAGES[task], AVERAGES[task])
+            chosen |= {baseline: baseline} if task in tasks_of(baseline) else {}
+        if baseline not in (*chosen, BEST_MEMBER):
+            chosen.setdefault(AVERAGES[task], AVERAGES[task])
         entries[task] = {}
-        for name, combiner in own.items():
+        for name, combiner in chosen.items():
             cstep = make_cstep(combiner, None, task, seed)
             entries[task][name] = cstep, key_of(cstep) if isinstance(combiner, str) else None
     return entries
@@ -162,8 +164,8 @@ def tasks_of(combiner: Any) -> list[str]:
     """Return the tasks that a name or an instance serves. An unknown name is refused."""
     if isinstance(combiner, str):
         specs = catalog.named(CombinerSpec, combiner) or [catalog.find(CombinerSpec, combiner)]
-    elif own := getattr(combiner, "task", None):
-        return [own]
+    elif stated := getattr(combiner, "task", None):
+        return [stated]
     elif not (specs := catalog.declarations_of(CombinerSpec, type(combiner))):
         reads = getattr(type(combiner), "reads", None)
         fixed = TASKS[1:] if reads == "values" else TASKS[:1]

@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import train_test_split
 
 from kfc_core.arrays import Rows
-from kfc_core.base import numbered
+from kfc_core.base import with_distinct_names
 from kfc_core.combining.tasks import has_fractions, infer_task
 from kfc_core.data.labels import as_labels, encode_votes
 from kfc_core.ensembles.cache import Key, cached, key_of
+from kfc_core.ensembles.members.given import may_do
 from kfc_core.evaluation.bench.portfolio import portfolio
 from kfc_core.evaluation.bench.predictions import REVISION, MemberPredictions, predict_members
 from kfc_core.evaluation.bench.suite import Frame, load
-from kfc_core.registry.specs import TASKS
+from kfc_core.registry.specs import TASKS, check_task
 
 #: The suite's tables are cut to these sizes, so that a combiner is scored on all in seconds.
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 4000, 3000
 #: Whole numbers with more distinct values than this are taken for a regression target.
-MOST_CLASSES = 20
+MOST_GUESSED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,31 @@ class Table:
 
 def read_tables(tables: Any, members: Any, task: Any, cv: Any, seed: int) -> list[Table]:
     """Return the tables of `benchmark_combiners`, each with its task and its members."""
-    if not isinstance(tables, Mapping):
-        named = [one if _is_named(one) else (f"table_{j}", one) for j, one in enumerate(tables)]
-        tables = dict(
-            zip(numbered(name for name, _ in named), (one for _, one in named), strict=True)
-        )
-    if isinstance(task, Mapping) and (unknown := [name for name in task if name not in tables]):
+    tables, by_task = _by_name(tables), _members_by_task(members)
+    stated = task if isinstance(task, Mapping) else dict.fromkeys(tables, task)
+    if unknown := [name for name in stated if name not in tables]:
         raise ValueError(f"task names {unknown}, and the tables are {list(tables)}.")
+    found = []
+    for name, source in tables.items():
+        check_task(task := stated.get(name))
+        if isinstance(source, Frame):  # of the suite, only the tables that were asked for
+            its_task = "classification" if source.classify else "regression"
+            if its_task not in by_task or task not in (None, its_task):
+                continue
+            task = its_task
+        task = task or (next(iter(by_task)) if len(by_task) == 1 else _guess_task(source))
+        if task not in by_task:
+            raise ValueError(f"The table {name!r} is for {task}, and no member is.")
+        found.append(Table(name, source, task, by_task[task], cv, seed))
+    return found
+
+
+def _by_name(tables: Any) -> Mapping[Any, Any]:
+    if not isinstance(tables, Mapping):
+        pairs = [item if _is_named(item) else (f"table_{j}", item) for j, item in enumerate(tables)]
+        tables = with_distinct_names(pairs)
     if not tables:
         raise ValueError("tables is empty. Give a dict such as {'name': (X, y)}, or None.")
-    if members is not None:
-        members = list(members.values() if isinstance(members, Mapping) else members)
-        members = [one[1] if isinstance(one, tuple) else one for one in members]
-    served = [one for one in TASKS if members is None or _of_task(members, one)]
-    if not served:
-        raise ValueError("members must list one or more estimators.")
-    found = []
     for name, source in tables.items():
         usable = isinstance(source, tuple | list) and len(source) in (2, 4)
         if not usable and not isinstance(source, Frame | MemberPredictions):
@@ -97,28 +106,23 @@ def read_tables(tables: Any, members: Any, task: Any, cv: Any, seed: int) -> lis
                 f"The table {name!r} must be (X, y), (X_train, X_test, y_train, y_test) or "
                 f"MemberPredictions, got {type(source).__name__}. Give tables as a dict of these."
             )
-        stated = task.get(name) if isinstance(task, Mapping) else task
-        if stated not in (None, *TASKS):
-            raise ValueError(f"task must be 'classification' or 'regression', got {stated!r}.")
-        if isinstance(source, Frame):
-            own = "classification" if source.classify else "regression"
-            if own not in served or stated not in (None, own):
-                continue
-        else:
-            own = stated or (served[0] if len(served) == 1 else _guess_task(source))
-        if own not in served:
-            raise ValueError(f"The table {name!r} is for {own}, and no member is.")
-        found.append(Table(name, source, own, members and _of_task(members, own), cv, seed))
-    return found
+    return tables
 
 
 def _is_named(table: Any) -> bool:
     return isinstance(table, tuple) and len(table) == 2 and isinstance(table[0], str)
 
 
-def _of_task(members: list[Any], task: str) -> list[Any]:
-    other = is_regressor if task == "classification" else is_classifier
-    return [one for one in members if not (hasattr(one, "__sklearn_tags__") and other(one))]
+def _members_by_task(members: Any) -> dict[str, Any]:
+    """Return the members of each task that has any. None stands for the portfolio."""
+    if members is None:
+        return dict.fromkeys(TASKS)
+    listed = members.values() if isinstance(members, Mapping) else members
+    models = [member[1] if isinstance(member, tuple) else member for member in listed]
+    if not models:
+        raise ValueError("members must list one or more estimators.")
+    by_task = {task: [model for model in models if may_do(model, task)] for task in TASKS}
+    return {task: suitable for task, suitable in by_task.items() if suitable}
 
 
 def _guess_task(source: Any) -> str:
@@ -126,7 +130,6 @@ def _guess_task(source: Any) -> str:
         return infer_task(source.P_train, source.y_train, "classification")
     given = source[len(source) // 2]
     y = as_labels(given)
-    if has_fractions(y):
-        return "regression"
     numeric = y.dtype.kind in "iuf" and str(getattr(given, "dtype", "")) != "category"
-    return "regression" if numeric and len(np.unique(y)) > MOST_CLASSES else "classification"
+    many = numeric and len(np.unique(y)) > MOST_GUESSED_CLASSES
+    return "regression" if many or has_fractions(y) else "classification"

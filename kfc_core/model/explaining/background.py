@@ -72,13 +72,13 @@ def _sparse_background(
     cells = sparse.coo_array(X[_drawn(n_rows, size, weights, rng)])
     rows = (cells.row + rng.integers(size, size=width)[cells.col]) % size
     sample = sparse.csr_array((cells.data, (rows, cells.col)), shape=cells.shape)
-    counts, sums = (np.bincount(X.indices, one, width) for one in (None, X.data))
+    counts, sums = (np.bincount(X.indices, addends, width) for addends in (None, X.data))
     absent = np.setdiff1d(np.flatnonzero(counts), cells.col)
     rare = absent, sums[absent] / counts[absent], counts[absent] / n_rows
     return (sample.data, sample.indices, sample.indptr), rare
 
 
-def as_table(background: Background, width: int) -> Rows:
+def background_table(background: Background, width: int) -> Rows:
     """Return a background as an array or a sparse matrix."""
     if isinstance(background, np.ndarray):
         return background

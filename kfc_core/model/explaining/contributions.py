@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.model.explaining.background import as_table
+from kfc_core.model.explaining.background import background_table
 from kfc_core.model.explaining.explanations import adding_up
 from kfc_core.model.explaining.walks import Walks
 from kfc_core.model.local_models.rungs import RungTable
@@ -26,7 +26,7 @@ class Explainer:
     def __init__(self, model: Any) -> None:
         self.kstep, self.fstep, self.table = model.kstep_, model.fstep_, model.fstep_.fitted_
         self.sources, self.width = model.encoder_.sources_, model.n_features_in_
-        self.background = as_table(model._background_, len(self.sources))
+        self.background = background_table(model._background_, len(self.sources))
         self.target, self.baselines = self.table.target, model._mean_scores_
         if self.baselines is None:
             self.baselines = self.scores(self.background).mean(axis=2).T
@@ -53,13 +53,13 @@ class Explainer:
         levels = (np.arange(_WHOLE_WALKS) + 0.5) / _WHOLE_WALKS
         starts = np.quantile(dense(self.background), levels, axis=0, method="nearest")
         for start in rng.permuted(starts, axis=0):
-            turns = rng.permutation(self.width)
-            taken = turns[self.sources] < np.arange(self.width + 1)[:, None, None]
+            moves = rng.permutation(self.width)
+            taken = moves[self.sources] < np.arange(self.width + 1)[:, None, None]
             for rows in row_blocks(len(X), taken.size, 2**21):
                 values = self.scores(np.vstack(np.where(taken, X[rows], start)))
                 values = values.reshape(*values.shape[:2], len(taken), -1)
                 values = np.take_along_axis(values, outputs[None, None, None, rows], axis=0)[0]
-                shares[..., rows] += np.diff(values, axis=1)[:, turns] / _WHOLE_WALKS
+                shares[..., rows] += np.diff(values, axis=1)[:, moves] / _WHOLE_WALKS
         return shares
 
 

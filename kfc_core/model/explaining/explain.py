@@ -14,17 +14,19 @@ from kfc_core.data.labels import encode_votes
 from kfc_core.data.rows import count_rows
 from kfc_core.model.explaining.contributions import explainer_of
 from kfc_core.model.explaining.explanations import Explanations
-from kfc_core.numerics.blocks import dense, row_blocks
+from kfc_core.numerics.blocks import dense
+from kfc_core.numerics.jobs import map_rows
 
-MOST_CELLS = 250_000_000
+MOST_CONTRIBUTIONS = 250_000_000
 
 
 def explain(model: Any, table: Rows, label: Any) -> Explanations:
     """Explain a fitted KFC model's predictions for a raw table."""
-    if (cells := count_rows(table) * model.n_features_in_ * len(model.member_names_)) > MOST_CELLS:
+    n_terms = count_rows(table) * model.n_features_in_ * len(model.member_names_)
+    if n_terms > MOST_CONTRIBUTIONS:
         raise ValueError(
-            f"explain has a limit of {MOST_CELLS:,} contributions (rows times columns times "
-            f"members), and these rows need {cells:,}. Explain fewer rows at a time."
+            f"explain has a limit of {MOST_CONTRIBUTIONS:,} contributions (rows times columns "
+            f"times members), and these rows need {n_terms:,}. Explain fewer rows at a time."
         )
     X, classes = model._encode(table, model.kstep_), getattr(model, "classes_", None)
     if classes is None and label is not None:
@@ -87,8 +89,8 @@ def _run_steps(kstep: Any, read: Callable[..., Array], X: Rows) -> tuple[dict[st
     """Return each member's clusters, in int16 where they fit, and what ``read`` makes of them."""
     clusters: dict[str, list[Array]] = {}
     outputs = []
-    for rows in row_blocks(X.shape[0], 1, cells=2**10):
-        outputs.append(read(X[rows], found := kstep.predict(X[rows])))
+    for block, found in map_rows(lambda block: (block, kstep.predict(block)), X):
+        outputs.append(read(block, found))
         for name, labels in found.items():
             fits = np.asarray(labels).dtype.kind in "iu" and np.abs(labels).max(initial=0) < 2**15
             clusters.setdefault(name, []).append(np.asarray(labels, np.int16 if fits else None))

@@ -64,13 +64,14 @@ class Explanation(Printed):
         return pd.Series(terms, getattr(self.contributions, "index", None), name="contribution")
 
     def _printed(self) -> tuple[pd.DataFrame, str]:
-        line = f"Predicted {as_text(self.prediction)}, agreement {self.agreement:.2f}"
+        line = f"Predicted {displayed(self.prediction)}, agreement {self.agreement:.2f}"
         if self.contributions is None:
             return self.member_predictions.to_frame("prediction"), line
         terms, of_label = self.to_series(), "" if self.label is None else f" of {self.label}"
-        values = "" if self.data is None else self.data.map(as_text)
+        values = "" if self.data is None else self.data.map(displayed)
         table = terms.to_frame().assign(value=values).iloc[np.argsort(-terms.abs().to_numpy())]
-        sums = f"{as_text(self.baseline)} + contributions = {as_text(self.baseline + terms.sum())}"
+        total = self.baseline + terms.sum()
+        sums = f"{displayed(self.baseline)} + contributions = {displayed(total)}"
         return table, f"Score{of_label}: baseline {sums}\n{line}"
 
 
@@ -124,7 +125,7 @@ class Explanations(Printed, Sequence[Explanation]):
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
-            return [self[one] for one in range(len(self))[row]]
+            return [self[index] for index in range(len(self))[row]]
 
         def by_member(values: Array | None) -> Any:
             return None if values is None else pd.Series(values[row], self.member_names)
@@ -184,8 +185,8 @@ class Explanations(Printed, Sequence[Explanation]):
             return table, "The members' predictions"
         table = self.to_frame()
         of_label = f" of {table.attrs['class']}" if table.attrs else ""
-        baseline = "each class's baseline" if self.by_row else f"baseline {as_text(self.baseline)}"
-        return table, f"Score{of_label}: {baseline} + these contributions"
+        base = "each class's baseline" if self.by_row else f"baseline {displayed(self.baseline)}"
+        return table, f"Score{of_label}: {base} + these contributions"
 
 
 def adding_up(terms: Array, totals: Any) -> Array:
@@ -197,7 +198,7 @@ def adding_up(terms: Array, totals: Any) -> Array:
     return terms + (totals - terms.sum(axis=-1))[..., None] * sizes
 
 
-def as_text(value: Any) -> str:
+def displayed(value: Any) -> str:
     """Return a cell for a label: a fraction to four digits or its whole part, the rest as it is."""
     if isinstance(value, float | np.floating) and not np.isnan(value):
         return f"{value:.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{value:.4g}"
@@ -220,5 +221,5 @@ def _for_shap(column: pd.Series) -> tuple[Array, Array]:
         return 1970 + days.to_numpy(float, na_value=np.nan) / 365.2425, column.to_numpy(object)
     if column.dtype.kind in "biuf":
         return (numbers := column.to_numpy(float, na_value=np.nan)), numbers
-    words = np.array([as_text(cell) for cell in column], dtype=object)
+    words = np.array([displayed(cell) for cell in column], dtype=object)
     return pd.factorize(words, sort=True)[0].astype(float), words

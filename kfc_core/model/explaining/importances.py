@@ -59,15 +59,15 @@ def pair_strengths(model: Any) -> pd.Series:
     pairs = list(itertools.combinations(leading.tolist(), 2))
     X = dense(explainer.background[: min(_PAIR_ROWS, 2**20 // len(explainer.sources) + 2)])
     scores = explainer.scores(X).mean(axis=1) / explainer.target.scale
-    own = scores.argmax(axis=0), np.arange(len(X))
+    top_scores = scores.argmax(axis=0), np.arange(len(X))
 
     def change(*columns: int) -> Array:
         mixed = np.where(np.isin(explainer.sources, columns), np.roll(X, 1, axis=0), X)
-        return (explainer.scores(mixed).mean(axis=1) / explainer.target.scale - scores)[own]
+        return (explainer.scores(mixed).mean(axis=1) / explainer.target.scale - scores)[top_scores]
 
     alone = {column: change(column) for column in leading}
     sizes = [np.linalg.norm(change(a, b) - alone[a] - alone[b]) / 2 for a, b in pairs]
-    total = sum(np.linalg.norm(one) for one in alone.values()) / np.sqrt(2)
+    total = sum(np.linalg.norm(effect) for effect in alone.values()) / np.sqrt(2)
     names = model.encoder_.input_names()
     index = pd.MultiIndex.from_arrays([[names[pair[side]] for pair in pairs] for side in (0, 1)])
     found = pd.Series(sizes, index, float, "interaction") * shares[leading].sum() / (total or 1)

@@ -10,7 +10,7 @@ from kfc_core.arrays import Array
 from kfc_core.combining.scores import score_columns
 from kfc_core.data.rows import take_rows
 from kfc_core.model.explaining.contributions import explainer_of
-from kfc_core.model.explaining.explanations import Printed, as_text
+from kfc_core.model.explaining.explanations import Printed, displayed
 from kfc_core.model.explaining.importances import importances, pair_strengths
 
 #: A summary prints this many columns and pairs.
@@ -36,7 +36,7 @@ class Summary(Printed, pd.DataFrame):
             ]
             if len(shares)
         ]
-        return pd.DataFrame(self).map(as_text), "\n\n".join(sections)
+        return pd.DataFrame(self).map(displayed), "\n\n".join(sections)
 
 
 def held_out_scores(
@@ -48,14 +48,15 @@ def held_out_scores(
     """
     found = []
     for part in held_out:
-        own = take_rows(weights, part.rows)
-        if not len(part.rows) or (own is not None and not own.any()):
+        row_weights = take_rows(weights, part.rows)
+        if not len(part.rows) or (row_weights is not None and not row_weights.any()):
             return {}
         P = part.predictions if classes is None else part.predictions[:, None]
-        found.append(score_columns(P, y[part.rows], own, classes))
-    columns = {name: np.concatenate([one[name] for one in found]) for name in (found or [{}])[0]}
+        found.append(score_columns(P, y[part.rows], row_weights, classes))
+    renamed = {"accuracy": "oof_score", "r2": "oof_score"}
     return {
-        "oof_score" if name in ("accuracy", "r2") else name: one for name, one in columns.items()
+        renamed.get(name, name): np.concatenate([scores[name] for scores in found])
+        for name in (found[0] if found else ())
     }
 
 
@@ -64,7 +65,7 @@ def summary(model: Any) -> pd.DataFrame:
     scores = {"oof_score": np.nan} | model._held_out_scores_
     table = Summary(scores, index=pd.Index(model.member_names_, name="divergence"))
     table["rungs"] = [
-        len(own) if isinstance(own, list) else 1 for own in model.fstep_.models_.values()
+        len(rungs) if isinstance(rungs, list) else 1 for rungs in model.fstep_.models_.values()
     ]
     table.importances = table.pairs = pd.Series(dtype=float)
     if explainer_of(model) is not None:

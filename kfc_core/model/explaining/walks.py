@@ -1,8 +1,8 @@
 """Shapley values of the rungs that have a partition, estimated by *walks*.
 
 A walk starts from a background row. The columns that its rung reads, its *players*, take the
-explained row's values in turn, and each is credited with the change that it makes. Each walk has
-its own background row and order, so their errors mostly cancel.
+explained row's values, one in each *move*, and each is credited with the change that it makes. Each
+walk has its own background row and order, so their errors mostly cancel.
 """
 
 from collections import defaultdict
@@ -19,8 +19,8 @@ from kfc_core.model.partitions.bisection import Bisection
 from kfc_core.model.partitions.tree import Tree
 from kfc_core.numerics.blocks import row_blocks
 
-#: A member's turns for one row, which go to its largest rungs. Each gets one walk at least.
-_TURNS, _MOST_WALKS = 3000, 32
+#: A member's moves for one row, which go to its largest rungs. Each gets one walk at least.
+_MOVES, _MOST_WALKS = 3000, 32
 #: The background rows on which a rung's size is measured, and on which a walk is centred.
 _SAMPLE_ROWS = 32
 #: The rows that are walked at once, and about the cells for each of them. These stay in the cache.
@@ -57,12 +57,12 @@ class Walks:
         self.plays = np.zeros((len(self.rungs), self.n_players), dtype=bool)
         self.plays[rungs, self.owners[features]] = True
 
-        n_turns = self.plays.sum(axis=1)
-        self.counts = self._count_walks(n_turns)
+        n_moves = self.plays.sum(axis=1)
+        self.counts = self._count_walks(n_moves)
         alike: dict[tuple[int, bool], list[int]] = defaultdict(list)
-        for index in np.flatnonzero(n_turns).tolist():
+        for index in np.flatnonzero(n_moves).tolist():
             single = type(self.partitions[index]) in _ROUNDING
-            alike[n_turns[index], single] += [index] * self.counts[index]
+            alike[n_moves[index], single] += [index] * self.counts[index]
         self.chunks = [
             self._chunk(np.array(chosen[part]), single)
             for (count, single), chosen in alike.items()
@@ -88,15 +88,15 @@ class Walks:
             add_credits(V, outputs, credits)
         return credits
 
-    def _count_walks(self, n_turns: Array) -> Array:
+    def _count_walks(self, n_moves: Array) -> Array:
         """Give each rung walks by its size over the root of its cost, for the least error."""
-        V, sizes = self.background[:, :_SAMPLE_ROWS].copy(), np.zeros(len(n_turns))
+        V, sizes = self.background[:, :_SAMPLE_ROWS].copy(), np.zeros(len(n_moves))
         labels = labeller_of(self.partitions)(V[self.first_cut :])
-        for index in np.flatnonzero(n_turns > 1):  # one walk is exact for a lone player
+        for index in np.flatnonzero(n_moves > 1):  # one walk is exact for a lone player
             values = np.zeros((_SAMPLE_ROWS, self.rungs.coefficients.shape[1]))
             self.rungs.replace(layout=self.rungs.layout[[index]]).add(V, labels[[index]], values)
-            sizes[index] = np.linalg.norm(values) / np.sqrt(n_turns[index])
-        return np.rint(_TURNS * sizes / (sizes @ n_turns or 1)).clip(1, _MOST_WALKS).astype(int)
+            sizes[index] = np.linalg.norm(values) / np.sqrt(n_moves[index])
+        return np.rint(_MOVES * sizes / (sizes @ n_moves or 1)).clip(1, _MOST_WALKS).astype(int)
 
     def _chunk(self, chosen: Array, single: bool) -> Callable[[Array, Array, Array], None]:
         """Draw a walk for each of these rungs, which have equally many players."""
@@ -106,30 +106,29 @@ class Walks:
         # A rung's next walk goes in the reverse order, which cancels most of the order's effect.
         pairs = 2 * np.flatnonzero(chosen[:-1:2] == chosen[1::2])
         players[pairs + 1] = players[pairs, ::-1]
-        turns = np.zeros((len(chosen), self.n_players), dtype=np.int32)
-        np.put_along_axis(turns, players, np.arange(players.shape[1]), axis=1)
-        turns = np.where(self.reads[chosen], turns[:, self.owners], -1)
-        slope_turns, cut_turns = turns[:, :first_cut].copy(), turns[:, first_cut:].copy()
+        moves = np.zeros((len(chosen), self.n_players), dtype=np.int32)
+        np.put_along_axis(moves, players, np.arange(players.shape[1]), axis=1)
+        moves = np.where(self.reads[chosen], moves[:, self.owners], -1)
+        slope_moves, cut_moves = moves[:, :first_cut].copy(), moves[:, first_cut:].copy()
         starts = self.rng.integers(background.shape[1], size=len(chosen), dtype=np.uint32)
         windows = self.rng.integers(2**31, size=len(chosen), dtype=np.uint32)
 
         # Each walk's partition is pointed at rows of its own, in one mixed matrix.
-        places = (cut_turns >= 0).cumsum(dtype=np.uint32).reshape(cut_turns.shape) - 1
-        moves = zip((self.partitions[index] for index in chosen), places, strict=True)
-        label = labeller_of([old.replace(features=new[old.features]) for old, new in moves])
-        shape = np.count_nonzero(cut_turns >= 0), players.shape[1]
-        mix, dtype = (
-            (kernels.mix_float32, "float32") if single else (kernels.mix_float64, "float64")
-        )
+        places = (cut_moves >= 0).cumsum(dtype=np.uint32).reshape(cut_moves.shape) - 1
+        pointed = zip((self.partitions[index] for index in chosen), places, strict=True)
+        label = labeller_of([old.replace(features=new[old.features]) for old, new in pointed])
+        shape = np.count_nonzero(cut_moves >= 0), players.shape[1]
+        dtype = np.float32 if single else np.float64
         packed = rungs.layout[chosen], rungs.features, rungs.coefficients, rungs.limits
         weights = 1 / self.counts[chosen]
 
         def add_credits(V: Array, outputs: Array, out: Array) -> None:
             n_rows = len(outputs)
             firsts, mixed = windows % (V.shape[1] - n_rows + 1), np.empty((*shape, n_rows), dtype)
-            mix(V[first_cut:], firsts, background[first_cut:], starts, cut_turns, mixed)
+            cut_walks = V[first_cut:], firsts, background[first_cut:], starts, cut_moves
+            kernels.mix_walks(*cut_walks, mixed)
             labels = label(mixed.reshape(shape[0], shape[1] * n_rows)).reshape(*players.shape, -1)
-            walks = V, firsts, background, starts, slope_turns
+            walks = V, firsts, background, starts, slope_moves
             kernels.credit_walks(*walks, labels, *packed, outputs, players, weights, out)
 
         return add_credits

@@ -29,9 +29,8 @@ def plain_tables(codes: Array, n_levels: int) -> Iterator[Array]:
         yield np.array([0.5, 0.0, 1.0])  # an unseen value lies between the two
     elif has_indicators(n_levels):
         # A slope would learn a rare level's few rows by heart. The rungs of levels shrink them.
-        yield from np.eye(n_levels + 1)[1:][
-            counts[1:] >= min(2 * settings.LEAST_LEAF, counts.max())
-        ]
+        common = counts[1:] >= min(2 * settings.LEAST_LEAF, counts.max())
+        yield from np.eye(n_levels + 1)[1:][common]
     else:
         yield np.log1p(np.append(1, counts[1:]))  # a level without a code was seen at most once
 

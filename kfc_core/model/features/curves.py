@@ -112,10 +112,8 @@ class Features(Record):
         columns = self.columns
         if self.projection is not None or not isinstance(X, np.ndarray):
             X, columns = self._used_columns(X), self._places
-        V = np.empty((len(columns), len(X)))
         parts = self.anchors, self.ramp_starts, self.ramps, self.table_starts, self.tables
-        kernels.evaluate_features(np.require(X, np.float64, "A"), columns, *parts, V)
-        return V
+        return kernels.evaluate_features(np.require(X, np.float64, "A"), columns, *parts)
 
     def _used_columns(self, X: Rows) -> Array:
         """Return just the columns and components that the features read, as an array."""

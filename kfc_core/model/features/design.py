@@ -139,12 +139,10 @@ class Design:
         """Learn what needs no target."""
         width = X.shape[1]
         n_levels, signs = np.broadcast_to(n_levels, width), np.broadcast_to(signs, width)
-        if width > settings.MOST_COLUMNS:
-            return cls(
-                X, n_levels, signs, dict(periods), curved, learn_projection(X, n_levels, signs), {}
-            )
-        design = cls(X, n_levels, signs, dict(periods), curved, None, {})
-        design.sources = design._plain_sources(np.arange(width))
+        projection = learn_projection(X, n_levels, signs) if width > settings.WIDE_TABLE else None
+        design = cls(X, n_levels, signs, dict(periods), curved, projection, {})
+        if projection is None:
+            design.sources = design._plain_sources(np.arange(width))
         return design
 
     def choose(self, Y: Array | None, train: Array) -> tuple[dict[int, list[Source]], float]:
@@ -159,7 +157,7 @@ class Design:
 
     def sources_for(self, Y: Array | None, train: Array) -> list[Source]:
         """Return the sources of a table that has no categories."""
-        return [source for own in self.choose(Y, train)[0].values() for source in own]
+        return [source for group in self.choose(Y, train)[0].values() for source in group]
 
     def table(
         self, Y: Array, weights: Array, units: Array, split: Split, rng: np.random.Generator
@@ -169,7 +167,7 @@ class Design:
         Y = Y[:, train] - Y[:, train].mean(axis=1, keepdims=True)
         Y = Y / (np.abs(Y).max() or 1)
         by_column, wide_penalty = self.choose(Y, train)
-        sources = [source for own in by_column.values() for source in own]
+        sources = [source for group in by_column.values() for source in group]
         folds = rng.integers(settings.STATISTIC_FOLDS, size=len(units))[units[train]]
         codes = []
         for column in by_column:
@@ -178,9 +176,10 @@ class Design:
                 codes.append(Feature(column, None, np.arange(n_levels + 1.0)))
             codes += [source.levels for source in by_column[column] if source.levels]
             if not has_indicators(n_levels):
-                own = self.X[train, column].astype(np.intp) + 1
-                for table, stand_ins in target_statistics(own, n_levels, Y, weights[train], folds):
-                    source = Source.of_lookup(column, table, own[:_SAMPLE_ROWS], stand_ins)
+                row_codes = self.X[train, column].astype(np.intp) + 1
+                statistics = target_statistics(row_codes, n_levels, Y, weights[train], folds)
+                for table, stand_ins in statistics:
+                    source = Source.of_lookup(column, table, row_codes[:_SAMPLE_ROWS], stand_ins)
                     sources += [source] if source else []
             if column in self.periods and len(Y) == 1:
                 events = one_off_events(column, self.X[train, column], Y[0], self.periods[column])
@@ -193,7 +192,7 @@ class Design:
         if self.curved:
             n_knots = int(np.clip(_CURVED_RAMPS // max(len(columns), 1), 2, _CURVED_KNOTS))
         for column, sample in zip(columns.tolist(), samples, strict=True):
-            found[column] = [one for one in self._sources_of(column, sample, n_knots) if one]
+            found[column] = list(filter(None, self._sources_of(column, sample, n_knots)))
         return found
 
     def _sources_of(self, column: int, sample: Array, n_knots: int) -> Iterator[Source | None]:

@@ -74,9 +74,8 @@ class Source:
         joints[-1] += (joints[-1] - max(joints[-2], ordered[0])) * reach
         pieces = [joints[k : k + 2] for k in range(len(joints) - 1)]
         if n_knots > 2:  # short pieces bend the line, and do not go on
-            joints = _apart(
-                usual[np.linspace(0, len(usual) - 1, n_knots).astype(np.intp)], deviation
-            )
+            spread = np.linspace(0, len(usual) - 1, n_knots).astype(np.intp)
+            joints = _apart(usual[spread], deviation)
             pieces += [joints[k : k + 2] for k in range(len(joints) - 1)]
         linear = [_ramp(column, ordered, piece) for piece in pieces]
         values, levels = _apart(ordered, deviation), None

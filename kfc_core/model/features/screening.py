@@ -38,7 +38,7 @@ def unscreened(n_levels: Array, signs: Array) -> Array:
     Codes are no amounts, and a constraint must see every path from its column.
     """
     categories = n_levels > 0
-    if categories.sum() > settings.MOST_COLUMNS // 2:
+    if categories.sum() > settings.WIDE_TABLE // 2:
         # Too many to keep: a line and a parabola in the codes cover most of a few levels.
         categories &= ~np.vectorize(has_indicators)(n_levels)
     return categories | (signs != 0)
@@ -62,7 +62,7 @@ def choose_columns(
     rows = spread_rows(len(train), _most_rows(X))
     scaled = projection.scaler(X[train[rows]]).astype(np.float32)
     target = Y[:, rows].T.astype(np.float32)
-    kept, penalty = screen(scaled, target, settings.MOST_COLUMNS - n_components)
+    kept, penalty = screen(scaled, target, settings.WIDE_TABLE - n_components)
     components = scaled @ projection.loadings
     components = (components - components.mean(axis=0)) / (components.std(axis=0) + 1e-12)
     chosen[kept] = chosen[width + screen(components, target, n_components)[0]] = True

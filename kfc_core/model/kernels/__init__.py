@@ -1,7 +1,7 @@
 """The model's inner loops, compiled by numba, which is imported when the first of them is used.
 
-Compiled code checks no bounds. So each kernel has one fixed signature, which refuses an array of
-another type or layout, and checks each shape and index that it is given before it relies on it.
+Compiled code checks no bounds. So each kernel refuses an array whose type or layout is not the
+annotated one, and checks each shape and index that it is given before it relies on it.
 """
 
 import lazy_loader

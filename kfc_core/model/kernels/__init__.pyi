@@ -1,7 +1,7 @@
 from .bisecting import grow_bisection as grow_bisection
 from .explaining import credit_walks as credit_walks
-from .explaining import mix_float32 as mix_float32
-from .explaining import mix_float64 as mix_float64
+from .explaining import mix_walks as mix_walks
+from .growing import MOST_BINS as MOST_BINS
 from .growing import bin_values as bin_values
 from .growing import grow_tree as grow_tree
 from .newton import cluster_change as cluster_change

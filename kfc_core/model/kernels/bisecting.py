@@ -1,10 +1,9 @@
 """Grow a tree whose every cut is the boundary between two centres."""
 
-import numba
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.kernels.compiling import DAMAGED, helper, kernel, reads, writes
+from kfc_core.model.kernels.compiling import DAMAGED, In1, In2, Out2, helper, kernel
 
 #: A cell is left whole after this many cuts that left one side empty, as among equal rows.
 _TRIES = 4
@@ -58,27 +57,17 @@ def _find_mean(points: Array, rows: Array, out: Array) -> None:
         out[j] = np.int64(total / len(rows) + 0.5)
 
 
-@kernel(
-    reads("float32", 2),
-    reads("float64", 2),
-    reads("float64"),
-    numba.float64,
-    numba.int64,
-    numba.int64,
-    reads("float64", 2),
-    writes("float32", 2),
-    writes("int32", 2),
-)
+@kernel()
 def grow_bisection(
-    points: Array,
-    tangents: Array,
-    weights: Array,
+    points: In2[np.float32],
+    tangents: In2[np.float64],
+    weights: In1[np.float64],
     norm: float,
     cell_rows: int,
     rounds: int,
-    draws: Array,
-    planes: Array,
-    children: Array,
+    draws: In2[np.float64],
+    planes: Out2[np.float32],
+    children: Out2[np.int32],
 ) -> int:
     """Cut cells between two of their own ``points``, until they have at most ``cell_rows``.
 

@@ -1,29 +1,21 @@
 """The loops that walk rungs from a background row to the rows that are explained.
 
 Tables are (features, rows). Walk ``w`` starts at row ``starts[w]`` of the ``background``, and goes
-to the rows of ``V`` from ``firsts[w]`` on. It has a point after each turn. A feature takes the
-row's value at the turn ``turns[w, feature]``, which is -1 if the walk does not read it.
+to the rows of ``V`` from ``firsts[w]`` on. It has a point after each move. A feature takes the
+row's value at the move ``moves[w, feature]``, which is -1 if the walk does not read it.
 """
 
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.kernels.compiling import DAMAGED, helper, kernel, reads, writes
-
-_WALKS = (
-    reads("float64", 2),
-    reads("uint32"),
-    reads("float64", 2),
-    reads("uint32"),
-    reads("int32", 2),
-)
+from kfc_core.model.kernels.compiling import DAMAGED, In1, In2, In3, Out2, Out3, helper, kernel
 
 
 @helper
 def _check_walks(
-    V: Array, firsts: Array, background: Array, starts: Array, turns: Array, n_rows: int
+    V: Array, firsts: Array, background: Array, starts: Array, moves: Array, n_rows: int
 ) -> None:
-    n_walks, n_features = turns.shape
+    n_walks, n_features = moves.shape
     if min(len(V), len(background)) < n_features or min(len(firsts), len(starts)) < n_walks:
         raise ValueError(DAMAGED)
     for walk in range(n_walks):
@@ -31,78 +23,68 @@ def _check_walks(
             raise ValueError(DAMAGED)
 
 
-def _mix(
-    V: Array, firsts: Array, background: Array, starts: Array, turns: Array, out: Array
+@kernel()
+def mix_walks(
+    V: In2[np.float64],
+    firsts: In1[np.uint32],
+    background: In2[np.float64],
+    starts: In1[np.uint32],
+    moves: In2[np.int32],
+    out: Out3[np.float32] | Out3[np.float64],
 ) -> None:
-    """Fill ``out``, (inputs, turns, rows), with each feature that a walk reads, at its points."""
-    n_inputs, n_turns, n_rows = out.shape
-    _check_walks(V, firsts, background, starts, turns, n_rows)
+    """Fill ``out``, (inputs, moves, rows), with each feature that a walk reads, at its points."""
+    n_inputs, n_moves, n_rows = out.shape
+    _check_walks(V, firsts, background, starts, moves, n_rows)
     place = 0
-    for walk in range(len(turns)):
+    for walk in range(len(moves)):
         first = firsts[walk]
-        for feature in range(turns.shape[1]):
-            own_turn = turns[walk, feature]
-            if own_turn < 0:
+        for feature in range(moves.shape[1]):
+            switch = moves[walk, feature]
+            if switch < 0:
                 continue
             if place >= n_inputs:
                 raise ValueError(DAMAGED)
             start = background[feature, starts[walk]]
-            for turn in range(n_turns):
+            for move in range(n_moves):
                 for i in range(np.uint64(n_rows)):
-                    out[place, turn, i] = start if turn < own_turn else V[feature, first + i]
+                    out[place, move, i] = start if move < switch else V[feature, first + i]
             place += 1
 
 
-mix_float32 = kernel(*_WALKS, writes("float32", 3))(_mix)
-mix_float64 = kernel(*_WALKS, writes("float64", 3))(_mix)
-
-
-@kernel(
-    *_WALKS,
-    reads("int32", 3),
-    reads("uint32", 2),
-    reads("uint32"),
-    reads("float32", 2),
-    reads("float32", 2),
-    reads("uint32"),
-    reads("uint32", 2),
-    reads("float64"),
-    writes("float64", 2),
-    reorder=False,
-)
+@kernel(reorder=False)
 def credit_walks(
-    V: Array,
-    firsts: Array,
-    background: Array,
-    starts: Array,
-    turns: Array,
-    labels: Array,
-    layout: Array,
-    features: Array,
-    coefficients: Array,
-    limits: Array,
-    outputs: Array,
-    players: Array,
-    weights: Array,
-    out: Array,
+    V: In2[np.float64],
+    firsts: In1[np.uint32],
+    background: In2[np.float64],
+    starts: In1[np.uint32],
+    moves: In2[np.int32],
+    labels: In3[np.int32],
+    layout: In2[np.uint32],
+    features: In1[np.uint32],
+    coefficients: In2[np.float32],
+    limits: In2[np.float32],
+    outputs: In1[np.uint32],
+    players: In2[np.uint32],
+    weights: In1[np.float64],
+    out: Out2[np.float64],
 ) -> None:
-    """Add to ``out``, (players, rows), what each turn changes in its rung, times the walk's weight.
+    """Add to ``out``, (players, rows), what each move changes in its rung, times the walk's weight.
 
-    ``labels`` is (walks, turns, rows) and ``players`` (walks, turns). ``layout`` has each walk's
+    ``labels`` is (walks, moves, rows) and ``players`` (walks, moves). ``layout`` has each walk's
     line of a `PackedRungs`, and ``outputs`` each row's output. The first change counts from 0.
     """
-    n_walks, n_turns, n_rows = labels.shape
-    _check_walks(V, firsts, background, starts, turns, n_rows)
-    if players.shape != (n_walks, n_turns) or layout.shape != (n_walks, 4):
+    n_walks, n_moves, n_rows = labels.shape
+    _check_walks(V, firsts, background, starts, moves, n_rows)
+    if players.shape != (n_walks, n_moves) or layout.shape != (n_walks, 4):
         raise ValueError(DAMAGED)
-    if len(weights) != n_walks or len(turns) != n_walks or len(outputs) != n_rows:
+    if len(weights) != n_walks or len(moves) != n_walks or len(outputs) != n_rows:
         raise ValueError(DAMAGED)
     if len(coefficients) != len(features) or limits.shape[1] != 2 or out.shape[1] != n_rows:
         raise ValueError(DAMAGED)
     for i in range(n_rows):
         if outputs[i] >= coefficients.shape[1]:
             raise ValueError(DAMAGED)
-    point, before = np.zeros((turns.shape[1], n_rows)), np.empty(n_rows)
+    point, before = np.zeros((moves.shape[1], n_rows)), np.empty(n_rows)
     for walk in range(n_walks):
         first_cluster, n_clusters = np.uint64(layout[walk, 0]), np.uint64(layout[walk, 1])
         first_term, n_terms = np.uint64(layout[walk, 2]), np.uint64(layout[walk, 3])
@@ -113,20 +95,20 @@ def credit_walks(
         first_row = firsts[walk]
         for i in range(n_rows):
             before[i] = 0
-        for turn in range(n_turns):
+        for move in range(n_moves):
             for feature in range(len(point)):
-                if turns[walk, feature] == turn:
+                if moves[walk, feature] == move:
                     for i in range(np.uint64(n_rows)):
                         point[feature, i] = V[feature, first_row + i]
-                elif turn == 0 and turns[walk, feature] > 0:
+                elif move == 0 and moves[walk, feature] > 0:
                     start = background[feature, starts[walk]]
                     for i in range(n_rows):
                         point[feature, i] = start
-            player, weight = players[walk, turn], weights[walk]
+            player, weight = players[walk, move], weights[walk]
             if player >= len(out):
                 raise ValueError(DAMAGED)
             for i in range(n_rows):
-                cluster = min(np.uint64(labels[walk, turn, i]), n_clusters - np.uint64(1))
+                cluster = min(np.uint64(labels[walk, move, i]), n_clusters - np.uint64(1))
                 first, output = first_term + cluster * n_terms, outputs[i]
                 total = np.float64(coefficients[first, output])
                 for term in range(first + np.uint64(1), first + n_terms):

@@ -4,11 +4,10 @@ A histogram's entry is one int64: the residuals' sum in its high half and the He
 half, both in fixed point. So a row costs one addition per column, and subtraction is exact.
 """
 
-import numba
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.kernels.compiling import DAMAGED, helper, kernel, reads, writes
+from kfc_core.model.kernels.compiling import DAMAGED, In1, In2, Out1, Out2, helper, kernel
 
 #: A bin is a byte.
 MOST_BINS = 256
@@ -16,19 +15,21 @@ MOST_BINS = 256
 _FULL_SCALE = 2.0**30
 
 
-@kernel(reads("float32", 2), reads("float32", 2), writes("uint8", 2))
-def bin_values(V: Array, edges: Array, out: Array) -> None:
-    """Count the ``edges``, (features, 256), below each value. ``out`` is (rows, features)."""
-    if edges.shape != (len(V), MOST_BINS) or out.shape != (V.shape[1], len(V)):
+@kernel()
+def bin_values(V: In2[np.float32], edges: In2[np.float32]) -> Array:
+    """Count the ``edges``, (features, 256), below each value of ``V``, (features, rows)."""
+    if edges.shape != (len(V), MOST_BINS):
         raise ValueError(DAMAGED)
-    for i in range(V.shape[1]):
-        for feature in range(len(V)):
+    bins = np.empty(V.shape, np.uint8)
+    for feature in range(len(V)):
+        for i in range(V.shape[1]):
             below = np.uint64(0)
             for level in range(8):
                 stride = np.uint64(128 >> level)
                 above = V[feature, i] > edges[feature, below + stride - np.uint64(1)]
                 below += stride * np.uint64(above)
-            out[i, feature] = below
+            bins[feature, i] = below
+    return bins
 
 
 @helper
@@ -105,35 +106,21 @@ def _split_rows(bins: Array, column: int, cut: int, rows: Array, spare: Array) -
     return np.int64(n_left)
 
 
-@kernel(
-    reads("uint8", 2),
-    reads("uint32"),
-    reads("uint32"),
-    reads("float32"),
-    writes("uint32"),
-    reads("float32"),
-    reads("float32"),
-    numba.float64,
-    numba.float64,
-    reads("float32", 2),
-    writes("int32", 2),
-    writes("float64", 2),
-    writes("uint32", 2),
-)
+@kernel()
 def grow_tree(
-    bins: Array,
-    columns: Array,
-    n_bins: Array,
-    signs: Array,
-    rows: Array,
-    residuals: Array,
-    hessian: Array,
+    bins: In2[np.uint8],
+    columns: In1[np.uint32],
+    n_bins: In1[np.uint32],
+    signs: In1[np.float32],
+    rows: Out1[np.uint32],
+    residuals: In1[np.float32],
+    hessian: In1[np.float32],
     penalty: float,
     least_hessian: float,
-    jitter: Array,
-    cuts: Array,
-    scores: Array,
-    paths: Array,
+    jitter: In2[np.float32],
+    cuts: Out2[np.int32],
+    scores: Out2[np.float64],
+    paths: Out2[np.uint32],
 ) -> int:
     """Grow a tree on some ``rows`` and ``columns`` of ``bins``, and return its number of leaves.
 
@@ -179,8 +166,8 @@ def grow_tree(
         packed[row] = (high << 32) + np.int64(hessian[row] * hessian_unit)
     step_unit = residual_unit / hessian_unit
     gain_unit = residual_unit * step_unit
-    own_penalty = np.float32(penalty * hessian_unit + 1)
-    own_least = np.float32(least_hessian * hessian_unit + 1)
+    fixed_penalty = np.float32(penalty * hessian_unit + 1)
+    least = np.float32(least_hessian * hessian_unit + 1)
 
     # The spare entries at the end take any byte that lies beyond its column's bins.
     histograms = np.empty((most_leaves, size + MOST_BINS), np.int64)
@@ -200,15 +187,8 @@ def grow_tree(
             leaf = new - 1 if side else old
             for j in range(width):
                 node_jitter[j] = jitter[2 * new + side, j] * np.sqrt(gain_unit)
-            found = _best_cut(
-                histograms[leaf, :size],
-                starts,
-                bin_signs,
-                own_penalty,
-                own_least,
-                node_jitter,
-                gains,
-            )
+            sums = histograms[leaf, :size]
+            found = _best_cut(sums, starts, bin_signs, fixed_penalty, least, node_jitter, gains)
             best[leaf, 0], best[leaf, 1], best_gain[leaf] = found[0], found[1], found[2] / gain_unit
         for leaf in range(new):
             if best_gain[leaf] > best_gain[old]:
@@ -218,16 +198,13 @@ def grow_tree(
         j, place = best[old, 0], best[old, 1]
         column, cut = columns[j], place - starts[j]
         cuts[new, 0], cuts[new, 1], cuts[new, 2] = old, column, cut
-        scores[new, 0], scores[new, 1], scores[new, 2] = (
-            best_gain[old],
-            scores[old, 1],
-            scores[old, 2],
-        )
+        scores[new, 0] = best_gain[old]
+        scores[new, 1], scores[new, 2] = scores[old, 1], scores[old, 2]
 
         if signs[column]:  # the two sides keep to their own side of the mean of their steps
             left = histograms[old, place]
             right = histograms[old, starts[1] - 1] - left
-            middle = (_newton_step(left, own_penalty) + _newton_step(right, own_penalty)) / 2
+            middle = (_newton_step(left, fixed_penalty) + _newton_step(right, fixed_penalty)) / 2
             middle = min(max(middle / step_unit, scores[old, 1]), scores[old, 2])
             lower, upper = (old, new) if signs[column] > 0 else (new, old)
             scores[lower, 2] = scores[upper, 1] = middle

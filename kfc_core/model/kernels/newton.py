@@ -4,11 +4,10 @@ A cluster's *terms* are its intercept, and then a slope in each of ``features[cl
 (features, rows), and the derivatives, (outputs, training rows), cover its first rows.
 """
 
-import numba
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.kernels.compiling import DAMAGED, inlined, kernel, reads, writes
+from kfc_core.model.kernels.compiling import DAMAGED, In1, In2, In3, In4, Out1, inlined, kernel
 
 #: A cluster's rows are gathered in chunks of this many, which stay in the first cache.
 _CHUNK_ROWS = 256
@@ -18,26 +17,22 @@ _ROUNDING = 1e-6
 _FEW_TERMS = 4
 
 
-@kernel(
-    reads("float32", 2),
-    reads("int32"),
-    reads("uint32", 2),
-    reads("float32", 2),
-    reads("float32", 2),
-    writes("float64", 4),
-)
+@kernel()
 def cluster_sums(
-    V: Array, labels: Array, features: Array, residuals: Array, hessian: Array, out: Array
-) -> None:
-    """Fill ``out``, (clusters, outputs, terms + 1, terms), with each cluster's Newton system.
+    V: In2[np.float32],
+    labels: In1[np.int32],
+    features: In2[np.uint32],
+    residuals: In2[np.float32],
+    hessian: In2[np.float32],
+) -> Array:
+    """Return each cluster's Newton system, (clusters, outputs, terms + 1, terms).
 
     With x = (1, the features), the lower triangle gets Σ h·x·xᵀ and the last row Σ r·x. The
     features are then centred in the cluster, but for column 0, which keeps Σ h·x.
     """
     n_clusters, n_terms = len(features), features.shape[1] + 1
     n_outputs, n_rows = residuals.shape
-    if out.shape != (n_clusters, n_outputs, n_terms + 1, n_terms):
-        raise ValueError(DAMAGED)
+    out = np.empty((n_clusters, n_outputs, n_terms + 1, n_terms))
     if hessian.shape != residuals.shape or n_rows > min(V.shape[1], len(labels)):
         raise ValueError(DAMAGED)
 
@@ -96,20 +91,24 @@ def cluster_sums(
                 out[cluster, output, b, b] *= 1 + _ROUNDING
                 for a in range(b, n_terms + 1):
                     out[cluster, output, a, b] -= out[cluster, output, a, 0] * centre
+    return out
 
 
-@kernel(reads("float64", 4), reads("float64"), reads("float32", 2), writes("float64", 3))
-def solve_clusters(sums: Array, penalties: Array, signs: Array, out: Array) -> tuple[float, float]:
-    """Solve what `cluster_sums` gave, and return the gain and the degrees of freedom.
+@kernel()
+def solve_clusters(
+    sums: In4[np.float64], penalties: In1[np.float64], signs: In2[np.float32]
+) -> tuple[Array, float, float]:
+    """Solve what `cluster_sums` gave, and return the step, its gain and its degrees of freedom.
 
     Each term has its ridge penalty; the intercept's acts at the cluster's centre. A slope against
-    its entry of ``signs``, (clusters, slopes), becomes 0. ``out`` is (clusters, terms, outputs).
+    its entry of ``signs``, (clusters, slopes), becomes 0. The step is (clusters, terms, outputs).
     """
-    n_clusters, n_terms, n_outputs = out.shape
-    if sums.shape != (n_clusters, n_outputs, n_terms + 1, n_terms) or len(penalties) != n_terms:
+    n_clusters, n_outputs, n_lines, n_terms = sums.shape
+    if n_lines != n_terms + 1 or len(penalties) != n_terms:
         raise ValueError(DAMAGED)
     if signs.shape != (n_clusters, n_terms - 1):
         raise ValueError(DAMAGED)
+    out = np.empty((n_clusters, n_terms, n_outputs))
     root = np.empty((n_terms + 1, n_terms))
     gain = degrees = 0.0
     for cluster in range(n_clusters):
@@ -143,7 +142,7 @@ def solve_clusters(sums: Array, penalties: Array, signs: Array, out: Array) -> t
                 out[cluster, b, output] = slope
                 intercept -= slope * sums[cluster, output, b, 0] / (hessian_sum + 1e-30)
             out[cluster, 0, output] = intercept
-    return gain, degrees
+    return out, gain, degrees
 
 
 @inlined
@@ -159,48 +158,45 @@ def _fill_change(
             out[output, i] = total
 
 
-@kernel(
-    reads("float32", 2),
-    reads("int32"),
-    reads("uint32", 2),
-    reads("float32", 3),
-    writes("float32", 2),
-)
+@kernel()
 def cluster_change(
-    V: Array, labels: Array, features: Array, coefficients: Array, out: Array
-) -> None:
-    """Fill ``out``, (outputs, rows), with the linear model of each row's cluster."""
+    V: In2[np.float32],
+    labels: In1[np.int32],
+    features: In2[np.uint32],
+    coefficients: In3[np.float32],
+) -> Array:
+    """Return the linear model of each row's cluster, (outputs, rows)."""
     n_clusters, n_terms, n_outputs = coefficients.shape
     n_rows = V.shape[1]
-    if out.shape != (n_outputs, n_rows) or features.shape != (n_clusters, n_terms - 1):
-        raise ValueError(DAMAGED)
-    if len(labels) != n_rows or not n_clusters:
+    if features.shape != (n_clusters, n_terms - 1) or len(labels) != n_rows or not n_clusters:
         raise ValueError(DAMAGED)
     for cluster in range(n_clusters):
         for a in range(n_terms - 1):
             if features[cluster, a] >= len(V):
                 raise ValueError(DAMAGED)
+    out = np.empty((n_outputs, n_rows), np.float32)
     if n_terms == _FEW_TERMS:
         _fill_change(V, labels, features, coefficients, out, _FEW_TERMS)
     else:
         _fill_change(V, labels, features, coefficients, out, n_terms)
+    return out
 
 
-@kernel(reads("int32"), numba.int64, reads("float32", 2), writes("float32"), writes("float32", 2))
-def limit_change(labels: Array, n_train: int, bounds: Array, change: Array, limits: Array) -> None:
-    """Fill ``limits`` with the range of 0 and of each cluster's changes to its training rows.
+@kernel()
+def limit_change(
+    labels: In1[np.int32], n_train: int, bounds: In2[np.float32], change: Out1[np.float32]
+) -> Array:
+    """Return the *limits*: the range of 0 and of each cluster's changes to its training rows.
 
     They are moved inside ``bounds``; both are (clusters, 2). Then every change is clipped to them.
     """
-    n_clusters = len(limits)
-    if bounds.shape != (n_clusters, 2) or limits.shape[1] != 2:
+    n_clusters = len(bounds)
+    if bounds.shape[1] != 2 or len(labels) != len(change) or n_train > len(labels):
         raise ValueError(DAMAGED)
-    if len(labels) != len(change) or n_train > len(labels):
-        raise ValueError(DAMAGED)
+    limits = np.empty((n_clusters, 2), np.float32)
     for cluster in range(n_clusters):
-        limits[cluster, 0] = limits[cluster, 1] = min(
-            max(0, bounds[cluster, 0]), bounds[cluster, 1]
-        )
+        nearest_zero = min(max(0, bounds[cluster, 0]), bounds[cluster, 1])
+        limits[cluster, 0] = limits[cluster, 1] = nearest_zero
     for i in range(len(labels)):
         cluster = np.uint32(labels[i])
         if cluster >= n_clusters:
@@ -213,3 +209,4 @@ def limit_change(labels: Array, n_train: int, bounds: Array, change: Array, limi
             limits[cluster, 1] = max(limits[cluster, 1], change[i])
         else:
             change[i] = min(max(change[i], limits[cluster, 0]), limits[cluster, 1])
+    return limits

@@ -7,7 +7,7 @@ Tables are (features, rows). Item ``j`` of a packed array runs from ``starts[j]`
 import numpy as np
 
 from kfc_core.arrays import Array
-from kfc_core.model.kernels.compiling import DAMAGED, inlined, kernel, reads, writes
+from kfc_core.model.kernels.compiling import DAMAGED, In1, In2, Out2, Strided2, inlined, kernel
 
 #: Rows that pass through all the cuts of a tree together, and so stay in the first cache.
 #: A power of two would map all their columns to the same few lines of it.
@@ -22,34 +22,23 @@ _TOP_CUTS = 31
 _FEW_TERMS, _MORE_TERMS = 4, 7
 
 
-@kernel(
-    reads("float64", 2, "A"),
-    reads("uint32"),
-    reads("float64", 2),
-    reads("uint32"),
-    reads("float64", 2),
-    reads("uint32"),
-    reads("float64"),
-    writes("float64", 2),
-    reorder=False,
-)
+@kernel(reorder=False)
 def evaluate_features(
-    X: Array,
-    columns: Array,
-    anchors: Array,
-    ramp_starts: Array,
-    ramps: Array,
-    table_starts: Array,
-    tables: Array,
-    out: Array,
-) -> None:
-    """Fill ``out`` with the features of ``X``, (rows, columns). See `Features` for the arrays."""
-    n_features, n_rows = out.shape
-    if len(X) != n_rows or len(columns) != n_features or anchors.shape != (n_features, 2):
+    X: Strided2[np.float64],
+    columns: In1[np.uint32],
+    anchors: In2[np.float64],
+    ramp_starts: In1[np.uint32],
+    ramps: In2[np.float64],
+    table_starts: In1[np.uint32],
+    tables: In1[np.float64],
+) -> Array:
+    """Return the features of ``X``, (rows, columns). See `Features` for the arrays."""
+    n_features, n_rows = len(columns), len(X)
+    if anchors.shape != (n_features, 2):
         raise ValueError(DAMAGED)
     if min(len(ramp_starts), len(table_starts)) <= n_features or ramps.shape[1] != 3:
         raise ValueError(DAMAGED)
-    values = np.empty(n_rows)
+    out, values = np.empty((n_features, n_rows)), np.empty(n_rows)
     for feature in range(n_features):
         column = columns[feature]
         first, end = table_starts[feature], table_starts[feature + 1]
@@ -69,50 +58,45 @@ def evaluate_features(
             origin = min(max(anchors[feature, 0], low), high)
             for i in range(n_rows):
                 out[feature, i] += slope * (min(max(values[i], low), high) - origin)
+    return out
 
 
-@kernel(
-    reads("float32", 2),
-    reads("uint32"),
-    reads("uint32"),
-    reads("int32"),
-    reads("float32"),
-    reads("uint32"),
-    writes("int32", 2),
-)
+@kernel()
 def label_trees(
-    V: Array,
-    starts: Array,
-    features: Array,
-    parents: Array,
-    thresholds: Array,
-    places: Array,
-    out: Array,
+    V: In2[np.float32] | In2[np.uint8],
+    starts: In1[np.uint32],
+    features: In1[np.uint32],
+    parents: In1[np.int32] | In1[np.uint8],
+    thresholds: In1[np.float32] | In1[np.uint8],
+    places: In1[np.uint32],
+    out: Out2[np.int32],
 ) -> None:
     """Write each tree's leaves into its row of ``out``, ``places[tree]``.
 
     A tree's k-th cut moves the rows of leaf ``parents[k]`` that are above its threshold to leaf
     k + 1. That is one pass without branches, which beats following each row down the tree.
+    On bins, with leaves that fit a byte too, an instruction takes four times as many rows.
     """
     n_rows, n_cuts = V.shape[1], min(len(features), len(parents), len(thresholds))
     if out.shape[1] != n_rows or len(starts) <= len(places):
         raise ValueError(DAMAGED)
-    leaves = np.empty(_BLOCK_ROWS, np.int32)
-    for block in range(0, n_rows, _BLOCK_ROWS):
-        first, size = np.uint64(block), np.uint64(min(_BLOCK_ROWS, n_rows - block))
+    block_rows = _BLOCK_ROWS * (4 // V.itemsize)
+    leaves, leaf_type = np.empty(block_rows, parents.dtype), parents.dtype.type
+    for block in range(0, n_rows, block_rows):
+        first, size = np.uint64(block), np.uint64(min(block_rows, n_rows - block))
         for tree in range(len(places)):
             place = places[tree]
             if place >= len(out) or starts[tree + 1] > n_cuts:
                 raise ValueError(DAMAGED)
             if size < _FEW_ROWS:
                 for i in range(size):
-                    leaf = np.int32(0)
+                    leaf = leaf_type(0)
                     for cut in range(starts[tree], starts[tree + 1]):
                         if parents[cut] == leaf:
                             if features[cut] >= len(V):
                                 raise ValueError(DAMAGED)
                             if V[features[cut], first + i] > thresholds[cut]:
-                                leaf = np.int32(cut - starts[tree] + 1)
+                                leaf = leaf_type(cut - starts[tree] + 1)
                     out[place, first + i] = leaf
                 continue
             for i in range(size):
@@ -122,7 +106,7 @@ def label_trees(
                 a, b = np.uint64(cut), np.uint64(min(cut + 1, starts[tree + 1] - 1))
                 feature_a, parent_a, threshold_a = features[a], parents[a], thresholds[a]
                 feature_b, parent_b, threshold_b = features[b], parents[b], thresholds[b]
-                child_a, child_b = np.int32(a - starts[tree] + 1), np.int32(b - starts[tree] + 1)
+                child_a, child_b = leaf_type(a - starts[tree] + 1), leaf_type(b - starts[tree] + 1)
                 if max(feature_a, feature_b) >= len(V):
                     raise ValueError(DAMAGED)
                 for i in range(size):
@@ -143,23 +127,15 @@ def _height(planes: Array, cut: int, points: Array, row: int) -> float:
     return height
 
 
-@kernel(
-    reads("float32", 2),
-    reads("uint32"),
-    reads("uint32", 2),
-    reads("float32", 2),
-    reads("int32", 2),
-    reads("uint32"),
-    writes("int32", 2),
-)
+@kernel()
 def label_bisections(
-    V: Array,
-    starts: Array,
-    features: Array,
-    planes: Array,
-    children: Array,
-    places: Array,
-    out: Array,
+    V: In2[np.float32],
+    starts: In1[np.uint32],
+    features: In2[np.uint32],
+    planes: In2[np.float32],
+    children: In2[np.int32],
+    places: In1[np.uint32],
+    out: Out2[np.int32],
 ) -> None:
     """Write each bisection's leaves into its row of ``out``. See `Bisection` for the arrays.
 
@@ -241,24 +217,15 @@ def _add_rung(
         out[i, 0] += min(max(total, low), high)
 
 
-@kernel(
-    reads("float64", 2),
-    reads("int32", 2),
-    reads("uint32", 2),
-    reads("uint32"),
-    reads("float32", 2),
-    reads("float32", 2),
-    writes("float64", 2),
-    reorder=False,
-)
+@kernel(reorder=False)
 def add_rungs(
-    V: Array,
-    labels: Array,
-    layout: Array,
-    features: Array,
-    coefficients: Array,
-    limits: Array,
-    out: Array,
+    V: In2[np.float64],
+    labels: In2[np.int32],
+    layout: In2[np.uint32],
+    features: In1[np.uint32],
+    coefficients: In2[np.float32],
+    limits: In2[np.float32],
+    out: Out2[np.float64],
 ) -> None:
     """Add rungs to ``out``, (rows, outputs), for labels (rungs, rows). See `RungTable`."""
     n_rows, n_outputs = out.shape
@@ -278,9 +245,8 @@ def add_rungs(
         elif n_outputs == 1 and n_terms == _MORE_TERMS:
             _add_rung(V, labels, layout, features, coefficients, limits, out, rung, _MORE_TERMS)
         elif n_outputs == 1:
-            _add_rung(
-                V, labels, layout, features, coefficients, limits, out, rung, np.int64(n_terms)
-            )
+            count = np.int64(n_terms)
+            _add_rung(V, labels, layout, features, coefficients, limits, out, rung, count)
         else:
             for i in range(n_rows):
                 cluster = min(np.uint64(labels[rung, i]), n_clusters - np.uint64(1))

@@ -6,7 +6,6 @@ from kfc_core.arrays import Array
 from kfc_core.model import kernels, settings
 from kfc_core.model.features.design import MemberTable
 from kfc_core.model.local_models.global_model import GlobalModel
-from kfc_core.model.local_models.newton import cluster_change, newton_step, newton_sums
 from kfc_core.model.local_models.rungs import Rung
 from kfc_core.model.protocols import Proposal, Step
 
@@ -21,8 +20,7 @@ class RungFitter:
     """Fits one member's rungs. ``strength`` multiplies the penalties."""
 
     def __init__(self, table: MemberTable, strength: float, learning_rate: float) -> None:
-        self.table, self.learning_rate = table, learning_rate
-        self.strength = strength
+        self.table, self.strength, self.learning_rate = table, strength, learning_rate
         self.most_at_once = max(_MOST_AT_ONCE, min(learning_rate, 2 * _MOST_AT_ONCE))
         self.global_model = GlobalModel(table, self.strength)
 
@@ -34,14 +32,14 @@ class RungFitter:
         if proposal.partition is None:
             return self.global_model.step(residuals, hessian, noise)
 
-        sums = newton_sums(table.values, labels, slopes, residuals, hessian)
+        sums = kernels.cluster_sums(table.values, labels, slopes, residuals, hessian)
         boost, penalty, shrinkage = _manner(proposal.role)
         penalty *= len(hessian) ** 0.5  # among many classes, a row says less about each
         penalties = np.full(slopes.shape[1] + 1, self.strength * penalty)
         if proposal.role == "levels":
             penalties[1:] *= _WITHIN_LEVEL
             penalties += _random_effects(sums, noise, penalties)
-        step, gain, degrees = newton_step(sums, penalties, table.signs[slopes])
+        step, gain, degrees = kernels.solve_clusters(sums, penalties, table.signs[slopes])
         gain = gain / noise + 1e-30
         evidence = (gain - degrees) / (2 * degrees + 1) ** 0.5
         rate = min(boost * self.learning_rate, 1 if len(hessian) == 1 else self.most_at_once)
@@ -50,15 +48,14 @@ class RungFitter:
             return Step(None, None, evidence)
 
         coefficients = (rate * step).astype(np.float32)
-        change = cluster_change(table.values, labels, slopes, coefficients)
+        change = kernels.cluster_change(table.values, labels, slopes, coefficients)
         limits = None
         if len(change) == 1 and not proposal.partition.is_given:
             # Slopes fitted to a few close rows would go astray on a new row far from them. So a
             # cluster changes no row by more than it changed one of its own.
-            limits = np.empty((len(slopes), 2), dtype=np.float32)
-            bounds = np.empty_like(limits)
+            bounds = np.empty((len(slopes), 2), dtype=np.float32)
             bounds[:] = (-np.inf, np.inf) if proposal.bounds is None else rate * proposal.bounds
-            kernels.limit_change(labels, hessian.shape[1], bounds, change[0], limits)
+            limits = kernels.limit_change(labels, hessian.shape[1], bounds, change[0])
         return Step(Rung(slopes, coefficients, limits), change, evidence)
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kfc_core.arrays import Array, Rows
+from kfc_core.model import kernels
 from kfc_core.model.features.curves import Feature, Features
 from kfc_core.model.features.design import Design, MemberTable
 from kfc_core.model.growth import Growth, Member
-from kfc_core.model.local_models.newton import cluster_change, newton_step, newton_sums
 from kfc_core.model.local_models.rungs import PackedRungs, Rung, RungTable
 from kfc_core.model.partitions.base import Partition
 from kfc_core.model.partitions.proposers import PASSES, FixedProposer
@@ -52,14 +52,15 @@ def pooled_rungs(
     design = Design.learn(X, curved=True)
     table = design.table(Y, weights, rows, (rows, nothing), np.random.default_rng(0))
 
-    def proposal(own: Array) -> Proposal:
+    def proposal(clusters: Array) -> Proposal:
         # Rows in no cluster are fitted as one more, which is then dropped.
-        count = int(own.max()) + 1
-        own, slopes = np.where(own < 0, count, own), np.tile(table.standard, (count + 1, 1))
-        return Proposal(_Given(nothing, count), own.astype(np.int32), slopes)
+        count = int(clusters.max()) + 1
+        clusters = np.where(clusters < 0, count, clusters)
+        slopes = np.tile(table.standard, (count + 1, 1))
+        return Proposal(_Given(nothing, count), clusters.astype(np.int32), slopes)
 
     def grow(ladder: Array) -> Member:
-        proposer = FixedProposer(lambda *_: [proposal(own) for own in ladder])
+        proposer = FixedProposer(lambda *_: [proposal(clusters) for clusters in ladder])
         growth = Growth(target, table, Y, weights, None, proposer, make_fitter(table))
         growth.add_rungs(PASSES * (1 + len(ladder)), fine=False)
         member = growth.member()
@@ -84,24 +85,22 @@ def separate_rungs(
     penalties = np.append(1e-9, np.full(len(V), strength))
     longest = np.inf if target.classes is None else _LONGEST_STEP / target.scale
 
-    def solve(own: Array, count: int) -> Array:
+    def solve(clusters: Array, count: int) -> Array:
         slopes, B = np.tile(every, (count, 1)), np.zeros((count, 1 + len(V), len(Y)), np.float32)
         for _ in range(_MOST_STEPS):
-            scores = baseline[:, None] + target.scale * cluster_change(V, own, slopes, B).astype(
-                Y.dtype
-            )
+            change = kernels.cluster_change(V, clusters, slopes, B).astype(Y.dtype)
+            scores = baseline[:, None] + target.scale * change
             gradient, hessian = target.loss.derivatives(Y, scores.astype(Y.dtype))
             residuals = (gradient * (-weights / target.scale)).astype(np.float32)
             hessian = np.atleast_2d(hessian * weights).astype(np.float32)
             if len(Y) > 1:  # the classes move at once, and each step ignores the others
                 hessian *= 2
-            sums = newton_sums(V, own, slopes, residuals, hessian)
+            sums = kernels.cluster_sums(V, clusters, slopes, residuals, hessian)
             sums[:, :, -1, 1:] -= strength * B[:, 1:].transpose(0, 2, 1)
-            step = newton_step(sums, penalties)[0]
+            step = kernels.solve_clusters(sums, penalties, np.zeros_like(slopes, np.float32))[0]
             hessian_sum, total = sums[:, :, 0, 0] + 1e-30, sums[:, :, -1, 0]
-            gains = total**2 / hessian_sum + np.einsum(
-                "kca,kac->kc", sums[:, :, -1, 1:], step[:, 1:]
-            )
+            of_slopes = np.einsum("kca,kac->kc", sums[:, :, -1, 1:], step[:, 1:])
+            gains = total**2 / hessian_sum + of_slopes
             size = np.sqrt(np.maximum((gains / hessian_sum).max(axis=1), 1e-30))
             B += np.minimum(longest / size, 1)[:, None, None] * step
             if size.max() < _SMALL_STEP:
@@ -111,12 +110,12 @@ def separate_rungs(
     overall, members = solve(np.zeros(len(weights), dtype=np.int32), 1), []
     for ladder in labels:
         rungs = []
-        for own in ladder:
-            count = int(own.max()) + 2
-            own = np.where(own < 0, count - 1, own).astype(np.int32)
-            B, sizes = solve(own, count), np.bincount(own, minlength=count)
+        for clusters in ladder:
+            count = int(clusters.max()) + 2
+            clusters = np.where(clusters < 0, count - 1, clusters).astype(np.int32)
+            B, sizes = solve(clusters, count), np.bincount(clusters, minlength=count)
             # One class alone needs no slopes, however few its rows.
-            shares = np.array([np.bincount(own, one, count) for one in Y])
+            shares = np.array([np.bincount(clusters, indicator, count) for indicator in Y])
             pure = (target.classes is not None) & (shares % np.maximum(sizes, 1) == 0).all(axis=0)
             B[(sizes < fewest_rows(len(V))) & ~(pure & (sizes > 0))] = B[-1] = overall[0]
             rungs.append(Rung(np.tile(every, (count, 1)), B / len(ladder)))

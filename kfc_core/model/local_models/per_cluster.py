@@ -51,12 +51,12 @@ class ClusterModels(Record):
             return target.classes is not None and (y[rows] == y[rows][0]).all()
 
         def fit_on(rows: Array | slice) -> Any:
-            own = DummyClassifier() if is_pure(rows) else fresh_copy(model)
-            return fit_weighted(own, X[rows], y[rows], None if weights is None else weights[rows])
+            local = DummyClassifier() if is_pure(rows) else fresh_copy(model)
+            return fit_weighted(local, X[rows], y[rows], None if weights is None else weights[rows])
 
-        def fit_clusters(own: Array) -> Iterator[tuple[int, Any]]:
-            for cluster in np.unique(own[own >= 0]):
-                rows = np.flatnonzero(own == cluster)
+        def fit_clusters(clusters: Array) -> Iterator[tuple[int, Any]]:
+            for cluster in np.unique(clusters[clusters >= 0]):
+                rows = np.flatnonzero(clusters == cluster)
                 if is_pure(rows) or len(rows) >= fewest_rows(X.shape[1]):
                     try:
                         fitted = fit_on(rows)
@@ -66,10 +66,10 @@ class ClusterModels(Record):
                     yield int(cluster), fitted
 
         overall = fit_on(slice(None))
-        jobs = [(own,) for ladder in labels for own in ladder]
-        done = iter(run_jobs(lambda own: dict(fit_clusters(own)), jobs, n_jobs=n_jobs))
+        jobs = [(clusters,) for ladder in labels for clusters in ladder]
+        done = iter(run_jobs(lambda clusters: dict(fit_clusters(clusters)), jobs, n_jobs=n_jobs))
         share = _OVERALL_SHARE * pooling
-        shares = [np.append(share, np.full(len(one), (1 - share) / len(one))) for one in labels]
+        shares = [np.append(share, np.full(n, (1 - share) / n)) for n in map(len, labels)]
         return cls(target, overall, [[next(done) for _ in ladder] for ladder in labels], shares)
 
     def by_member(self, member: int) -> list[dict[int, Any]]:
@@ -83,9 +83,9 @@ class ClusterModels(Record):
         for total, rungs, ladder, shares in zip(
             scores, self.members, labels, self.shares, strict=True
         ):
-            for models, own, share in zip(rungs, ladder, shares[1:], strict=True):
+            for models, clusters, share in zip(rungs, ladder, shares[1:], strict=True):
                 for cluster, model in models.items():
-                    if len(rows := np.flatnonzero(own == cluster)):
+                    if len(rows := np.flatnonzero(clusters == cluster)):
                         total[rows] += share * (self._read(model, X[rows]) - overall[rows])
         return scores.transpose(2, 0, 1)
 

@@ -14,6 +14,7 @@ from kfc_core.model.features.scaler import Scaler
 from kfc_core.model.records import Record
 from kfc_core.model.target import Target
 from kfc_core.numerics.blocks import row_blocks
+from kfc_core.numerics.jobs import BLOCK_ROWS
 
 
 class Rung(NamedTuple):
@@ -175,11 +176,11 @@ class RungTable(Record):
         """Return (outputs, members, rows), for each member's labels of shape (rungs, rows)."""
         n_members, n_outputs = self.baseline.shape
         scores = np.empty((n_members, X.shape[0], n_outputs))
-        for rows in row_blocks(X.shape[0], 1, cells=1000):
+        for rows in row_blocks(X.shape[0], 1, BLOCK_ROWS):
             V = self.features(X[rows])
             scores[:, rows] = self.global_scores(X[rows], V).transpose(0, 2, 1)
-            for rungs, own, out in zip(self.members, labels, scores[:, rows], strict=True):
-                rungs.add(V, own[:, rows], out)
+            for rungs, ladder, out in zip(self.members, labels, scores[:, rows], strict=True):
+                rungs.add(V, ladder[:, rows], out)
         scores *= self.target.scale
         scores += self.baseline[:, None]
         return scores.transpose(2, 0, 1)

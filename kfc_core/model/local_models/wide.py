@@ -31,25 +31,21 @@ class WideModel:
         """
         n_train, wide = len(hessian), self.table
         padding = 0, X.shape[1] - n_train
-        hessian, residuals = (
-            np.pad(hessian, padding)[:, None],
-            np.pad(residuals.T, (padding, (0, 0))),
-        )
+        hessian = np.pad(hessian, padding)[:, None]
+        residuals = np.pad(residuals.T, (padding, (0, 0)))
         information = self.squares.T @ hessian
         if size := float(np.vdot(self.slopes, self.slopes)):  # MacKay's update
             degrees = float((information / (information + self.penalty)).sum())
-            noise = float(np.vdot(residuals, residuals) / hessian.sum()) / max(
-                1 - degrees / n_train, 1e-3
-            )
+            noise = float(np.vdot(residuals, residuals) / hessian.sum())
+            noise /= max(1 - degrees / n_train, 1e-3)
             fitting = min(self.most, degrees * noise / size + settings.LEAST_PENALTY)
             # The slopes lag behind a falling penalty, so it goes a little further.
             self.penalty = fitting * float(np.clip((fitting / self.penalty) ** 2, 0.5, 1))
 
         core = np.concatenate([np.ones((1, X.shape[1]), X.dtype), X])
         width, outputs = len(core), residuals.shape[1]
-        penalties = self.strength * np.array(
-            [10 * settings.LEAST_PENALTY, self.penalty], np.float32
-        )
+        penalties = np.array([10 * settings.LEAST_PENALTY, self.penalty], np.float32)
+        penalties *= self.strength
         penalty = penalties.repeat([width, wide.shape[1]])[:, None]
         gram = ((core * hessian.T) @ core.T).astype(np.float64)
         factor = cho_factor(gram + np.diag(penalty[:width, 0] + 1e-4 * gram.diagonal()))
@@ -72,7 +68,8 @@ class WideModel:
         right = moments(residuals).astype(np.float64)
         right[width:] -= penalties[1] * self.slopes
         shape = right.size, right.size
-        A, M = (LinearOperator(shape, one, dtype=float) for one in (curvature, preconditioned))
+        A = LinearOperator(shape, curvature, dtype=float)
+        M = LinearOperator(shape, preconditioned, dtype=float)
         step = cg(A, right.ravel(), rtol=_TOLERANCE, atol=1e-20, maxiter=_ITERATIONS, M=M)[0]
         step = step.reshape(-1, outputs).astype(np.float32)
         return step[:width], step[width:], scores(step).T

@@ -35,8 +35,9 @@ def _curves(g: Graph, X: str, features: Features, group: Array) -> str:
     for feature in group:
         anchor, height = features.anchors[feature]
         ramps = features.ramps[starts[feature] : starts[feature + 1]]
-        own = np.column_stack([ramps, np.clip(anchor, ramps[:, 0], ramps[:, 1])])
-        terms.append(np.vstack([[1, 1, height, 0], own]))  # the first term is always the height
+        anchored = np.column_stack([ramps, np.clip(anchor, ramps[:, 0], ramps[:, 1])])
+        # The first term is always the height.
+        terms.append(np.vstack([[1, 1, height, 0], anchored]))
     low, high, slope, origin = stacked(terms).T
     values = g.clip(g.take(X, features.columns[group][None]), low, high)
     sums = g("CumSum", g("Mul", g("Sub", values, origin), slope), 1)

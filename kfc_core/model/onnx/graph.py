@@ -47,7 +47,7 @@ class Graph:
 
     def node(self, operator: str, inputs: Sequence[Any], outputs: list[str], **more: Any) -> None:
         """Add a node with these outputs. An input that is no name becomes a constant."""
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
         self._nodes.append(onnx.helper.make_node(operator, names, outputs, **more))
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
@@ -139,7 +139,7 @@ class Graph:
         whole.node("If", [whole.cast(whole("Size", inputs[0][0]), bool)], [*renamed], **branches)
         return onnx.helper.make_model(
             whole.proto(inputs, outputs),
-            opset_imports=[onnx.helper.make_opsetid(*one) for one in _OPSETS.items()],
+            opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="kfc-core",
         )

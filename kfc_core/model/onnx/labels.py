@@ -12,15 +12,15 @@ from kfc_core.model.onnx.graph import Graph
 def alike(sizes: Any) -> Iterator[Array]:
     """Yield the places of sizes within a factor of two: padded to one size, they share nodes."""
     classes = np.ceil(np.log2(np.maximum(sizes, 1)))
-    return (np.flatnonzero(classes == one) for one in np.unique(classes))
+    return (np.flatnonzero(classes == size_class) for size_class in np.unique(classes))
 
 
 def stacked(arrays: Sequence[Array], fill: float = 0) -> Array:
     """Stack arrays, padded at the end of each axis to the largest."""
-    shape = np.max([one.shape for one in arrays], axis=0)
+    shape = np.max([array.shape for array in arrays], axis=0)
     result = np.full((len(arrays), *shape), fill, dtype=arrays[0].dtype)
-    for place, one in zip(result, arrays, strict=True):
-        place[tuple(map(slice, one.shape))] = one
+    for place, array in zip(result, arrays, strict=True):
+        place[tuple(map(slice, array.shape))] = array
     return result
 
 
@@ -94,7 +94,7 @@ class LabelGraph(Graph):
     ) -> str:
         """Label groups of partitions from their planes' heights, (partitions, rows, planes)."""
         x = self.join([x, self.cast(self.filled(x, 1.0), planes[0].dtype)])
-        groups, parts = list(alike([max(len(own), 4) ** 0.5 for own in planes])), []
+        groups, parts = list(alike([max(len(stack), 4) ** 0.5 for stack in planes])), []
         for group in groups:
             # A plane that pads a partition repeats an earlier one, and so is never the highest.
             n_planes = max(1, *(len(planes[index]) for index in group))

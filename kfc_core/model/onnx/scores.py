@@ -54,8 +54,8 @@ def _rung_sums(g: Graph, V: str, labels: str, columns: Array, table: RungTable) 
         starts, terms = _one_table([rungs[i] for i in group], len(table.features))
         # A member with fewer of these rungs than another is padded with the table's last cluster.
         slots = stacked([np.flatnonzero(owners[group] == m) for m in range(n_members)], -1)
-        own = g("Min", g.take(labels, columns[group][slots]), np.diff(starts)[slots] - 1)
-        clusters = g("Add", g.cast(own, np.int32), starts[:-1][slots].astype(np.int32))
+        known = g("Min", g.take(labels, columns[group][slots]), np.diff(starts)[slots] - 1)
+        clusters = g("Add", g.cast(known, np.int32), starts[:-1][slots].astype(np.int32))
 
         read = g("Gather", g.cast(terms.features, np.int32), clusters)
         values = g("GatherElements", V, g("Flatten", read), axis=1)

@@ -34,20 +34,20 @@ class _Outputs:
         """Return these columns side by side. Of two with one name, the later one counts."""
         places = {output: place for place, output in enumerate(self.held)}
         joined = self.g.join(self.parts)
-        return (
-            joined if wanted == self.held else self.g.take(joined, [places[one] for one in wanted])
-        )
+        if wanted == self.held:
+            return joined
+        return self.g.take(joined, [places[output] for output in wanted])
 
 
 def encoded(g: Graph, columns: dict[str, Column]) -> str:
     """Return the table that ``TableEncoder("codes")`` makes, (rows, outputs)."""
     outputs = _Outputs(g)
-    if categories := {name: one for name, one in columns.items() if one.get("levels")}:
+    if categories := {name: column for name, column in columns.items() if column.get("levels")}:
         _add_categories(g, categories, outputs)
     kinds = ("number", "date", "duration")
-    if amounts := {name: one for name, one in columns.items() if one["kind"] in kinds}:
+    if amounts := {name: column for name, column in columns.items() if column["kind"] in kinds}:
         _add_amounts(g, amounts, outputs)
-    for name in (name for name, one in columns.items() if one["kind"] == "empty"):
+    for name in (name for name, column in columns.items() if column["kind"] == "empty"):
         outputs.add(g.filled(name, 0.0), [(name, "")])
     return outputs.table([(name, end) for name in columns for end, _ in outputs_of(columns[name])])
 
@@ -57,24 +57,26 @@ def _add_categories(g: Graph, columns: dict[str, Column], outputs: _Outputs) -> 
     outputs.add(codes, [(name, "") for name in columns])
     for place, (name, column) in enumerate(columns.items()):
         if n_ranks := column["ranks"]:
-            own = g.take(codes, [place])
-            ranked = g("And", g("GreaterOrEqual", own, 0), g("Less", own, n_ranks))
-            outputs.add(g("Where", ranked, own, n_ranks // 2), [(name, " rank")])
+            code = g.take(codes, [place])
+            ranked = g("And", g("GreaterOrEqual", code, 0), g("Less", code, n_ranks))
+            outputs.add(g("Where", ranked, code, n_ranks // 2), [(name, " rank")])
         if column["cases"]:
             outputs.add(case_codes(g, name, column["cases"]), [(name, " as typed")])
 
 
 def _add_amounts(g: Graph, columns: dict[str, Column], outputs: _Outputs) -> None:
     read = {
-        name: numbers_among_words(g, name, one) for name, one in columns.items() if one["words"]
+        name: numbers_among_words(g, name, column)
+        for name, column in columns.items()
+        if column["words"]
     }
     values = g.join([read[name][0] if name in read else name for name in columns])
     values = g.unless(g("IsInf", values), values, "An input contains infinity")
-    units = [1.0 if one["kind"] == "number" else _SECONDS_IN_DAY for one in columns.values()]
+    units = [1.0 if column["kind"] == "number" else _SECONDS_IN_DAY for column in columns.values()]
     values = g("Div", values, units) if max(units) > 1 else values
-    absent, medians = g("IsNaN", values), [one["median"] for one in columns.values()]
+    absent, medians = g("IsNaN", values), [column["median"] for column in columns.values()]
     outputs.add(g("Where", absent, medians, values), [(name, "") for name in columns])
-    if any(one["flagged"] for one in columns.values()):
+    if any(column["flagged"] for column in columns.values()):
         outputs.add(absent, [(name, " is missing") for name in columns])
     for name, (numbers, codes) in read.items():
         words = columns[name]["words"]
@@ -84,10 +86,10 @@ def _add_amounts(g: Graph, columns: dict[str, Column], outputs: _Outputs) -> Non
         else:
             marks = g("Equal", codes, np.arange(len(words)))
             outputs.add(marks, [(name, f"={word}") for word in words])
-    if cycles := [(name, cycle) for name, one in columns.items() for cycle in one["cycles"]]:
+    if cycles := [(name, cycle) for name, column in columns.items() for cycle in column["cycles"]]:
         days = g.take(values, [list(columns).index(name) for name, _ in cycles])
-        turns = g("Div", days, [CYCLES[cycle] for _, cycle in cycles])
-        angles = g("Mul", g("Sub", turns, g("Floor", turns)), 2 * np.pi)
+        phases = g("Div", days, [CYCLES[cycle] for _, cycle in cycles])
+        angles = g("Mul", g("Sub", phases, g("Floor", phases)), 2 * np.pi)
         waves = g("Sin", g.join([angles, g("Add", angles, np.pi / 2)]))
         names = [(name, f" {wave}({cycle})") for wave in ("sin", "cos") for name, cycle in cycles]
         outputs.add(g("Where", g("IsNaN", waves), 0.0, waves), names)

@@ -13,7 +13,6 @@ import numpy as np
 from kfc_core.arrays import Array, Rows
 from kfc_core.model.features.curves import Features
 from kfc_core.model.records import Record
-from kfc_core.numerics.blocks import row_blocks
 
 #: It takes all features, (features, rows), and fills its own rows of the labels, (rungs, rows).
 Labeller = Callable[[Array, Array], None]
@@ -30,21 +29,6 @@ class Partition(Record, ABC):
     features : array
         The places of the features that it reads. Its parameters name them only by their position
         here, so it can be pointed at another table by replacing this one field.
-
-    See Also
-    --------
-    Proposal : Offers one as the next rung.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kfc_core import Partition
-    >>> class BySign(Partition):
-    ...     n_clusters = 2
-    ...     def label(self, V):
-    ...         return (V[0] > 0).astype(int)
-    >>> BySign(features=np.array([3])).label(np.array([[-1.0, 2.0]]))
-    array([0, 1])
     """
 
     features: Array
@@ -100,7 +84,7 @@ def by_kind(partitions: Sequence[Partition]) -> dict[Any, Array]:
     places = defaultdict(list)
     for place, partition in enumerate(partitions):
         places[type(partition)].append(place)
-    return {kind: np.array(own, dtype=np.uint32) for kind, own in places.items()}
+    return {kind: np.array(found, dtype=np.uint32) for kind, found in places.items()}
 
 
 def check_partition(partition: Any) -> None:
@@ -121,9 +105,7 @@ class Partitions(Record):
 
     def __call__(self, X: Rows) -> list[Array]:
         """Return each member's labels for a numeric table, (rungs, rows)."""
-        blocks = row_blocks(X.shape[0], 1, cells=1000)
-        parts = [self._label(self.features(X[rows])) for rows in blocks]
-        labels = parts[0] if len(parts) == 1 else np.hstack(parts)
+        labels = self._label(self.features(X))
         ends = itertools.accumulate(map(len, self.members), initial=0)
         return [labels[start:end] for start, end in itertools.pairwise(ends)]
 

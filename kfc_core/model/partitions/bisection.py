@@ -73,14 +73,14 @@ class Bisection(Partition):
     @classmethod
     def labeller(cls, partitions: Sequence[Self], places: Array) -> Labeller:
         width = kernels.PLANE_WIDTH  # slopes of 0 pad all to it
-        starts = starts_of([len(one.planes) for one in partitions])
+        starts = starts_of([len(tree.planes) for tree in partitions])
         features = np.zeros((len(partitions), width), dtype=np.uint32)
         planes = np.zeros((starts[-1], width + 1), dtype=np.float32)
-        for one, own, start, end in zip(partitions, features, starts, starts[1:], strict=False):
-            own[: len(one.features)] = one.features
-            planes[start:end, : len(one.features)] = one.planes[:, :-1]
-            planes[start:end, -1] = one.planes[:, -1]
-        children = np.concatenate([one.children for one in partitions])
+        for tree, padded, start, end in zip(partitions, features, starts, starts[1:], strict=False):
+            padded[: len(tree.features)] = tree.features
+            planes[start:end, : len(tree.features)] = tree.planes[:, :-1]
+            planes[start:end, -1] = tree.planes[:, -1]
+        children = np.concatenate([tree.children for tree in partitions])
 
         def label(V: Array, out: Array) -> None:
             V = V.astype(np.float32, copy=False)

@@ -10,6 +10,7 @@ import numpy as np
 from kfc_core.arrays import Array
 from kfc_core.model.clustering.lloyd import Lloyd, nearest, planes
 from kfc_core.model.divergences import BaseDivergence
+from kfc_core.model.features.curves import starts_of
 from kfc_core.model.partitions.base import Partition
 
 MOST_CLUSTERS = 10_000
@@ -61,7 +62,7 @@ class Centres(Partition):
         features = [centres.features for centres in partitions]
         origins = np.concatenate([centres.origin for centres in partitions])
         points = g("Sub", g.take(V, np.concatenate(features)), origins)
-        columns = np.split(np.arange(len(origins)), np.cumsum([*map(len, features)])[:-1])
+        columns = np.split(np.arange(len(origins)), starts_of([*map(len, features)])[1:-1])
         return g.highest(points, columns, [centres.planes for centres in partitions])
 
 

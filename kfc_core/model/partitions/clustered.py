@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kfc_core.arrays import Array, Rows
-from kfc_core.model import settings
+from kfc_core.model import kernels, settings
 from kfc_core.model.clustering.lloyd import Lloyd, nearest, planes
 from kfc_core.model.divergences import BaseDivergence, Euclidean
 from kfc_core.model.features.curves import Feature, Features
 from kfc_core.model.features.design import Design, MemberTable
-from kfc_core.model.local_models.newton import solve
 from kfc_core.model.partitions.base import Partition, Partitions
 from kfc_core.model.partitions.centres import Centres
 from kfc_core.model.protocols import Proposal
@@ -81,8 +80,8 @@ def clustered_partitions(
         places = np.split(np.arange(len(mapped), dtype=np.uint32), len(divergences))
     V = features(X_sample)
     members: list[list[Partition]] = [
-        list(Centres.learn(own, V[own], weights, divergence, sizes, rng))
-        for own, divergence in zip(places, divergences, strict=True)
+        list(Centres.learn(read, V[read], weights, divergence, sizes, rng))
+        for read, divergence in zip(places, divergences, strict=True)
     ]
     return Partitions(features, members)
 
@@ -109,9 +108,9 @@ def _relevance(U: Array, residuals: Array, weights: Array, rng: np.random.Random
 
     def slopes(labels: Array, count: int, target: Array) -> Array:
         features = np.tile(np.arange(width, dtype=np.uint32), (count, 1))
-        return solve(U, labels.astype(np.int32), features, target * weights, hessian, penalties)[
-            :, 1:
-        ]
+        sums = kernels.cluster_sums(U, labels.astype(np.int32), features, target * weights, hessian)
+        free = np.zeros_like(features, np.float32)
+        return kernels.solve_clusters(sums, penalties, free)[0][:, 1:]
 
     overall = slopes(np.zeros(n_rows), 1, residuals)
     residuals = residuals - (overall[0].T @ U).astype(np.float32)

@@ -32,12 +32,8 @@ class Levels(Partition):
         # Within a level, a target statistic would tell the folds apart, and give the target away.
         sources = search.draw(search.shares * ~table.is_statistic, settings.SLOPES)
         labels = table.values[place[0]].astype(np.int32)
-        return Proposal(
-            cls(place, n_levels),
-            labels,
-            np.tile(search.scale()[sources], (n_levels, 1)),
-            "levels",
-        )
+        slopes = np.tile(search.scale()[sources], (n_levels, 1))
+        return Proposal(cls(place, n_levels), labels, slopes, "levels")
 
     @classmethod
     def labeller(cls, partitions: Sequence[Self], places: Array) -> Labeller:

@@ -63,9 +63,8 @@ class MixedProposer:
             search.credit_products(residuals)
             return Proposal()
         opening = can_bisect and self.count <= 1 + _OPENING
-        if not opening and rng.random() < settings.LEVELS_SHARE * min(
-            self.level_odds.max(initial=0), 1
-        ):
+        levels_share = settings.LEVELS_SHARE * min(self.level_odds.max(initial=0), 1)
+        if not opening and rng.random() < levels_share:
             self.category = int(search.draw(self.level_odds, 1)[0])
             return Levels.propose(search, self.category)
         if opening or (can_bisect and rng.random() < self._bisection_share()):

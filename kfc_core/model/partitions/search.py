@@ -49,9 +49,8 @@ class Search:
         weighted = U * residuals[self.rng.integers(len(residuals)), rows]
         tests = np.square(weighted @ U.T) / (np.square(weighted) @ np.square(U).T + 1e-20)
         # Among all pairs the best gains about this much by chance, and only a clear one counts.
-        self.credit(
-            np.arange(len(U)), tests.max(axis=1) - 4 * np.log(len(U)) - settings.CHANCE_GAIN
-        )
+        gains = tests.max(axis=1) - 4 * np.log(len(U)) - settings.CHANCE_GAIN
+        self.credit(np.arange(len(U)), gains)
 
     def scale(self) -> Array:
         """Return the sources' places on the scale for the next rung's slopes.
@@ -67,26 +66,29 @@ class Search:
         return best[odds[best] > 0].astype(np.uint32)
 
     @functools.cached_property
-    def binned(self) -> tuple[Array, Array, Array]:
-        """The sources' bins, (rows, sources); their upper edges; and how many each source has."""
+    def edges(self) -> tuple[Array, Array]:
+        """The upper edges of the sources' bins, (sources, 256), and how many bins each has."""
         n_train = self.table.n_train
-        most = int(np.clip(settings.BINS_PER_ROOT * np.sqrt(n_train), 32, 256))
-        edges = np.full((len(self.ranked), 256), np.inf, dtype=np.float32)
+        most = int(np.clip(settings.BINS_PER_ROOT * np.sqrt(n_train), 32, kernels.MOST_BINS))
+        edges = np.full((len(self.ranked), kernels.MOST_BINS), np.inf, dtype=np.float32)
         n_bins = np.empty(len(self.ranked), dtype=np.uint32)
         for source, ordered in enumerate(np.sort(self.ranked[:, : min(n_train, _EDGE_ROWS)])):
             gaps = np.flatnonzero(ordered[1:] > ordered[:-1])
             if len(gaps) >= most:
                 # Half by rows and half by distinct values, and no two members' alike.
                 ranks = gaps / len(ordered) + np.arange(len(gaps)) / len(gaps)
-                steps = np.floor(
-                    (ranks - ranks[0]) / np.ptp(ranks) * (most - 2) + self.rng.random()
-                )
+                ranks = (ranks - ranks[0]) / np.ptp(ranks)
+                steps = np.floor(ranks * (most - 2) + self.rng.random())
                 gaps = gaps[np.append(True, steps[1:] > steps[:-1])]
             edges[source, : len(gaps)] = (ordered[gaps] + ordered[gaps + 1]) / 2
             n_bins[source] = len(gaps) + 1
-        bins = np.empty(self.ranked.shape[::-1], dtype=np.uint8)
-        kernels.bin_values(self.ranked, edges, bins)
-        return bins, edges, n_bins
+        return edges, n_bins
+
+    @functools.cached_property
+    def bins(self) -> tuple[Array, Array]:
+        """The sources' bins: (sources, rows) to label the rows, and (rows, sources) to sum them."""
+        by_source = kernels.bin_values(self.ranked, self.edges[0])
+        return by_source, np.ascontiguousarray(by_source.T)
 
     @functools.cached_property
     def coordinates(self) -> tuple[Array, Array, Array]:
