@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -19,10 +20,21 @@ TRUTH = {"true": "1", "false": "0"}
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e-\d\d?)?")
 
 
-def distinct(column: Rows) -> tuple[Array, list[Any]]:
-    """Return an index per row into a list of values, which ends in None for the missing ones."""
-    found, values = pd.factorize(column) if len(column) > FEW_ROWS else (None, column)
-    return np.arange(len(column)) if found is None else found, [*values.tolist(), None]
+def distinct_words(
+    column: Rows, read: Callable[[Any], Any] | None = None
+) -> tuple[Array, list[str]]:
+    """Return an index per row into the values' `as_text`, of which the last is a missing one's.
+
+    Values that are not all text first pass through ``read``.
+    """
+    found, values = np.arange(len(column)), column
+    if len(column) > FEW_ROWS:
+        found, values = pd.factorize(column)
+    listed = values.tolist()
+    try:
+        return found, [*map(str.strip, listed), ""]  # ten times as quick, where all are text
+    except TypeError:
+        return found, [*map(as_text, map(read, listed) if read else listed), ""]
 
 
 def as_text(value: Any) -> str:

@@ -58,12 +58,11 @@ def learn_column(name: Any, raw: Rows, counts: Array | None, notes: list[str]) -
         return _with_statistics(NUMBER, raw)
     if isinstance(raw, DatetimeArray | PeriodArray | TimedeltaArray):
         return _with_statistics(DURATION if raw.dtype.kind == "m" else DATE, raw)
-    found, values = cells.distinct(raw)
-    totals = np.bincount(found % len(values), counts, len(values)).tolist()
-    rows: Counter[str] = Counter()
-    for word, total in zip(map(cells.as_text, values), totals, strict=True):
-        rows[word] = rows.get(word, 0) + total
-    if not any(rows := +rows):
+    found, spelled = cells.distinct_words(raw)
+    merged, words = pd.factorize(np.array(spelled, dtype=object))  # as 3 and "3 " are
+    totals = np.bincount(merged[found], counts, len(words))
+    rows = Counter(dict(zip(words[totals > 0].tolist(), totals[totals > 0].tolist(), strict=True)))
+    if not any(rows):
         return dict(EMPTY)
     if isinstance(raw, pd.Categorical):
         return _category(rows, [*map(cells.as_text, raw.categories)] if raw.ordered else [])
@@ -232,8 +231,7 @@ def encode_column(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
 
 def _codes(column: Column, raw: Rows, notes: list[str]) -> list[Array]:
     levels, spellings, cases = column["levels"], column["spellings"], column["cases"]
-    found, values = cells.distinct(raw)
-    words = [*map(cells.as_text, values)]
+    found, words = cells.distinct_words(raw)
     codes = [levels[w] if w in levels else spellings.get(cells.normal_form(w), -1) for w in words]
     if len(raw) >= BATCH and {*codes} <= {-1, levels.get("")}:
         _note_if_lost(column, raw, notes)
@@ -266,8 +264,7 @@ def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
         if column["affixes"][1] == "%" and 0 < np.fmax.reduce(abs(values)) < column["median"] / 10:
             notes.append("held percentages at fit. If these are fractions, multiply them by 100")
     else:
-        found, seen = cells.distinct(raw)
-        words = [cells.as_text(getattr(cell, "start_time", cell)) for cell in seen]  # periods
+        found, words = cells.distinct_words(raw, lambda cell: getattr(cell, "start_time", cell))
         values = _READERS[kind](words, column)
         for word in compress(words, np.isnan(values)):
             # Training shows what to expect: stray values, or other amounts beside its own words.
@@ -278,7 +275,9 @@ def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
                 raise ValueError(f"held {kind}s at fit, but now holds {word!r}")
             notes.append(f"held a few numbers at fit, so {word!r} is taken as missing")
             break
-        values, codes = values[found], np.array([known.get(word, -1) for word in words])[found]
+        values = values[found]
+        if known:
+            codes = np.array([known.get(word, -1) for word in words])[found]
     if np.count_nonzero(infinite := np.isinf(values)):
         raise ValueError(f"contains infinity in row {infinite.argmax()}. Replace it, as with NaN")
     return values, codes

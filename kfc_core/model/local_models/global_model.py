@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import lsq_linear
+from scipy.optimize import nnls
 
 from kfc_core.arrays import Array
 from kfc_core.model import settings
@@ -23,6 +23,9 @@ _PROOF, _PROVEN_PENALTY = 5.0, 1e-3
 _WIDE_STEPS = 7
 #: A step that flattens a constrained column takes this share, as no other rung can do that.
 _UNDO = 0.95
+#: The features' scatter matrix, which is most of a step's cost, serves until the rows' Hessians
+#: have moved by this share of their sum. A damped step hardly feels that.
+_STALE = 0.1
 
 
 class GlobalModel:
@@ -33,6 +36,7 @@ class GlobalModel:
         self.X = table.values[2 * len(table.ranked) :][: len(table.linear)]
         self.signs = table.signs[table.linear]
         self.slopes = np.zeros(len(self.X))  # summed over the steps; constraints act on these
+        self.hessian = np.zeros(table.n_train, dtype=np.float32)  # that of the last scatter matrix
         self.wide = None
         if table.wide is not None:
             self.wide = WideModel(table.wide, table.wide_penalty, strength)
@@ -83,25 +87,41 @@ class GlobalModel:
 
     def _sums(self, residuals: Array, hessian: Array) -> tuple[float, Array, Array, Array]:
         """Return Σ h, the features' weighted mean, and their centred Σ h·x·xᵀ and Σ x·rᵀ."""
-        X, hessian_sum = self.X[:, : len(hessian)], float(hessian.sum()) + 1e-30
-        centre = X @ hessian / np.float32(hessian_sum)
-        scatter, moments = np.zeros((len(X), len(X))), np.zeros((len(X), len(residuals)))
+        X = self.X[:, : len(hessian)]
+        renew = np.abs(hessian - self.hessian).sum() >= _STALE * hessian.sum()
+        if renew:
+            self.hessian, self.hessian_sum = hessian, float(hessian.sum()) + 1e-30
+            self.centre = X @ hessian / np.float32(self.hessian_sum)
+            self.scatter = np.zeros((len(X), len(X)))
+        moments = np.zeros((len(X), len(residuals)))
         for rows in row_blocks(len(hessian), len(X), 2**16):
             # In float32, the sums of collinear features could come out indefinite.
-            centred = np.subtract(X[:, rows], centre[:, None], dtype=np.float64)
+            centred = np.subtract(X[:, rows], self.centre[:, None], dtype=np.float64)
             moments += centred @ residuals[:, rows].T
-            centred *= np.sqrt(hessian[rows])
-            scatter += centred @ centred.T
-        scatter[np.diag_indices(len(X))] *= 1 + _ROUNDING
-        return hessian_sum, centre, scatter, moments
+            if renew:
+                centred *= np.sqrt(hessian[rows])
+                self.scatter += centred @ centred.T
+        if renew:
+            self.scatter[np.diag_indices(len(X))] *= 1 + _ROUNDING
+        return self.hessian_sum, self.centre, self.scatter, moments
 
     def _bounded(self, system: Array, moments: Array) -> Array:
-        """Return the best step that leaves each summed slope of its sign, or 0."""
-        root = cholesky(system, lower=True)
-        target = solve_triangular(root, moments[:, 0], lower=True)
-        low = np.where(self.signs > 0, -self.slopes, -np.inf)
-        high = np.where(self.signs < 0, -self.slopes, np.inf)
-        return np.clip(lsq_linear(root.T, target, (low, high), method="bvls").x, low, high)[:, None]
+        """Return the best step that leaves each summed slope of its sign, or 0.
+
+        With the free slopes first, the last block of the Cholesky factor is a non-negative least
+        squares problem in the others' sums, and the free ones follow by substitution.
+        """
+        order, n_free = np.argsort(self.signs != 0, kind="stable"), np.sum(self.signs == 0)
+        root = cholesky(system[np.ix_(order, order)])
+        target = solve_triangular(root, moments[order, 0], trans="T")
+        block, bound = root[n_free:, n_free:], order[n_free:]
+        signs, sums = self.signs[bound], self.slopes[bound]
+        sizes = nnls(block * signs, target[n_free:] + block @ sums, maxiter=30 * len(bound))[0]
+        target[n_free:] = block @ (signs * sizes - sums)
+        step = np.empty(len(order))
+        step[order] = solve_triangular(root, target)
+        step[bound] = signs * sizes - sums  # free of that solve's rounding
+        return step[:, None]
 
 
 def _newton_lengths(change: Array, residuals: Array, hessian: Array) -> Array:
