@@ -29,6 +29,21 @@ class Partition(Record, ABC):
     features : array
         The places of the features that it reads. Its parameters name them only by their position
         here, so it can be pointed at another table by replacing this one field.
+
+    See Also
+    --------
+    Proposal : Offers one as the next rung.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kfc_core import Partition
+    >>> class BySign(Partition):
+    ...     n_clusters = 2
+    ...     def label(self, V):
+    ...         return (V[0] > 0).astype(int)
+    >>> BySign(features=np.array([3])).label(np.array([[-1.0, 2.0]]))
+    array([0, 1])
     """
 
     features: Array
