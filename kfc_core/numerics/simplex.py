@@ -31,13 +31,8 @@ def average_present(P: Array, weights: Array) -> Array:
     incomplete = np.flatnonzero(_absent(means[:, None]))
     for block in row_blocks(len(incomplete), P[0].size):
         rows = incomplete[block]
-        values = P.take(rows, axis=0)
-        present = ~_absent(values)
-        shares = present * (weights if weights.ndim == 1 else weights[rows])
-        unweighted = np.einsum("nm->n", shares) == 0
-        shares[unweighted] = present[unweighted]
-        shares /= np.einsum("nm->n", shares)[:, None]
-        means[rows] = np.einsum("nm...,nm->n...", _zero_nans(values), shares)
+        by_row = weights if weights.ndim == 1 else weights[rows]
+        means[rows] = _zero_and_average(P.take(rows, axis=0), by_row)
     return means
 
 
@@ -52,10 +47,11 @@ def fill_absent(P: Array, weights: Array | None = None) -> Array:
     filled = np.array(P, np.result_type(P, weights), order="C")
     for rows in row_blocks(len(P), P[0].size, _BLOCK_CELLS):
         block = filled[rows]
-        # numpy is slow to broadcast along a short axis, so the averages are repeated.
-        averages = average_present(block, weights)[:, None].repeat(P.shape[1], axis=1)
-        averages *= np.isnan(block)
-        np.add(_zero_nans(block), averages, out=block)
+        if (gaps := np.isnan(block)).any():
+            # numpy is slow to broadcast along a short axis, so the averages are repeated.
+            averages = _zero_and_average(block, weights)[:, None].repeat(P.shape[1], axis=1)
+            averages *= gaps
+            block += averages
     return filled
 
 
@@ -139,6 +135,16 @@ def _linearised_gram(errors: Array, present: Array, weights: Array) -> Array:
     linearised += blend
     flat = linearised.reshape(len(weights), -1)
     return flat @ flat.T
+
+
+def _zero_and_average(values: Array, weights: Array) -> Array:
+    """Return the average of each row's present members, and leave 0 in place of the others."""
+    present = ~_absent(values)
+    shares = present * weights
+    unweighted = np.einsum("nm->n", shares) == 0
+    shares[unweighted] = present[unweighted]
+    shares /= np.einsum("nm->n", shares)[:, None]
+    return np.einsum("nm...,nm->n...", _zero_nans(values), shares)
 
 
 def _absent(P: Array) -> Array:
