@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
@@ -19,8 +20,8 @@ from kfc_stacking.passthrough import INPUT_SPREAD, Passthrough
 _MOST_DENSE_CLASSES = 8
 #: Members that are always sure repeat themselves without any copies, so a class keeps so many rows.
 _LEAST_CLASS_ROWS = 20
-#: The features in a block. It is large, because the meta-model checks its input at each call.
-_BLOCK_CELLS = 2**21
+#: A block's scores stay in the cache. A user's meta-model checks each call, so its block is larger.
+_CACHED_CELLS, _BLOCK_CELLS = 2**15, 2**21
 
 
 class StackingClassifierCombiner(BaseCombiner):
@@ -98,6 +99,7 @@ class StackingClassifierCombiner(BaseCombiner):
             and get_tags(model).input_tags.sparse
         )
         P = self._encode(P)
+        plain = self.meta_model is None and not self.passthrough
         if self.passthrough:
             spread = INPUT_SPREAD if self.meta_model is None else None
             self.inputs_ = Passthrough(spread).fit(inputs, sample_weight)
@@ -107,13 +109,14 @@ class StackingClassifierCombiner(BaseCombiner):
             if worth < 1:
                 weights = np.ones(len(y)) if sample_weight is None else sample_weight
                 sample_weight = worth * weights
-        elif self.meta_model is None and not self.passthrough:
+        elif plain:
             # The default's loss is a weighted sum over rows, so equal rows can be merged exactly.
             rows, pattern = distinct_patterns(np.column_stack([P, truth]))
             P, y, sample_weight = P[rows], y[rows], np.bincount(pattern, sample_weight)
         with warnings.catch_warnings():  # merged rows can be as few as the classes
             warnings.filterwarnings("ignore", "The number of unique classes")
             self.meta_model_ = fit_weighted(model, self._features(P, inputs), y, sample_weight)
+        self.linear_ = plain and len(totals) > 1 and bool(totals.all())
 
     def combine(self, P: Array, inputs: Rows = None) -> Array:
         return self.classes_[self.shares(P, inputs).argmax(axis=1)]
@@ -127,6 +130,9 @@ class StackingClassifierCombiner(BaseCombiner):
         P, model = self._encode(P), self.meta_model_
         if self.passthrough:
             return aligned_proba(model, self._features(P, inputs), self.classes_)
+        if self.linear_:
+            blocks = row_blocks(len(P), len(self.classes_), _CACHED_CELLS)
+            return np.concatenate([_logistic_shares(model, P[rows]) for rows in blocks])
         blocks = row_blocks(len(P), P.shape[1] * len(self.classes_), _BLOCK_CELLS)
         tables = (self._of_members(P[rows]) for rows in blocks)
         return np.concatenate([aligned_proba(model, table, self.classes_) for table in tables])
@@ -151,3 +157,24 @@ class StackingClassifierCombiner(BaseCombiner):
         shape = len(P), P.shape[1] * n_classes
         # Unlike csr_array, csr_matrix narrows its indices to the 32 bits that trees and SVMs need.
         return sparse.csr_matrix((np.ones(len(columns)), columns, starts), shape=shape)
+
+
+def _logistic_shares(model: LogisticRegression, P: Array) -> Array:
+    """Return ``model.predict_proba`` for probabilities or encoded votes, without their table.
+
+    On votes that is up to three times as fast, and their ties fall alike in every batch.
+    """
+    n_rows, n_members = P.shape[:2]
+    coef, intercept = model.coef_, model.intercept_
+    if len(coef) == 1:  # two classes: the first scores 0
+        coef, intercept = np.vstack([0 * coef, coef]), np.append([0], intercept)
+    coef = coef.reshape(len(coef), n_members, -1)
+    scores = np.tile(intercept[:, None], n_rows)  # classes by rows, so that sums run along rows
+    if P.ndim == 2:
+        padded = np.concatenate([coef, 0 * coef[:, :, :1]], axis=2)  # a missing vote is -1
+        for member in range(n_members):
+            scores += padded[:, member].take(P[:, member], axis=1)
+    else:
+        for member in range(n_members):
+            scores += coef[:, member] @ P[:, member, -coef.shape[2] :].T
+    return softmax(scores, axis=0).T

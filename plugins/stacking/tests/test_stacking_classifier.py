@@ -58,6 +58,13 @@ def test_heavy_weights_are_no_evidence_and_sure_members_are_no_copies():
     assert (StackingClassifierCombiner().fit(sure, rare).predict(sure) == rare).all()
 
 
+def test_a_tie_of_equal_members_falls_alike_in_every_batch():
+    y = np.arange(60) % 2
+    combiner = StackingClassifierCombiner().fit(np.tile(y[:, None], 6), y)
+    P = np.random.default_rng(0).integers(2, size=(100, 6))
+    assert combiner.predict(P).tolist() == [combiner.predict([row])[0] for row in P]
+
+
 def test_perfect_members_of_many_classes_raise_no_warning():
     P, y = voters(1200, 30, accuracy=1)
     assert (StackingClassifierCombiner().fit(P, y).predict(P) == y).all()
