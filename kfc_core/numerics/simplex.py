@@ -110,7 +110,9 @@ def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
     weights = totals / (squares + 1e-12 * squares[squares > 0].min(initial=1))
     weights /= weights.sum()
     for _ in range(_MOST_STEPS):
-        gram = sum(_linearised_gram(errors, present, weights) for errors, present in blocks)
+        gram = np.zeros((len(weights), len(weights)))
+        for errors, present in blocks:
+            gram += _linearised_gram(errors, present, weights)
         best = np.zeros(len(weights))
         best[seen] = simplex_minimum(gram[np.ix_(seen, seen)])
         loss, least = weights @ gram @ weights, best @ gram @ best
