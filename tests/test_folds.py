@@ -116,6 +116,20 @@ def test_copies_stay_together_beside_a_huge_column_and_missing_values(cv):
     assert not any(set(train % 30) & set(test % 30) for train, test in folds.splits)
 
 
+@pytest.mark.parametrize("form", ["array", "frame", "names", "one number repeats"])
+def test_copies_stay_together_beside_a_column_that_numbers_them(form):
+    rng = np.random.default_rng(0)
+    cases, numbers = rng.permutation(np.arange(500) // 5), np.arange(500)
+    X, y = rng.normal(size=(100, 2))[cases], rng.normal(size=100)[cases]
+    column = {"names": numbers.astype(str), "one number repeats": numbers.clip(1)}.get(
+        form, numbers
+    )
+    table = pd.DataFrame(X).assign(row=column)
+    table = table.to_numpy() if form == "array" else table
+    for train, test in training_folds(3, table, y, stratify=False, random_state=0).splits:
+        assert not np.isin(cases[test], cases[train]).any()
+
+
 def test_a_training_part_without_weight_is_dropped():
     folds = training_folds(KFold(3), ROWS, ROWS, weights=ROWS < 4, stratify=False)
     assert folds.rows.tolist() == ROWS[4:].tolist()

@@ -21,7 +21,7 @@ NAMES = {
     "bool": np.array([False, True]),
     "float": np.array([-1.0, 0.0, 2.0], dtype=np.float32),
     "text": np.array(["01", "02", "1"]),
-    "odd width": np.array(["", "ash", "øak"]),
+    "odd width": np.array(["a", "ash", "øak"]),
     "bytes": np.array([b"a", b"abc", b"b"]),
     "objects": np.array(["a", "b", "c"], dtype=object),
     "many": np.arange(300),
@@ -122,6 +122,13 @@ def test_text_with_equal_checksums_stays_apart():
 def test_a_missing_vote_is_an_abstention_and_changes_no_label(missing):
     assert encode_votes(["a", missing])[0].tolist() == [0, -1]
     assert encode_votes([2**53 + 1, missing])[1].tolist() == [2**53 + 1]
+
+
+def test_an_empty_vote_is_absent_unless_it_is_a_class():
+    votes = [["b", "", "a"]]
+    assert encode_votes(votes)[0].tolist() == [[1, -1, 0]]
+    assert classes_of(np.array(["a"]), votes).tolist() == ["a", "b"]
+    assert encode_votes(votes, np.array(["", "a", "b"]))[0].tolist() == [[2, 0, 1]]
 
 
 def test_a_whole_float_is_its_class_and_a_fraction_is_named():

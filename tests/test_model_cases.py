@@ -361,3 +361,19 @@ def test_the_size_can_be_set(rng):
     for wrong in ({"learning_rate": 0}, {"learning_rate": "fast"}, {"max_leaf_nodes": 1}):
         with pytest.raises((ValueError, TypeError), match=next(iter(wrong))):
             sizes(**wrong)
+
+
+def test_large_counts_in_many_cells_give_each_its_share():
+    rng = np.random.default_rng(0)
+    shops, shares = pd.DataFrame({"shop": [f"s{i}" for i in range(400)]}), rng.beta(2, 6, 400)
+    hits = rng.binomial(5000, shares)
+    model = KFCClassifier(["euclidean"], random_state=0)
+    model.fit(pd.concat([shops, shops]), [1] * 400 + [0] * 400, np.append(hits, 5000 - hits))
+    assert np.std(model.predict_proba(shops)[:, 1] - shares) < 0.025  # they vary by 0.14
+
+
+def test_threads_change_no_prediction():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(25_000, 3))
+    model = KFCRegressor(max_rungs=20, random_state=0).fit(X[:500], np.sin(X[:500].prod(axis=1)))
+    np.testing.assert_array_equal(model.predict(X), model.set_params(n_jobs=2).predict(X))

@@ -152,6 +152,13 @@ def test_quarters_are_dates():
         assert_read_as(list(quarters.strftime(form)), quarters.to_timestamp())
 
 
+def test_a_trailing_zero_is_given_both_ways():
+    words = np.array(["3.1", "3.10", "3.2", "2.50"] * 5, dtype=object)[:, None]
+    encoder = TableEncoder().fit(words)
+    assert encoder.get_feature_names_out().tolist() == ["x0", "x0=3.10"]
+    assert encoder.transform(words[:4]).tolist() == [[3.1, 0], [3.1, 1], [3.2, 0], [2.5, 0]]
+
+
 def test_versions_are_categories():
     words = [f"v1.{k % 12}" for k in range(24)]
     assert TableEncoder("codes").fit(column(words)).n_levels_.tolist() == [12]

@@ -186,9 +186,10 @@ def check_probabilities(P: Rows, classes: Array | None) -> Checked:
     tolerance = min(_ROUNDING * P.shape[2], _MOST_ROUNDING)
     if are_probabilities(P, tolerance, least=-1e-9):
         return P, None
-    if (P < -1e-9).any() or (P > 1 + 1e-6).any():
+    low, high = np.fmin.reduce(P, axis=None), np.fmax.reduce(P, axis=None)
+    if low < -1e-9 or high > 1 + 1e-6:
         raise ValueError(
-            f"Probabilities lie in [0, 1], got values from {np.nanmin(P)} to {np.nanmax(P)}. "
+            f"Probabilities lie in [0, 1], got values from {low} to {high}. "
             "If they are in percent, divide them by 100."
         )
     sums = np.einsum("nmc->nm", P)
@@ -200,7 +201,9 @@ def check_probabilities(P: Rows, classes: Array | None) -> Checked:
             "and not to 1. Classes exclude each other: for several yes-or-no labels (multilabel), "
             "combine each label on its own, as P[:, :, label]."
         )
-    return np.where(absent[..., None], np.nan, P), with_a_member(absent)
+    if np.count_nonzero(np.isnan(P)) < np.count_nonzero(absent) * P.shape[2]:
+        P = np.where(absent[..., None], np.nan, P)
+    return P, with_a_member(absent)
 
 
 def are_probabilities(P: Array, tolerance: float, least: float = 0.0) -> bool:

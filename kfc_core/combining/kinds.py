@@ -14,7 +14,7 @@ from kfc_core.base import call_with
 from kfc_core.combining.predictions import match_members, warn_of_order
 from kfc_core.data.checks import as_counts, as_finite, check_sample_weight, check_target
 from kfc_core.data.labels import as_labels
-from kfc_core.numerics.blocks import spread_rows
+from kfc_core.numerics.blocks import row_blocks, spread_rows
 from kfc_core.numerics.simplex import fill_absent
 from kfc_core.registry.params import did_you_mean
 from kfc_core.registry.specs import PluginError
@@ -169,13 +169,16 @@ class PredictionKind:
         self, combiner: Any, P: Any, y: Array, weights: Array | None, absent: Any, reset: bool
     ) -> None:
         """Add to each member's sum of losses and of rows, for ``summary``."""
-        rows = spread_rows(len(P), _MOST_SUMMARY_ROWS)
+        sample = np.arange(len(P))[spread_rows(len(P), _MOST_SUMMARY_ROWS)]
         measure = getattr(combiner, "_summary_losses", lambda P, y: self.losses(P, y, combiner))
-        losses = measure(P[rows], y[rows])
-        shares = np.ones(len(losses)) if weights is None else weights[rows]
-        present = np.ones(losses.shape) if absent is None else ~absent[rows]
-        losses = losses if absent is None else np.where(present, losses, 0)
-        sums = np.array([shares @ losses, shares @ present]) * (len(P) / len(losses))
+        sums = np.zeros((2, P.shape[1]))
+        for block in row_blocks(len(sample), np.prod(P.shape[1:]), 2**15):
+            rows = block if len(sample) == len(P) else sample[block]
+            losses = measure(P[rows], y[rows])
+            shares = np.ones(len(losses)) if weights is None else weights[rows]
+            sums[0] += shares @ (losses if absent is None else np.where(absent[rows], 0, losses))
+            sums[1] += shares.sum() if absent is None else shares @ ~absent[rows]
+        sums *= len(P) / len(sample)
         combiner._loss_sums_ = sums if reset else sums + vars(combiner).get("_loss_sums_", 0)
 
 

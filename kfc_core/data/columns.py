@@ -94,6 +94,9 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
             return None
     unread = sorted(compress(words, np.isnan(values)))
     repeated = _coded({word: rows[word] for word in unread})
+    lenient = len(repeated) < len(unread)
+    if column["kind"] == "number":
+        repeated = _coded({word: rows[word] for word in [*unread, *_padded(words, rows)]})
     share = sum(rows[word] for word in unread) / rows.total()
     # Two words that recur, such as "<20" and ">80", are the ends of a scale: nothing is amiss.
     odd = [word for word in unread if re.search("[1-9]", word) or len(unread) > FEW_LEVELS]
@@ -102,7 +105,15 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
     # A few numbers that recur may as well be levels, as "0_no" and "1st" are, with others to come.
     if column["kind"] == "number" and len(words) < min(FEW_LEVELS, rows.total() / 2):
         column["may_be_levels"] = True
-    return column | {"words": repeated, "lenient": len(repeated) < len(unread), "unread": share}
+    return column | {"words": repeated, "lenient": lenient, "unread": share}
+
+
+def _padded(words: list[str], rows: Counter[str]) -> list[str]:
+    """Return the decimals that only add a 0 to another that recurs, as version 3.10 does to 3.1.
+
+    That 0 may mean something or not, so the model gets both the number and the word.
+    """
+    return [w for w in words if w[-1] == "0" and "." in w[:-2] and rows[w[:-1]] >= 2]
 
 
 def _readings(words: list[str], rows: Counter[str]) -> list[tuple[Column, Array]]:

@@ -15,8 +15,8 @@ from scipy import sparse
 from kfc_core.arrays import Array, Rows
 from kfc_core.numerics.equal_rows import comparable, distinct_rows
 
-#: Counts are written out as at most this many more rows, which fix a share to about 1%.
-_MOST_ADDED_ROWS = 20_000
+#: Counts are written out as at most this many more rows for each case, within these bounds.
+_ROWS_PER_CASE, _ADDED_ROWS = 100, (20_000, 200_000)
 #: Well below this many cases, a table lists the cells of a design. To hold a cell out whole would
 #: lose what only it shows, so its counts are taken at their word.
 _FEW_CASES = 24
@@ -24,6 +24,8 @@ _FEW_CASES = 24
 _INDEPENDENT = 0.5
 #: If rows that differ only in their numbering disagree less than this, the numbers say nothing.
 _UNINFORMATIVE = 0.05
+#: A column of whole numbers, names or times may number the rows though this share of it repeats.
+_STRAY_REPEATS = 0.02
 
 
 def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Array, Array] | None:
@@ -34,7 +36,7 @@ def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Arr
         return None
     outcomes = pd.factorize(y)[0]
     weights = np.ones(len(y)) if counts is None else counts
-    cells = _cells(X, outcomes, numbered=isinstance(table, np.ndarray) and X.dtype == table.dtype)
+    cells = _cells(X, outcomes)
     if counts is None and cells.max() + 1 == len(y):
         return None
     cases = _cases(cells, outcomes)
@@ -45,7 +47,8 @@ def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Arr
     independent = min(_disagreement(cells, cases, outcomes, weights) / _INDEPENDENT, 1) * discrete
     power = max(independent**2, 1 / (1 + (n_cases / _FEW_CASES) ** 4))
     draws = np.maximum(case_counts, 1) ** power
-    draws *= min((len(y) + _MOST_ADDED_ROWS) / draws.sum(), 1)
+    most_rows = len(y) + np.clip(_ROWS_PER_CASE * n_cases, *_ADDED_ROWS)
+    draws *= min(most_rows / draws.sum(), 1)
     draws = np.maximum(np.rint(draws), 1).astype(np.intp)
     return None if np.array_equal(draws, np.bincount(cases)) else (cases, draws)
 
@@ -56,11 +59,12 @@ def deal(cases: Array, draws: Array) -> Array:
     return pd.factorize(cases * draws.max() + repeat % draws[cases])[0]
 
 
-def _cells(X: Rows, outcomes: Array, *, numbered: bool) -> Array:
-    """Number the distinct rows. Columns that only number them are passed over, if ``numbered``."""
-    if numbered and not sparse.issparse(X):
+def _cells(X: Rows, outcomes: Array) -> Array:
+    """Number the distinct rows. Columns that only number them are passed over."""
+    if not sparse.issparse(X):
         head = np.sort(X[:1000], axis=0)
-        counters = (head[1:] > head[:-1]).all(axis=0) & (head == np.floor(head)).all(axis=0)
+        repeats = np.count_nonzero(head[1:] == head[:-1], axis=0)
+        counters = (repeats <= _STRAY_REPEATS * len(head)) & (head == np.floor(head)).all(axis=0)
         if counters.any() and not counters.all():
             cells = distinct_rows(X[:, ~counters])
             cases = _cases(cells, outcomes)

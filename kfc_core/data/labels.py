@@ -57,18 +57,22 @@ def encode_votes(votes: Rows, classes: Array | None = None) -> tuple[Array, Arra
 
     ``votes`` is an array, a list or a frame of any shape. The codes have that shape, and the
     smallest signed integer type that fits. ``classes`` are sorted labels, and a vote outside them
-    is an error. By default they are the labels that occur.
+    is an error. By default they are the labels that occur. Among several members' votes, an empty
+    string is missing too, unless it is one of the ``classes``.
     """
     if isinstance(votes, CodedVotes) and (classes is None or classes is votes.classes):
         return votes.codes, votes.classes
     votes = index_votes(votes)
     parts = votes.parts
     if classes is None:
-        classes = _sorted(_union(parts))
+        seen = _union(parts)
+        classes = _sorted(seen if len(votes.shape) < 2 else _without_blank(seen))
         whole = classes.dtype.kind == "f" and ((classes % 1 == 0) & (abs(classes) <= 2**53)).all()
         if whole and any(found.min(initial=0) < 0 for found, _ in parts):
             classes = classes.astype(np.int64)  # only the NaN had made floats of them
     position = {label: code for code, label in enumerate(classes.tolist())}
+    if len(votes.shape) > 1:
+        position.setdefault("", -1)
     try:
         tables = [np.array([position[label] for label in seen.tolist()], int) for _, seen in parts]
     except KeyError as error:
@@ -170,6 +174,10 @@ def _union(parts: list[tuple[Array, Array]]) -> Array:
     return factorize(np.concatenate(seen, dtype=dtype))[1] if seen[1:] else seen[0]
 
 
+def _without_blank(labels: Array) -> Array:
+    return labels[labels != ""] if labels.dtype.kind in "OUT" else labels
+
+
 def classes_of(y: Array | None, votes: Rows = None) -> Array:
     """Return the sorted labels of ``y``, with those that only the votes hold, in ``y``'s dtype."""
     if y is None:
@@ -178,7 +186,7 @@ def classes_of(y: Array | None, votes: Rows = None) -> Array:
     if votes is None:
         return classes
     known = set(classes.tolist())
-    voted = _union(index_votes(votes).parts)
+    voted = _without_blank(_union(index_votes(votes).parts))
     extra = [label for label in voted.tolist() if label not in known]
     for label in extra:
         if not _same_kind(label, classes):

@@ -36,7 +36,14 @@ def comparable(table: Rows) -> Rows:
     frame = pd.DataFrame(table.to_dict() if hasattr(table, "iter_columns") else table)
     if all(dtype == np.float64 for dtype in frame.dtypes):
         return frame.to_numpy()
-    return np.column_stack([pd.factorize(column)[0] for _, column in frame.items()])
+    return np.column_stack([_as_numbers(column) for _, column in frame.items()])
+
+
+def _as_numbers(column: pd.Series) -> Array:
+    """Floats stay as they are, as in the frame's array. All else becomes whole codes."""
+    if column.dtype.kind == "f":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return pd.factorize(column)[0]
 
 
 def _hashed(cells: Array) -> Array:

@@ -8,12 +8,16 @@ from scipy.optimize import nnls
 from kfc_core.arrays import Array
 from kfc_core.numerics.blocks import row_blocks
 
-#: The fit around absent members ends once a step promises less than this share of the loss.
+#: The fit around absent members ends once a step promises less than this share of the loss, on as
+#: many rows as the rarest member has.
 _TOLERANCE, _MOST_STEPS = 2e-3, 20
 #: Partial steps keep every weight above 0, so that a row without the best has a second best.
 _STEP = 0.6
 #: Where the present members have less weight than this, the blend is too far from linear in it.
 _LEAST_TOTAL = 0.1
+#: A member's absences count as up to so many rows of an ordinary error, or luck on a few rows would
+#: give it the whole blend.
+_PRIOR_ROWS = 5
 #: The cells of a block, which then stays in the cache with the arrays that are made from it.
 _BLOCK_CELLS = 2**16
 
@@ -99,25 +103,28 @@ def _error_blocks(P: Array, Y: Array, sample_weight: Array | None) -> Iterator[A
 
 def _around_absent(P: Array, Y: Array, sample_weight: Array | None) -> Array:
     """Lower the squared error of `average_present` by damped Gauss-Newton steps on the simplex."""
-    totals = (np.ones(len(P)) if sample_weight is None else sample_weight) @ ~_absent(P)
+    counts = np.ones(len(P)) if sample_weight is None else sample_weight
+    totals = counts @ ~_absent(P)
     seen, blocks, squares = totals > 0, [], np.zeros(len(totals))
     for errors in _error_blocks(P, Y, sample_weight):
         present = ~np.isnan(errors[:, 0])
         blocks.append((_zero_nans(errors), present))
         squares += np.einsum("mcn,mcn->m", errors, errors)
 
+    typical = np.median(squares[seen] / totals[seen]) * counts[counts > 0].mean()
+    priors = _PRIOR_ROWS * typical * (1 - totals / counts.sum())
     # Some of the start remains, so it must give a wild member next to nothing.
-    weights = totals / (squares + 1e-12 * squares[squares > 0].min(initial=1))
+    weights = totals / (squares + priors + 1e-12 * np.min(squares[squares > 0], initial=1))
     weights /= weights.sum()
     for _ in range(_MOST_STEPS):
-        gram = np.zeros((len(weights), len(weights)))
+        gram = np.diag(priors)
         for errors, present in blocks:
             gram += _linearised_gram(errors, present, weights)
         best = np.zeros(len(weights))
         best[seen] = simplex_minimum(gram[np.ix_(seen, seen)])
         loss, least = weights @ gram @ weights, best @ gram @ best
         weights += _STEP * (best - weights)
-        if loss - least <= _TOLERANCE * loss:
+        if loss - least <= _TOLERANCE * loss * totals[seen].min() / totals.max():
             break
     return weights
 

@@ -10,7 +10,6 @@ from kfc_cobra.class_smoother import ClassSmoother
 from kfc_cobra.distances import Metric
 from kfc_cobra.kernels import Kernel
 from kfc_cobra.losses import Loss
-from kfc_cobra.parameters import TuningParameters
 from kfc_cobra.search import Search
 from kfc_cobra.value_smoother import ValueSmoother
 from kfc_core import Array, BaseCombiner, encode_votes
@@ -32,13 +31,19 @@ def positive_numbers(name: str, given: Any) -> Array | None:
     return numbers
 
 
-class KernelCombiner(TuningParameters, BaseCombiner):
-    """A combiner that weighs stored rows by options near their predictions are to the query's."""
+class KernelCombiner(BaseCombiner):
+    """A combiner that weighs stored rows by how near their predictions are to the query's."""
 
     #: Votes hardly vary when a class is rare, so the members' probabilities get a real say.
     probability_share = 0.25
 
+    anchor: Any
+    loss: Any
+    loss_params: Any
+    optimizer: str
     n_cv: Any
+    random_state: Any
+    verbose: bool
     smoother_: Any
     #: For a rule that has no such parameter, whose sums are always exact.
     tolerance: float = 0.0

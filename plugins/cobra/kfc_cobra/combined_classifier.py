@@ -1,7 +1,7 @@
 """The combined classifier, as a combiner and as a stand-alone estimator."""
 
 import copy
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from kfc_cobra.base import KernelCombiner, positive_numbers
 from kfc_cobra.distances import Numeric, Votes
 from kfc_cobra.kernels import Kernel
-from kfc_cobra.parameters import KernelParameters
 from kfc_cobra.stand_alone import KernelEnsemble
 from kfc_core import Array, Rows
 
 _MOST_PATTERNS = 10_000
 
 
-@dataclass(repr=False, eq=False)
-class CobraClassifierCombiner(KernelParameters, KernelCombiner):
+class CobraClassifierCombiner(KernelCombiner):
     """A vote among the training rows on which the members voted as they do now.
 
     Row i weighs k(bandwidth·H_i), where H_i members label it differently from the query. A missing
@@ -63,13 +61,36 @@ class CobraClassifierCombiner(KernelParameters, KernelCombiner):
     ['oak', 'ash']
     """
 
-    distance: Any = "hamming"
-    kernel: Any = "rbf"
-    n_cv: Any = 5
-    _: KW_ONLY
-    loss: Any = "brier"
-
     reads = "labels"
+
+    def __init__(
+        self,
+        distance: Any = "hamming",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        *,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "brier",
+        optimizer: str = "auto",
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.verbose = verbose
+        self.random_state = random_state
 
     @property
     def cobra(self) -> "CombinedClassifier":
@@ -93,7 +114,6 @@ class CobraClassifierCombiner(KernelParameters, KernelCombiner):
         return self.smoother_.proba(self._rows(P))
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
 class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     """Classify by a vote among the training rows on which the members voted as they do now.
 
@@ -126,10 +146,44 @@ class CombinedClassifier(ClassifierMixin, KernelEnsemble):
     array([1, 0])
     """
 
-    distance: Any = "hamming"
-    loss: Any = "brier"
-
     _rule = CobraClassifierCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "hamming",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "brier",
+        optimizer: str = "auto",
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.as_predictions = as_predictions
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
 
     def predict_proba(self, X: Rows) -> Array:
         """Return class probabilities, (rows, classes)."""

@@ -1,6 +1,6 @@
 """The regression rules as stand-alone estimators, over members or precomputed predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn.base import RegressorMixin
@@ -12,10 +12,7 @@ from kfc_cobra.stand_alone import KernelEnsemble
 from kfc_core import Array, Rows
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
 class _Regressor(RegressorMixin, KernelEnsemble):
-    tolerance: float = 0.001
-
     def predict_quantiles(
         self, X: Rows, quantiles: Rows = (0.05, 0.95), *, inputs: Rows = None
     ) -> Array:
@@ -77,8 +74,46 @@ class GradientCOBRA(_Regressor):
 
     _rule = GradientCobraCombiner
 
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.as_predictions = as_predictions
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.tolerance = tolerance
 
-@dataclass(repr=False, eq=False, kw_only=True)
+
 class MixCOBRARegressor(_Regressor):
     """Predict by a kernel average over the training rows with similar predictions and inputs.
 
@@ -114,9 +149,48 @@ class MixCOBRARegressor(_Regressor):
     array([2., 8.])
     """
 
-    input_weight: Any = "auto"
-
     _rule = MixCobraCombiner
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        bandwidth: Any = "auto",
+        input_weight: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        as_predictions: bool = False,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.as_predictions = as_predictions
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.input_weight = input_weight
+        self.tolerance = tolerance
 
     def score(self, X: Rows, y: Rows, sample_weight: Rows = None, *, inputs: Rows = None) -> float:
         """Return R²."""

@@ -1,6 +1,6 @@
 """MixCOBRA, as a combiner for both tasks."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from kfc_cobra.base import FARTHEST, KernelCombiner, positive_numbers
 from kfc_cobra.distances import Metric, Mixed, Numeric, Votes
 from kfc_cobra.kernels import Kernel
-from kfc_cobra.parameters import KernelParameters
 from kfc_core import Array, Rows, TableEncoder
 
 #: The inputs' part of a typical distance, against the predictions' part, that a search tries.
@@ -19,8 +18,7 @@ _BALANCES = (0.0, 0.03, 0.3, 3.0, 30.0)
 _MOST_COLUMNS, _COMPONENTS = 256, 64
 
 
-@dataclass(repr=False, eq=False)
-class MixCobraCombiner(KernelParameters, KernelCombiner):
+class MixCobraCombiner(KernelCombiner):
     """A kernel rule that compares the rows' inputs as well as the members' predictions.
 
     Row i weighs k(α·e_i² + β·d_i²). Here e_i is the distance between standardised inputs, and d_i²
@@ -67,13 +65,40 @@ class MixCobraCombiner(KernelParameters, KernelCombiner):
     ['b', 'a']
     """
 
-    distance: Any = "euclidean"
-    kernel: Any = "rbf"
-    n_cv: Any = 5
-    _: KW_ONLY
-    input_weight: Any = "auto"
-    tolerance: float = 0.001
-    task: str | None = None
+    def __init__(
+        self,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        *,
+        bandwidth: Any = "auto",
+        input_weight: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        task: str | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.input_weight = input_weight
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.task = task
+        self.verbose = verbose
+        self.random_state = random_state
 
     def _fit(
         self,

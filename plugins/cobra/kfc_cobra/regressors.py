@@ -1,6 +1,6 @@
 """COBRA and GradientCOBRA, as combiners."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from kfc_cobra.base import KernelCombiner, positive_numbers
 from kfc_cobra.distances import Agreement, Numeric
 from kfc_cobra.kernels import Kernel
-from kfc_cobra.parameters import KernelParameters
 from kfc_core import Array
 
 
@@ -19,8 +18,7 @@ class _ValueCombiner(KernelCombiner):
         return self.smoother_.quantiles(self._rows(P), quantiles)
 
 
-@dataclass(repr=False, eq=False)
-class GradientCobraCombiner(KernelParameters, _ValueCombiner):
+class GradientCobraCombiner(_ValueCombiner):
     """A kernel average over the training rows whose predictions are near the query's.
 
     Row i weighs k(bandwidth·d_i²), where d_i is the distance between the two rows of predictions,
@@ -76,11 +74,36 @@ class GradientCobraCombiner(KernelParameters, _ValueCombiner):
     array([2.])
     """
 
-    distance: Any = "euclidean"
-    kernel: Any = "rbf"
-    n_cv: Any = 5
-    _: KW_ONLY
-    tolerance: float = 0.001
+    def __init__(
+        self,
+        distance: Any = "euclidean",
+        kernel: Any = "rbf",
+        n_cv: Any = 5,
+        *,
+        bandwidth: Any = "auto",
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        distance_params: Mapping[str, Any] | None = None,
+        kernel_params: Mapping[str, Any] | None = None,
+        loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.distance = distance
+        self.kernel = kernel
+        self.n_cv = n_cv
+        self.bandwidth = bandwidth
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.distance_params = distance_params
+        self.kernel_params = kernel_params
+        self.loss_params = loss_params
+        self.verbose = verbose
+        self.random_state = random_state
 
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None
@@ -92,7 +115,6 @@ class GradientCobraCombiner(KernelParameters, _ValueCombiner):
         self._learn(self._rows(P), y, sample_weight, groups, [metric], kernel, bandwidths)
 
 
-@dataclass(repr=False, eq=False)
 class CobraCombiner(_ValueCombiner):
     """The average over the training rows on which enough members predict nearly as they do now.
 
@@ -133,11 +155,30 @@ class CobraCombiner(_ValueCombiner):
     array([2.])
     """
 
-    threshold: Any = "auto"
-    share: Any = "auto"
-    n_cv: Any = 5
-    _: KW_ONLY
-    tolerance: float = 0.001
+    def __init__(
+        self,
+        threshold: Any = "auto",
+        share: Any = "auto",
+        n_cv: Any = 5,
+        *,
+        anchor: Any = "auto",
+        loss: Any = "mse",
+        optimizer: str = "auto",
+        tolerance: float = 0.001,
+        loss_params: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.threshold = threshold
+        self.share = share
+        self.n_cv = n_cv
+        self.anchor = anchor
+        self.loss = loss
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.loss_params = loss_params
+        self.verbose = verbose
+        self.random_state = random_state
 
     def _fit(
         self, P: Array, y: Array, sample_weight: Array | None = None, groups: Any = None

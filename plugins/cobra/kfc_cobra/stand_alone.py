@@ -1,6 +1,5 @@
 """What the stand-alone estimators share: one fixed rule, over members or their predictions."""
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from sklearn import ensemble, linear_model, tree
@@ -10,22 +9,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
 from kfc_cobra.base import KernelCombiner
-from kfc_cobra.parameters import KernelParameters
 from kfc_core import StandAloneEnsemble, TableEncoder
 
 
-@dataclass(repr=False, eq=False)
-class KernelEnsemble(KernelParameters, StandAloneEnsemble):
+class KernelEnsemble(StandAloneEnsemble):
     """An ensemble with one kernel rule, whose parameters are the estimator's own."""
-
-    estimators: Any = None
-    _: KW_ONLY
-    distance: Any = "euclidean"
-    kernel: Any = "rbf"
-    n_cv: Any = 5
-    as_predictions: bool = False
-    cv: Any = 5
-    n_jobs: int | None = None
 
     _rule: ClassVar[type[KernelCombiner]]
     _shown = "bandwidth_", "anchor_", "alpha_", "beta_", "optimization_outputs_"

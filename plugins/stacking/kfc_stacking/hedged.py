@@ -20,8 +20,11 @@ from kfc_stacking.weighted import WeightedMeanCombiner
 
 #: With so many rows, the convex weights and the stack count the same.
 _HALF_ROWS = 100
-#: The share of equal weights, beside the convex ones, in what stands in for absent probabilities.
-_EQUAL_SHARE = 0.25
+#: The share of the members' own skill, beside the convex weights, in what stands in for absent
+#: probabilities. Without it, a bold member of little weight would often answer alone.
+_SKILL_SHARE = 0.25
+#: The rows that it takes to tell a member that is mostly absent from the others.
+_PRIOR_ROWS = 10
 #: Members look like quantiles if each is beyond more than this share of the targets, if their
 #: shares differ by less than the second number, and if the stack would move them by the third.
 _LEAST_SHARE, _MOST_SPREAD, _LEAST_MOVE = 0.65, 0.2, 0.15
@@ -69,6 +72,8 @@ class HedgedStackingCombiner(BlendingCombiner):
         For regression, each member's mean error, which is allowed for where it is absent.
     not_negative_ : bool
         For regression, whether no target was negative. Then no answer is, unless a member's is.
+    stand_in_weights_ : array of shape (members,)
+        For classification, the weights with which the present members stand in for an absent one.
     stack_ : object
         For classification, the stack. Its ``shares(P)`` returns its own probabilities.
 
@@ -105,16 +110,15 @@ class HedgedStackingCombiner(BlendingCombiner):
     def _fit_values(self, P: Array, y: Array, sample_weight: Array | None) -> Array:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         complete, moments = P, ErrorMoments(P, y, sample_weight)
+        absences = np.zeros(P.shape[1])
         if np.isnan(moments.bias).any():  # some member is absent
-            present = ~np.isnan(P)
-            totals = np.maximum(weights @ present, np.finfo(float).tiny)
-            self.bias_ = weights @ np.where(present, P - y[:, None], 0) / totals
+            self.bias_, absences = _means_where_present(P - y[:, None], sample_weight)
             self.weights_ = simplex_least_squares(P, y, sample_weight)
             complete = self._filled(P)
             moments = ErrorMoments(complete, y, sample_weight)
         else:
             self.bias_, self.weights_ = moments.bias, simplex_minimum(moments.gram)
-        slopes, intercept = linear_stack(moments, self.weights_)
+        slopes, intercept = linear_stack(moments, self.weights_, absences)
         level = self.loss == "auto" and _shared_level(
             P, y, weights, stack=lambda: complete @ slopes + intercept
         )
@@ -132,13 +136,17 @@ class HedgedStackingCombiner(BlendingCombiner):
             self.weights_ = simplex_least_squares(P[:, :, 1], codes, sample_weight)
         else:
             self.weights_ = simplex_least_squares(P, self._target(y), sample_weight)
-        self.stack_ = LogisticStack.fit(self._filled(P), codes, sample_weight, self.weights_)
+        misses = 1 - P[np.arange(len(y)), :, codes]
+        losses, absences = _means_where_present(misses**2, sample_weight)
+        self.stand_in_weights_ = stand_in_weights(self.weights_, losses)
+        complete = self._filled(P)
+        self.stack_ = LogisticStack.fit(complete, codes, sample_weight, self.weights_, absences)
         log_odds = self.stack_.coef[0] + self.stack_.coef[1] / size
         return log_odds[:-1] + log_odds[-1] * self.weights_
 
     def _filled(self, P: Array) -> Array:
-        if P.ndim == 3:  # or a bold member of little weight would often answer alone
-            return fill_absent(P, (1 - _EQUAL_SHARE) * self.weights_ + _EQUAL_SHARE / P.shape[1])
+        if P.ndim == 3:
+            return fill_absent(P, self.stand_in_weights_)
         return fill_absent(P - self.bias_, self.weights_) + self.bias_
 
     def _blend(self, P: Array) -> Array:
@@ -154,6 +162,25 @@ class HedgedStackingCombiner(BlendingCombiner):
 
     def _proba(self, P: Array) -> Array:
         return self._blend(P)
+
+
+def _means_where_present(values: Array, sample_weight: Array | None) -> tuple[Array, Array]:
+    """Return each member's mean of ``values``, (rows, members), and its share of absences.
+
+    A mean of a few rows is mostly noise, so it leans on that of all members.
+    """
+    weights = np.ones(len(values)) if sample_weight is None else sample_weight
+    present = ~np.isnan(values)
+    totals, sums = weights @ present, weights @ np.where(present, values, 0)
+    absences = np.maximum(1 - totals / weights.sum(), 0)
+    prior = _PRIOR_ROWS * absences
+    return (sums + prior * sums.sum() / totals.sum()) / (totals + prior), absences
+
+
+def stand_in_weights(convex: Array, losses: Array) -> Array:
+    """Mix the convex weights with others that fall with the square of each member's own loss."""
+    skill = ((losses.min() + 1e-12) / (losses + 1e-12)) ** 2
+    return (1 - _SKILL_SHARE) * convex + _SKILL_SHARE * skill / skill.sum()
 
 
 def _shared_level(P: Array, y: Array, weights: Array, stack: Callable[[], Array]) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kfc_core import converts
-from kfc_stacking.hedged import HedgedStackingCombiner
+from kfc_stacking.hedged import HedgedStackingCombiner, stand_in_weights
 from kfc_stacking.regressor import StackingRegressorCombiner
 
 
@@ -23,3 +23,11 @@ def _unbounded(cls: type, state: dict[str, Any]) -> None:
         state["not_negative_"] = False
         if issubclass(cls, HedgedStackingCombiner):
             state["bias_"] = np.zeros(state["n_features_in_"])
+
+
+@converts(HedgedStackingCombiner, format=2)
+def _stand_ins(cls: type, state: dict[str, Any]) -> None:
+    """Format 2 did not keep the members' own losses, so they count as equally skilled."""
+    if state.get("task_") == "classification" and "weights_" in state:
+        convex = state["weights_"]
+        state["stand_in_weights_"] = stand_in_weights(convex, np.ones(len(convex)))

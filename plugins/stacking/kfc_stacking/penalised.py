@@ -17,6 +17,8 @@ from kfc_core.numerics import row_blocks
 _WEIGHT_PENALTY = 1.0
 #: Per member, added below 0. A negative weight is more often noise than a correction.
 _NEGATIVE_PENALTY = 4.0
+#: Added for a member that is nearly always absent, whose few rows would be fitted by luck.
+_ABSENCE_PENALTY = 30.0
 #: Per member, for the coefficient of a probability itself, which varies less than its logarithm.
 _LINEAR_PENALTY = 0.3
 #: For the intercept of a class: the members' base rates are seldom off by 0.3 in log odds.
@@ -57,15 +59,15 @@ class ErrorMoments:
         self.bias = sums[-1, :size] / self.total
 
 
-def linear_stack(moments: ErrorMoments, convex: Array) -> tuple[Array, float]:
-    """Return the slopes and the intercept of the stack of values."""
+def linear_stack(moments: ErrorMoments, convex: Array, absences: Array) -> tuple[Array, float]:
+    """Return the slopes and the intercept. ``absences`` is each member's share of filled rows."""
     size, bias, with_target = len(convex), moments.bias, moments.with_target
     errors = moments.gram - moments.total * np.outer(bias, bias)
     scatter = errors + with_target + with_target[:, None] + moments.target_squares  # of the values
     noise, slopes = convex @ errors @ convex / moments.total, convex
     if noise > 0:
-        # The second term keeps the slopes determined where the members are all but exact.
-        penalty = size * _WEIGHT_PENALTY * noise + 1e-12 * scatter.diagonal()
+        penalty = (size * _WEIGHT_PENALTY + _ABSENCE_PENALTY * absences**2) * noise
+        penalty += 1e-12 * scatter.diagonal()  # for members that are all but exact
         negative = np.full(size, size * _NEGATIVE_PENALTY * noise)
         gradient = (errors + with_target) @ convex
         slopes = convex + _step(scatter + np.diag(penalty), gradient, convex, negative)
@@ -98,7 +100,9 @@ class LogisticStack:
     intercept: Array
 
     @classmethod
-    def fit(cls, P: Array, codes: Array, sample_weight: Array | None, convex: Array) -> Self:
+    def fit(
+        cls, P: Array, codes: Array, sample_weight: Array | None, convex: Array, absences: Array
+    ) -> Self:
         """Minimise the penalised log loss by Newton's method. ``codes`` are class indices."""
         n_rows, n_members, n_classes = P.shape
         weights = np.ones(n_rows) if sample_weight is None else sample_weight
@@ -111,6 +115,7 @@ class LogisticStack:
         sizes = [n_members + 1, n_members + 1, n_classes]
         per_member = n_members * np.array([_WEIGHT_PENALTY, _LINEAR_PENALTY])
         penalty = np.repeat([*per_member, _INTERCEPT_PENALTY], sizes)
+        penalty[: 2 * sizes[0]] += np.tile(np.append(_ABSENCE_PENALTY * absences**2, 0), 2)
         negative = np.repeat([n_members * _NEGATIVE_PENALTY, 0, 0], sizes)
         prior = np.zeros(sum(sizes))
         prior[: sizes[0]] = np.append((1 - _MIXTURE_SHARE) * convex, _MIXTURE_SHARE)

@@ -9,8 +9,10 @@ from kfc_stacking import (
     penalised,
 )
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 from sklearn.metrics import log_loss
+
+from kfc_core import CombinerFactory
 
 
 def classifiers(seed, n_rows, n_classes, boldness=(1, 2, 0.5)):
@@ -175,3 +177,25 @@ def test_means_of_a_target_that_is_mostly_zero_are_no_quantiles():
     y = rng.poisson(means) * rng.exponential(size=3000)
     model = HedgedStackingCombiner().fit(means[:, None] * rng.uniform(0.8, 1.2, (3000, 3)), y)
     assert model.predict([[0.1] * 3]) == pytest.approx(0.1, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["hedged_stacking", "weighted_mean"])
+def test_a_poor_member_that_is_lucky_on_its_one_row_gets_little_weight(name):
+    rng = np.random.default_rng(0)
+    y = rng.normal(100, 10, 2000)
+    P = y[:, None] + rng.normal(size=(2000, 3)) * [3, 4, 10]
+    seen = P.copy()
+    seen[:, 2] = np.nan
+    seen[np.abs(P[:, :2].mean(axis=1) - y).argsort()[1500], 2] = 0
+    seen[:, 2] += y
+    answers = CombinerFactory.create(name).fit(seen, y).predict(P)
+    assert np.std(answers - y) < 3  # the better of the others
+
+
+def test_without_the_best_member_the_runner_up_answers():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(0, 2, 2000)
+    y = rng.random(2000) < expit(log_odds)
+    P = expit(log_odds[:, None] * [1, 0.7, 0] + rng.normal(size=(2000, 3)) * [0.3, 1, 3])
+    proba = HedgedStackingCombiner().fit(P, y).predict_proba(P * [np.nan, 1, 1])
+    assert log_loss(y, proba) < 1.04 * log_loss(y, P[:, 1])

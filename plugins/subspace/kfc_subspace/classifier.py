@@ -163,8 +163,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
         y : array-like of shape (rows,)
             Their labels.
         sample_weight : array-like of shape (rows,), optional
-            A row of whole weight w counts as w rows, which are held out together. The scale of
-            other weights has no effect.
+            How much each row matters. Whole weights act as repeated rows do.
         """
         check_declared(LocalModelSpec, self)
         if not isinstance(self.n_jobs, int | np.integer | None):
@@ -188,7 +187,7 @@ class SubspaceKNNClassifier(ClassifierMixin, Estimator):
             self.cstep_.fit(
                 self._as_read(search.votes(self.subspaces_)),
                 self.classes_[data.y],
-                None if weights is None else data.weights,
+                None if (data.weights == 1).all() else data.weights,
                 classes=self.classes_,
                 inputs=data.X,
             )

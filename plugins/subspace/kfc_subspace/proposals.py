@@ -15,7 +15,7 @@ EXPONENTS = {
     **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
     **dict.fromkeys(["chebyshev", "infinity"], np.inf),
 }
-# A search rounds in its cells way, so its reach is cut a little. That only makes it widen.
+# A search rounds in its own way, so its reach is cut a little. That only makes it widen.
 _REACH_SHARE = 1 - 1e-9
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
-from kfc_core import Array, as_counts
+from kfc_core import Array, as_counts, count_draws
 from kfc_subspace.cells import Cells, Rule
 
 Subspace = tuple[int, ...]
@@ -47,23 +47,20 @@ class Training:
 def make_training(
     X: Array, y: Array, classes: Array, sample_weight: Array | None, cv: Any, rule: Rule
 ) -> Training:
-    """Drop rows without weight, and sort the rest, so that no sum depends on the order given."""
+    """Keep a row for each draw, sorted, so that no sum depends on the order given."""
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     rows = np.flatnonzero(weights)
-    rows = rows[_order(X[rows], y[rows], weights[rows])]
-    counts = as_counts(weights[rows])
-    total = max(len(rows), counts.sum())
-    if rule.k > total:
-        raise ValueError(f"n_neighbors={rule.k} is more than the rows, n_samples={total:g}.")
+    rows = rows[_order(X[rows], y[rows])]
+    drawn, counts = _draws(X[rows], y[rows], as_counts(weights[rows]))
+    rows = rows[drawn]
+    if rule.k > len(rows):
+        raise ValueError(f"n_neighbors={rule.k} is more than the rows, n_samples={len(rows)}.")
     if isinstance(cv, str) and cv == "loo":
-        splits, possible = None, len(rows) > 1 and total - 1 >= rule.k
+        splits, possible = None, len(rows) > rule.k
     else:
-        place = np.full(len(y), -1)
-        place[rows] = np.arange(len(rows))
-        parts = [[place[part] for part in split] for split in _folds(cv, X, classes[y], place >= 0)]
-        splits = [(np.sort(train[train >= 0]), test[test >= 0]) for train, test in parts]
-        sizes = [max(len(train), counts[train].sum()) for train, _ in splits]
-        possible = len(splits) > 1 and min(sizes) >= rule.k
+        folds = _folds(cv, X, classes[y], np.isin(np.arange(len(y)), rows))
+        splits = [(_among(rows, train), _among(rows, test)) for train, test in folds]
+        possible = len(splits) > 1 and min(len(train) for train, _ in splits) >= rule.k
     if not possible:
         splits = [(np.arange(len(rows)),) * 2]
     return Training(
@@ -71,10 +68,30 @@ def make_training(
     )
 
 
-def _order(X: Array, y: Array, weights: Array) -> Array:
+def _draws(X: Array, y: Array, counts: Array) -> tuple[Array, Array]:
+    """Return a row for each independent draw, and its weight. The weights have mean 1.
+
+    A copy would be its row's nearest neighbour, and a heavy row would fill all the places.
+    """
+    if (counted := count_draws(X, y, counts)) is None:
+        return np.arange(len(y)), counts / counts.mean()
+    cases, draws = counted
+    totals, drawn = np.bincount(cases, counts), np.arange(len(draws)).repeat(draws)
+    weights = (totals / draws)[drawn]
+    # Draws take equal parts of their case's weight. Each is the row, and the fold, in its middle.
+    order = cases.argsort(kind="stable")
+    places = counts[order].cumsum().searchsorted(weights.cumsum() - weights * (0.5 + 1e-6))
+    return order[places], weights / weights.mean()
+
+
+def _among(rows: Array, part: Array) -> Array:
+    return np.flatnonzero(np.isin(rows, part))
+
+
+def _order(X: Array, y: Array) -> Array:
     """Sort rows by their bytes: any order that follows from the content will do."""
-    table = np.ascontiguousarray(np.column_stack([X, y, weights])) + 0.0  # -0.0 becomes 0.0
-    return table.view(f"S{table.shape[1] * table.itemsize}").ravel().argsort()
+    table = np.ascontiguousarray(np.column_stack([X, y])) + 0.0  # -0.0 becomes 0.0
+    return table.view(f"S{table.shape[1] * table.itemsize}").ravel().argsort(kind="stable")
 
 
 def _folds(cv: Any, X: Array, labels: Array, counted: Array) -> Splits:

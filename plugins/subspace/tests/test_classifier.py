@@ -132,6 +132,16 @@ def test_members_predict_from_their_own_columns():
         model.estimators_[0].predict(X)
 
 
+@pytest.mark.parametrize("as_weights", [True, False])
+def test_a_copy_is_no_evidence(as_weights):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    y = X[:, 0] + rng.normal(size=200) > 0
+    tenfold = (X, y, np.full(200, 10)) if as_weights else (X.repeat(10, axis=0), y.repeat(10))
+    found, expected = (SubspaceKNNClassifier().fit(*table) for table in (tenfold, (X, y)))
+    np.testing.assert_allclose(found.predict_proba(-X), expected.predict_proba(-X))
+
+
 def test_rows_of_no_weight_do_not_exist():
     weights = np.arange(150) % 3 > 0
     for cv in ("loo", 3):

@@ -23,7 +23,8 @@ RATER_RATINGS = 10.0
 SHARED_NOISE = 0.3
 #: The weight left to a rater whose scores do not rise with the others', who may be an item's only.
 LEAST_SLOPE = 0.02
-#: Rounds stop once the scores move by less than this part of their standard errors.
+#: Rounds stop once the scores move by less than this part of their standard errors, and the
+#: raters' standard deviations by less than this part of themselves.
 TOLERANCE, MOST_ROUNDS = 0.01, 50
 #: The gold items that it takes to show a bend in the scale, and a rater who knows better.
 BEND_ITEMS, RATER_ITEMS = 8.0, 200.0
@@ -142,16 +143,18 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
     rated = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
     # An item with one rating tells nothing of its rater.
     shared = 1.0 * (np.diff(matrix.indptr) > 1)
-    seen, sums, squares = shared @ rated, shared @ matrix, shared @ matrix.power(2)
+    squared = matrix.power(2)
+    seen, sums, squares = shared @ rated, shared @ matrix, shared @ squared
     counts = np.maximum(seen, 1)
     offsets, weights = np.zeros(len(seen)), np.ones(len(seen))
     noise = np.full(len(seen), matrix.data.var())
-    scores = np.full(len(shared), np.inf)
+    scores, noise_change = np.full(len(shared), np.inf), np.inf
     for _ in range(MOST_ROUNDS):
         total = np.maximum(rated @ weights, TINY)  # an item may have only gold
         before, scores = scores, (matrix @ weights - rated @ (weights * offsets)) / total
         variances = rated @ (weights**2 * noise) / total**2
-        if np.mean((scores - before) ** 2) <= TOLERANCE**2 * variances.mean():
+        settled = np.mean((scores - before) ** 2) <= TOLERANCE**2 * variances.mean()
+        if settled and noise_change <= 2 * TOLERANCE:
             break
         score_sums, score_squares, variance_sums, inverse_totals = (
             (shared * term) @ rated for term in (scores, scores**2, variances, 1 / total)
@@ -165,18 +168,24 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
         excess = (variance_sums - 2 * noise * weights * inverse_totals) * freedom / counts
         noise_sums = np.maximum(residuals - excess, 0)
         pooled = noise_sums.sum() / freedom.sum() if freedom.any() else noise.mean()
-        noise = (noise_sums + (pooled + TINY)) / (freedom + 1)
+        noise, earlier = (noise_sums + (pooled + TINY)) / (freedom + 1), noise
+        noise_change = np.abs(np.log(noise / (earlier + TINY))).mean()
 
         # An offset is shrunk by the part of the offsets' spread that chance explains.
         sampling = noise / counts
         between = max(np.average(gaps**2 - sampling, weights=np.sqrt(seen) + TINY), 0)
         offsets = gaps * between / (between + sampling)
 
-        # The best weight is a rater's slope on the scores over its variance.
-        covariance = products - sums * score_sums / counts
+        # The best weight is a rater's slope on the scores over its variance. Its own part in the
+        # scores is left out of the slope, or a rater who answers at random would confirm itself.
+        means, inverse = sums / counts, shared / total
+        spread = inverse @ squared - 2 * means * (inverse @ matrix) + means**2 * inverse_totals
+        others_share = np.maximum(1 - weights * inverse_totals / counts, TINY)
+        covariance = (products - means * score_sums - weights * spread) / others_share
         variance = score_squares - score_sums**2 / counts
-        extra = RATER_RATINGS * scores.var() + TINY
-        slopes = np.maximum((covariance + extra) / (variance + extra), LEAST_SLOPE)
+        typical = max(covariance.sum() / (variance.sum() + TINY), LEAST_SLOPE)
+        extra = RATER_RATINGS * max(scores.var(), variances.mean()) + TINY
+        slopes = np.maximum((covariance / typical + extra) / (variance + extra), LEAST_SLOPE)
         credibility = (1 - SHARED_NOISE) * freedom / (freedom + RATER_RATINGS)
         weights = slopes / (credibility * noise / np.median(noise) + 1 - credibility)
     return scores, variances, offsets, noise, weights

@@ -163,3 +163,15 @@ def test_agreement_equals_the_sum_over_pairs(seed):
         within = sum(distance(*two) / (len(u) - 1) for u in units for two in permutations(u, 2))
         between = sum(distance(*two) for two in permutations(values, 2)) / (len(values) - 1)
         assert np.isclose(result.agreement, 1 - within / between)
+
+
+def test_a_judge_who_answers_at_random_does_not_confirm_itself():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(75, 8, 500)
+    judges = [rng.normal(truth, 3), rng.normal(truth, 3), rng.uniform(0, 100, 500)]
+    item, rater = np.tile(np.arange(500), 3), np.arange(3).repeat(500)
+    found = aggregate_scores(
+        pd.DataFrame({"item": item, "rater": rater, "score": np.ravel(judges)})
+    )
+    assert np.std(found.scores - truth) < 2.5
+    np.testing.assert_allclose(found.raters["noise"], [3, 3, 29], rtol=0.2)
