@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from kfc_core import BaseCombiner
 from kfc_core.migration.importer import listed
 
 ROOT = Path(__file__).parents[2]
@@ -58,7 +59,7 @@ _MODULES = {
     for module in modules
 }
 _INHERITED = ["fit", "predict", "predict_proba", "predict_quantiles", "predict_members"]
-_INHERITED += ["explain", "summary", "predict_many", "predict_interval"]
+_INHERITED += ["explain", "summary", "predict_many", "predict_interval", "from_evaluation"]
 _INTRODUCTIONS = {
     "index.md": "# Reference\n\nThe classes and functions for users. There are also the "
     "[combiners by name](combiners.md), and the names [for plugin authors](authors.md).",
@@ -129,13 +130,17 @@ def pages() -> Iterator[tuple[str, str]]:
 
 
 def _inherited(item: Any) -> list[str]:
-    """Return the inherited methods to show: not one that only the other task has."""
+    """Return the inherited methods to show: not one that this class never offers."""
     bases = getattr(item, "__mro__", ())
     hidden = {
         "predict_quantiles": ClassifierMixin in bases,
         "predict_proba": RegressorMixin in bases,
     }
-    return [name for name in _INHERITED if not hidden.get(name)]
+    if BaseCombiner in bases:
+        hidden["predict_quantiles"] = not hasattr(item, "_quantiles")
+        hidden["predict_proba"] = not hasattr(item, "_proba")
+    methods = [name for name in _INHERITED if callable(getattr(item, name, None))]
+    return [name for name in methods if not hidden.get(name)]
 
 
 def _summary(item: Any) -> str:
