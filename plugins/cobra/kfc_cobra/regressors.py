@@ -35,9 +35,9 @@ class GradientCobraCombiner(_ValueCombiner):
     bandwidth : "auto", float or list of float, default="auto"
         An inverse width: larger is more local. Of a list, the best is taken.
     anchor : "auto", float or None, default="auto"
-        The rule starts from a linear blend of the members and adds its neighbours' mean error,
-        among which this many rows have no error. None gives the published rule: the neighbours'
-        mean target.
+        The rule starts from a linear blend of the members, and corrects it by its mean error on
+        the neighbours. The blend itself counts as this many neighbours. None gives the published
+        rule: the neighbours' mean target.
     loss : str or callable, default="mse"
         The held-out loss that tuning minimises, such as ``"mae"`` or ``"huber"``.
     optimizer : {"auto", "grid", "gradient"}, default="auto"

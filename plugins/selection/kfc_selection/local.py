@@ -243,8 +243,8 @@ class KnoraUnionCombiner(_Knora):
 class KnoraEliminateCombiner(_Knora):
     """Per row, the members that got all the nearest training rows right.
 
-    This is KNORA-Eliminate (Ko, Sabourin and Britto, 2008). If there is none, the farthest
-    neighbours are dropped until there is; if all miss the nearest, all vote.
+    This is KNORA-Eliminate (Ko, Sabourin and Britto, 2008). If no member got them all right, the
+    farthest neighbours are dropped until one did. If all miss the nearest, all vote.
 
     Parameters
     ----------
