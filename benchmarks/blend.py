@@ -1,13 +1,17 @@
 """Test loss of the blends of ten models on 20 frames, over AutoGluon's ensemble selection.
 
-Needs requirements-blend.txt.
+    python benchmarks blend [FILE]
+
+With the file that `many` takes, it scores that file's tables instead. Needs requirements-blend.txt.
 """
+
+import sys
 
 import numpy as np
 import pandas as pd
 from autogluon.core.metrics import get_metric
 from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
-from common.bank import Predictions, bank, fifty_classes
+from common.bank import Predictions, bank, fifty_classes, listed_bank
 from common.harness import report
 from scipy.special import softmax
 from scipy.stats import gmean
@@ -118,7 +122,7 @@ def near_copies(data):
     return Predictions(crowded(data.oof), data.y, crowded(data.test), data.y_test)
 
 
-if __name__ == "__main__":
+def on_the_frames():
     tables = [data for _, data in bank()]
     report("blend", list(score(tables, COMBINERS)))
     cases = {
@@ -132,3 +136,11 @@ if __name__ == "__main__":
         for row in score(changed, ["hedged_stacking"])
     ]
     report("blend_hard", rows)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        tables = (data for _, data in listed_bank(sys.argv[1]))
+        report("blend_untuned", list(score(tables, COMBINERS)))
+    else:
+        on_the_frames()

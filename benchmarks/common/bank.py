@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.datasets import make_classification
 
+from common.listed import load, read_list
 from kfc_core import encode_votes
 from kfc_core.evaluation.bench.run import cache_folder
 from kfc_core.evaluation.bench.suite import FRAMES, has_extra
@@ -24,7 +25,7 @@ class Predictions(NamedTuple):
     y_test: np.ndarray
 
 
-def _predictions(tables: Any, task: str | None = None) -> Iterator[tuple[str, Predictions]]:
+def _predictions(tables: Any, task: Any = None) -> Iterator[tuple[str, Predictions]]:
     if not has_extra():
         raise ImportError('The ten members need the extra: pip install ".[bench]"')
     for table in read_tables(tables, members=None, task=task, cv=5, seed=0):
@@ -38,6 +39,13 @@ def _predictions(tables: Any, task: str | None = None) -> Iterator[tuple[str, Pr
 def bank() -> Iterator[tuple[str, Predictions]]:
     """Yield each frame's name and predictions."""
     return _predictions({frame.name: frame for frame in FRAMES})
+
+
+def listed_bank(file: str) -> Iterator[tuple[str, Predictions]]:
+    """Yield the same members' predictions on each table that a file lists."""
+    for entry in read_list(file).itertuples():
+        task = "classification" if entry.task == "c" else "regression"
+        yield from _predictions({entry.table: load(entry)}, task)
 
 
 def fifty_classes() -> Predictions:
