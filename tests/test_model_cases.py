@@ -377,3 +377,22 @@ def test_threads_change_no_prediction():
     X = rng.normal(size=(25_000, 3))
     model = KFCRegressor(max_rungs=20, random_state=0).fit(X[:500], np.sin(X[:500].prod(axis=1)))
     np.testing.assert_array_equal(model.predict(X), model.set_params(n_jobs=2).predict(X))
+
+
+@pytest.mark.parametrize(
+    ("columns", "mislabelled"),
+    [
+        (["shop"], 0),
+        (["shop", "row"], 0),
+        (["shop", "size", "cents"], 0),
+        (["shop", "size"], 0.03),
+    ],
+)
+def test_rows_that_repeat_because_a_category_has_few_levels_are_no_copies(columns, mislabelled):
+    rng = np.random.default_rng(0)
+    shop, cents = rng.integers(80, size=2000), rng.choice(10**7, 2000, replace=False)
+    X = pd.DataFrame({"shop": shop.astype(str), "row": range(2000), "cents": cents})
+    X = X.assign(size=rng.normal(size=80)[shop]).astype({"shop": "category"})[columns]
+    truth = (rng.random(80) < 0.5)[shop]
+    y = truth ^ (rng.random(2000) < mislabelled)
+    assert KFCClassifier(["euclidean"], random_state=0).fit(X, y).score(X, truth) > 0.97

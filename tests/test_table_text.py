@@ -157,6 +157,8 @@ def test_a_trailing_zero_is_given_both_ways():
     encoder = TableEncoder().fit(words)
     assert encoder.get_feature_names_out().tolist() == ["x0", "x0=3.10"]
     assert encoder.transform(words[:4]).tolist() == [[3.1, 0], [3.1, 1], [3.2, 0], [2.5, 0]]
+    with pytest.warns(UserWarning, match="held '3.10' at fit"):
+        encoder.transform([[3.1]])
 
 
 def test_versions_are_categories():

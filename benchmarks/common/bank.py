@@ -45,7 +45,10 @@ def listed_bank(file: str) -> Iterator[tuple[str, Predictions]]:
     """Yield the same members' predictions on each table that a file lists."""
     for entry in read_list(file).itertuples():
         task = "classification" if entry.task == "c" else "regression"
-        yield from _predictions({entry.table: load(entry)}, task)
+        try:
+            yield from _predictions({entry.table: load(entry)}, task)
+        except ValueError as error:  # as when a fold has a typing error that its training rows lack
+            print(f"Left out {entry.table}: {error}")
 
 
 def fifty_classes() -> Predictions:

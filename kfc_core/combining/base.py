@@ -187,11 +187,11 @@ class BaseCombiner(Estimator, ABC):
         Parameters
         ----------
         P : array-like, frame or dict
-            The predictions, in one of the shapes above. With two classes, (rows, members) may hold
-            the second class's probability. A frame's columns or a dict's keys name the members, and
-            later calls match them by name. The pandas members of a dict are matched by index, in
-            the order of the first. Probabilities vote for their likeliest class where the combiner
-            reads labels, and votes are one-hot where it reads probabilities.
+            The predictions, in a shape that `BaseCombiner` lists. With two classes, (rows, members)
+            may hold the second class's probability. A frame's columns or a dict's keys name the
+            members, and later calls match them by name. The pandas members of a dict are matched by
+            index, in the order of the first. Probabilities vote for their likeliest class where the
+            combiner reads labels, and votes are one-hot where it reads probabilities.
         y : array-like of shape (rows,), optional
             The truth. Only a combiner that learns from it needs it.
         sample_weight : array-like of shape (rows,), optional

@@ -285,7 +285,10 @@ def _check_truth(combiner: Any, y: Rows, n_rows: int) -> tuple[Array | None, Arr
     if y is None:
         return None, None
     if not combiner.__sklearn_tags__().target_tags.required:
-        unknown = pd.isna(y := as_labels(y))
+        y = as_labels(y)
+        if y.dtype.kind in "OU" and (blank := pd.Series(y.ravel()).isin([""]).to_numpy()).any():
+            y = np.where(blank, np.array(None), y.ravel())  # missing, as among the votes
+        unknown = pd.isna(y)
         if unknown.any():
             check_consistent_length(range(n_rows), y)
             return y.ravel(), None if unknown.all() else encode_votes(y)[1]

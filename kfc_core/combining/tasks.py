@@ -83,7 +83,7 @@ def infer_task(P: Rows, y: Rows, default: str | None = None) -> str:
     if default is None:
         raise ValueError(
             "The predictions are whole numbers, which may be labels or values. Say which: "
-            "task='classification' or task='regression', to the combiner, its CStep or "
-            "compare_predictions."
+            "task='classification' or task='regression', when you create the combiner or its "
+            "CStep, or in compare_predictions."
         )
     return default

@@ -95,7 +95,7 @@ def _as_amounts(rows: Counter[str], notes: list[str]) -> Column | None:
     unread = sorted(compress(words, np.isnan(values)))
     repeated = _coded({word: rows[word] for word in unread})
     lenient = len(repeated) < len(unread)
-    if column["kind"] == "number":
+    if column.get("affixes") == ("", ""):  # with a unit, they are amounts
         repeated = _coded({word: rows[word] for word in [*unread, *_padded(words, rows)]})
     share = sum(rows[word] for word in unread) / rows.total()
     # Two words that recur, such as "<20" and ">80", are the ends of a scale: nothing is amiss.
@@ -272,6 +272,9 @@ def _read(column: Column, raw: Rows, notes: list[str]) -> tuple[Array, Array]:
             values = np.asarray(raw, dtype=np.float64)
         except (TypeError, ValueError):  # pd.NA
             values = pd.Series(raw).to_numpy(np.float64, na_value=np.nan)
+        if known and (lost := np.isin(read_numbers([*known], column), values)).any():
+            word = [*known][lost.argmax()]
+            notes.append(f"held {word!r} at fit, whose last 0 a number lacks. Read it as text")
         if column["affixes"][1] == "%" and 0 < np.fmax.reduce(abs(values)) < column["median"] / 10:
             notes.append("held percentages at fit. If these are fractions, multiply them by 100")
     else:

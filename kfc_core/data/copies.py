@@ -1,11 +1,13 @@
 """How many independent cases a table holds, whether it repeats its rows or weighs them.
 
-A *case* is a distinct pair of inputs and outcome. Its count, in rows or in weight, may be that many
-independent draws, as in a table of counts; or one draw, as after a join or with a survey's weights.
-Held-out scores are fair only if draws are split between the folds and copies are not.
+A *cell* is a distinct row of inputs, and a *case* is a cell with one outcome. A case's count, in
+rows or in weight, may be that many independent draws, as in a table of counts; or one draw, as
+after a join or with a survey's weights. Held-out scores are fair only if draws are split between
+the folds and copies are not.
 
-The table itself tells the two apart: equal inputs of independent draws have outcomes that differ,
-and copies never do. So a count c stands for c to a power, between 0 and 1, of draws.
+The table itself tells the two apart. Equal inputs of independent draws may differ in outcome, and
+copies never do. And where the columns allow few different rows, draws must repeat them, whatever
+their outcomes. So a count c stands for c to a power, between 0 and 1, of draws.
 """
 
 import numpy as np
@@ -20,32 +22,39 @@ _ROWS_PER_CASE, _ADDED_ROWS = 100, (20_000, 200_000)
 #: Well below this many cases, a table lists the cells of a design. To hold a cell out whole would
 #: lose what only it shows, so its counts are taken at their word.
 _FEW_CASES = 24
-#: Equal inputs that disagree this share as often as any two rows do are wholly independent draws.
+#: If this share as many cells have mixed outcomes as chance would give, all draws are independent.
 _INDEPENDENT = 0.5
 #: If rows that differ only in their numbering disagree less than this, the numbers say nothing.
 _UNINFORMATIVE = 0.05
-#: A column of whole numbers, names or times may number the rows though this share of it repeats.
-_STRAY_REPEATS = 0.02
+#: Row numbers span at most so many times the rows, and at most this share of them repeat. Amounts
+#: that were as close together would repeat more often.
+_NUMBERS_SPAN, _STRAY_REPEATS = 20, 0.005
 
 
 def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Array, Array] | None:
-    """Return each row's case, and each case's draws; or None if each row is one draw of its own."""
+    """Return each row's case, and each case's draws; or None if each row is one draw of its own.
+
+    A case is a distinct pair of inputs and outcome. Its draws are the independent observations that
+    its rows, with their ``counts``, stand for.
+    """
     try:
         X = comparable(table)
     except (TypeError, ValueError):  # members may take anything, such as graphs or lists of words
         return None
     outcomes = pd.factorize(y)[0]
     weights = np.ones(len(y)) if counts is None else counts
-    cells = _cells(X, outcomes)
+    X, cells = _cells(X, outcomes)
     if counts is None and cells.max() + 1 == len(y):
         return None
     cases = _cases(cells, outcomes)
-    n_cases = np.count_nonzero(case_counts := np.bincount(cases, weights))
+    case_counts = np.bincount(cases, weights)
+    n_cases, n_cells = np.count_nonzero(case_counts), len(pd.unique(cells[weights > 0]))
 
-    # Independent draws share a case only where the outcomes are few.
+    # Independent draws share a case only where the outcomes are few, or follow from the inputs.
     discrete = 1 - (np.count_nonzero(np.bincount(outcomes, weights)) - 1) / n_cases
-    independent = min(_disagreement(cells, cases, outcomes, weights) / _INDEPENDENT, 1) * discrete
-    power = max(independent**2, 1 / (1 + (n_cases / _FEW_CASES) ** 4))
+    by_outcomes = min(_disagreement(cells, cases, outcomes, weights) / _INDEPENDENT, 1) * discrete
+    by_inputs = _coverage(X, weights > 0, n_cells) * max(discrete, n_cells / n_cases)
+    power = max(by_outcomes**2, by_inputs**2, 1 / (1 + (n_cases / _FEW_CASES) ** 4))
     draws = np.maximum(case_counts, 1) ** power
     most_rows = len(y) + np.clip(_ROWS_PER_CASE * n_cases, *_ADDED_ROWS)
     draws *= min(most_rows / draws.sum(), 1)
@@ -59,18 +68,44 @@ def deal(cases: Array, draws: Array) -> Array:
     return pd.factorize(cases * draws.max() + repeat % draws[cases])[0]
 
 
-def _cells(X: Rows, outcomes: Array) -> Array:
-    """Number the distinct rows. Columns that only number them are passed over."""
-    if not sparse.issparse(X):
-        head = np.sort(X[:1000], axis=0)
-        repeats = np.count_nonzero(head[1:] == head[:-1], axis=0)
-        counters = (repeats <= _STRAY_REPEATS * len(head)) & (head == np.floor(head)).all(axis=0)
-        if counters.any() and not counters.all():
-            cells = distinct_rows(X[:, ~counters])
-            cases = _cases(cells, outcomes)
-            if _disagreement(cells, cases, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:
-                return cells
-    return distinct_rows(X)
+def _cells(X: Rows, outcomes: Array) -> tuple[Rows, Array]:
+    """Return the table without any columns that only number its rows, and each row's cell."""
+    if not sparse.issparse(X) and 0 < len(counters := _counters(X)) < X.shape[1]:
+        cells = distinct_rows(rest := np.delete(X, counters, axis=1))
+        cases = _cases(cells, outcomes)
+        if _disagreement(cells, cases, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:
+            return rest, cells
+    return X, distinct_rows(X)
+
+
+def _counters(X: Array) -> list[int]:
+    """Return the columns of whole numbers that are nearly all distinct, and yet close together."""
+
+    def repeats(columns: Array) -> Array:
+        ordered = np.sort(columns, axis=0)
+        return np.count_nonzero(ordered[1:] == ordered[:-1], axis=0)
+
+    head, most = X[:1000].astype(np.float64), _STRAY_REPEATS * len(X)
+    close = head.max(axis=0) <= head.min(axis=0) + _NUMBERS_SPAN * len(X)
+    close &= (head == np.floor(head)).all(axis=0)
+    candidates = np.flatnonzero(close & (repeats(head) <= min(most, len(head) / 2)))
+    return candidates[repeats(X[:, candidates]) <= most].tolist()
+
+
+def _coverage(X: Rows, counted: Array, n_cells: int) -> float:
+    """Return the share of the rows that the columns allow which the table has.
+
+    A column allows every value in its range at the least step that it shows.
+    """
+    coverage = 0.0 if sparse.issparse(X) else float(n_cells)
+    for column in range(X.shape[1]):
+        if coverage < 0.01:  # mostly after one column
+            return 0.0
+        values = np.unique(X[counted, column].astype(np.float64))
+        known = values[np.isfinite(values)]
+        steps = np.ptp(known) / np.diff(known).min() if len(known) > 1 else 0
+        coverage /= steps + min(len(known), 1) + len(values) - len(known)
+    return min(coverage, 1.0)
 
 
 def _cases(cells: Array, outcomes: Array) -> Array:
@@ -78,9 +113,10 @@ def _cases(cells: Array, outcomes: Array) -> Array:
 
 
 def _disagreement(cells: Array, cases: Array, outcomes: Array, counts: Array) -> float:
-    """Return how often two draws of a cell differ in outcome, over how often any two draws do."""
+    """Return how many cells have mixed outcomes, over how many would with shuffled outcomes."""
     cell_counts, case_counts = np.bincount(cells, counts), np.bincount(cases, counts)
-    unlike = counts @ (1 - case_counts[cases] / np.maximum(cell_counts[cells], 1e-300))
+    is_mixed = np.bincount(cells, counts * (case_counts[cases] < cell_counts[cells])) > 0
+    # Two draws agree with this chance, and it stands in for each further one's.
     shares = np.bincount(outcomes, counts) / counts.sum()
-    expected = np.maximum(cell_counts - 1, 0).sum() * (1 - shares @ shares)
-    return float(unlike / expected) if expected > 0 else 0.0
+    expected = np.sum(1 - min(shares @ shares, 1) ** np.maximum(cell_counts - 1, 0))
+    return float(is_mixed.sum() / expected) if expected > 0 else 0.0

@@ -24,8 +24,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         The name of an installed combiner, or an instance. For members of different kinds, start
         with ``"hedged_stacking"``.
     cv : int, float, splitter or list of splits, default=5
-        An int gives shuffled, stratified folds, grouped if ``fit`` gets groups or many rows are
-        copies. The repeats of a splitter are averaged. A share such as 0.5 fits the members on
+        An int gives shuffled, stratified folds, grouped if ``fit`` gets groups. A row's copies stay
+        together. The repeats of a splitter are averaged. A share such as 0.5 fits the members on
         that part and the combiner on the rest, with no refit.
     refit : bool, default=True
         Whether to fit each member on all rows at the end. If False, its fold models are kept and

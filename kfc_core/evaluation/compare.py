@@ -62,7 +62,7 @@ def compare_combiners(
         the table. By default accuracy or R².
     cv : int, float, splitter or list of splits, default=5
         The outer splits. As for the models, an int gives shuffled folds: stratified for
-        classification, and grouped if ``groups`` is given or many rows are copies.
+        classification, and grouped if ``groups`` is given. A row's copies stay together.
     groups, sample_weight : array-like of shape (rows,), optional
         Groups reach the outer and the inner folds; weights reach fitting and scoring.
     n_jobs, verbose : int and bool, optional

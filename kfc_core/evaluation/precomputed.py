@@ -115,7 +115,9 @@ def read_precomputed(P: Rows, y: Rows, task: str | None = None) -> tuple[Precomp
     elif classify:
         refuse_strangers(table)
         refuse_scores(P, known)
-        classes = classes_of(y, P)
+        codes, classes = encode_votes(P, classes_of(y, P))
+        if codes.min() < 0:  # however it was spelled, a missing vote becomes None
+            P = as_labels(CodedVotes(codes, classes))
     return Precomputed(P, names or [f"member_{j}" for j in range(P.shape[1])], classes), y
 
 

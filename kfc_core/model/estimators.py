@@ -74,6 +74,7 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
     Attributes
     ----------
     classes_ : array of shape (classes,)
+        The sorted labels.
     encoder_ : TableEncoder
         Makes the numeric table that the steps take.
     kstep_, fstep_, cstep_
@@ -85,6 +86,7 @@ class KFCClassifier(ClassifierMixin, BaseKFC):
     feature_importances_ : array of shape (columns,)
         Each column's share of the contributions; see ``explain``.
     n_features_in_ : int
+        The number of columns at fit.
     feature_names_in_ : array of shape (columns,)
         If the columns have names, all text.
 
@@ -234,6 +236,7 @@ class KFCRegressor(RegressorMixin, BaseKFC):
     feature_importances_ : array of shape (columns,)
         Each column's share of the contributions; see ``explain``.
     n_features_in_ : int
+        The number of columns at fit.
     feature_names_in_ : array of shape (columns,)
         If the columns have names, all text.
 

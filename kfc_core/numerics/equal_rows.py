@@ -40,9 +40,13 @@ def comparable(table: Rows) -> Rows:
 
 
 def _as_numbers(column: pd.Series) -> Array:
-    """Floats stay as they are, as in the frame's array. All else becomes whole codes."""
-    if column.dtype.kind == "f":
-        return column.to_numpy(np.float64, na_value=np.nan)
+    """Numbers and times keep their distances, as in an array. All else becomes whole codes."""
+    if column.dtype.kind in "mM":
+        column = (column - column.min()).dt.total_seconds()
+    if column.dtype.kind in "iuf":
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        if column.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():  # or they would round
+            return numbers
     return pd.factorize(column)[0]
 
 

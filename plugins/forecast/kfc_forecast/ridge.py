@@ -87,11 +87,15 @@ class Corrected:
         self.rule.learn(batch, y, answer | {"value": plain})
         errors = y - (plain if self.middle is None else plain[:, self.middle])
         limit = _MOST_CARRIED * self.scale[batch.series]
-        scale = self.scale.update(batch, batch.series, errors)
+        carried = errors.clip(-limit, limit)
+        # One slip must not inflate the scale, by which the other series' errors are carried over.
+        scale = self.scale.update(batch, batch.series, np.where(limit > 0, carried, errors))
         weight = irls_weights(errors - answer["shift"], scale)
         self.ridge.learn(batch, batch.together, batch.horizon, answer["latest"], errors, weight)
 
         series, from_end = np.unique(batch.series[::-1], return_index=True)
-        errors, scale = errors.clip(-limit, limit)[-1 - from_end], scale[-1 - from_end]
-        common = divide(errors, scale).mean() * scale
+        errors, scale = carried[-1 - from_end], scale[-1 - from_end]
+        # The scale is slow to follow a series that has shrunk, so its latest error sets a bound.
+        unit = np.minimum(scale, _MOST_CARRIED * np.abs(errors))
+        common = divide(errors, scale).mean() * unit
         self.latest[series] = np.column_stack([errors, common])

@@ -252,3 +252,16 @@ def test_a_refused_window_leaves_the_earlier_fit_but_a_first_refusal_is_an_error
     assert result.weights.iloc[-1].idxmax() == "good"
     with pytest.raises(ValueError, match="Too many members"):
         combine_forecasts(*tables(False), combiner=Choosy(2))
+
+
+@pytest.mark.parametrize("cause", ["a slip in the truth", "a fall of the level"])
+def test_one_series_large_errors_do_not_spoil_its_later_forecasts(cause):
+    forecasts, truth = tables(False, n_origins=60)
+    for table in (truth, forecasts):
+        table["value"] += 10 * np.sin(table["time"] / 8) * (table is truth)  # a shared error
+        if cause == "a fall of the level":
+            table.loc[table.eval("series == 'a' and time <= 30"), "value"] *= 1000
+    if cause == "a slip in the truth":
+        truth.loc[truth.eval("series == 'a' and time == 30"), "value"] *= 1000
+    later = combine_forecasts(forecasts, truth).forecasts.query("series == 'a' and origin > 32")
+    assert later["value"].between(10, 90).all()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kfc_core import Array
-from kfc_core.numerics import SquaredLoss, greedy_weights, row_blocks
+from kfc_core.numerics import SquaredLoss, average_present, fill_absent, greedy_weights, row_blocks
 from kfc_selection.base import Selector
 from kfc_selection.held_out import HeldOut
 from kfc_selection.metrics import OF_SQUARED_ERROR, Loss, Metric, metric
@@ -16,6 +16,8 @@ from kfc_selection.metrics import OF_SQUARED_ERROR, Loss, Metric, metric
 MOST_CELLS = 200_000_000
 #: Losses this close, relative to their size, are equal.
 _ROUNDING = 1e-10
+#: The rows that it takes to trust the record of a member that is mostly absent.
+_PRIOR_ROWS = 30
 #: Of votes, all these rank the members as the error rate does.
 _PLAIN_LOSSES = ("auto", "squared_error", "absolute_error", "log_loss", "error_rate")
 
@@ -32,6 +34,14 @@ class _Overall(Selector):
     def _held_out(self, P: Array, y: Array, sample_weight: Array | None) -> HeldOut:
         classes = getattr(self, "classes_", None)
         return HeldOut(self._filled(self._coded(P)), self._truth(y), classes, sample_weight)
+
+    def _presence(self, P: Array, sample_weight: Array | None) -> tuple[Array, Array] | None:
+        """Return each member's share of the rows and the trust that it earns, if any is absent."""
+        if self.reads == "labels" or not np.isnan(P.min()):
+            return None
+        present = ~np.isnan(P.reshape(*P.shape[:2], -1)[..., 0])
+        shares = np.average(present, axis=0, weights=sample_weight)
+        return shares, shares / (shares + (1 - shares) * _PRIOR_ROWS / len(P))
 
     def combine(self, P: Array) -> Array:
         return self._answers(P)
@@ -64,7 +74,7 @@ class BestMemberCombiner(_Overall):
         The position of the chosen member.
     losses_ : array of shape (members,)
         Each member's loss. With labels it is the error rate, unless ``loss`` is a scorer's name or
-        a function.
+        a function. Of a member that was absent at times, it is estimated from its other rows.
     weights_ : array of shape (members,)
         1 for the chosen member, and 0 for the others.
 
@@ -87,18 +97,29 @@ class BestMemberCombiner(_Overall):
         self.task = task
 
     def _fit(self, P: Array, y: Array, sample_weight: Array | None = None) -> None:
-        data = self._held_out(P, y, sample_weight)
-        members = np.arange(P.shape[1])
-        if data.are_votes and self.loss in _PLAIN_LOSSES:
-            self.losses_ = np.einsum("n,nm->m", data.weights, self._misses(data.P, data.truth))
+        if presence := self._presence(P, sample_weight):
+            # A member is judged by what it loses, on its own rows, to the mean of the regular ones.
+            shares, trust = presence
+            regular = shares**2 / (shares @ shares)
+            (of_mean,) = self._losses(average_present(P, regular)[:, None], y, sample_weight)
+            filled = self._losses(fill_absent(P, regular), y, sample_weight)
+            excess = (filled - of_mean) / np.maximum(shares, _ROUNDING)
+            estimates = of_mean + trust * excess + (1 - trust) * (regular @ excess)
+            self.losses_ = np.where(shares > 0, estimates, np.inf)
         else:
-            auto = "squared_error" if data.classes is None else "log_loss"
-            scorer = metric(auto if self.loss == "auto" else self.loss, data)
-            blocks = row_blocks(len(members), len(y) * max(1, data.n_classes))
-            terms = (np.array(scorer.terms(data.by_member(block)), order="C") for block in blocks)
-            self.losses_ = np.concatenate(list(map(scorer.losses, terms)))
+            self.losses_ = self._losses(P, y, sample_weight)
         self.best_index_ = int(_least(self.losses_)[0])
-        self.weights_ = (members == self.best_index_).astype(float)
+        self.weights_ = (np.arange(P.shape[1]) == self.best_index_).astype(float)
+
+    def _losses(self, P: Array, y: Array, sample_weight: Array | None) -> Array:
+        data = self._held_out(P, y, sample_weight)
+        if data.are_votes and self.loss in _PLAIN_LOSSES:
+            return np.einsum("n,nm->m", data.weights, self._misses(data.P, data.truth))
+        auto = "squared_error" if data.classes is None else "log_loss"
+        scorer = metric(auto if self.loss == "auto" else self.loss, data)
+        blocks = row_blocks(P.shape[1], len(y) * max(1, data.n_classes))
+        terms = (np.array(scorer.terms(data.by_member(block)), order="C") for block in blocks)
+        return np.concatenate(list(map(scorer.losses, terms)))
 
 
 class GreedySelectionCombiner(_Overall):
@@ -128,7 +149,7 @@ class GreedySelectionCombiner(_Overall):
     Attributes
     ----------
     weights_ : array of shape (members,)
-        Each member's share of the picks.
+        Each member's share of the picks. One that was absent from most rows passes some of it on.
     loss_ : float
         The loss of that average on the training rows.
 
@@ -190,6 +211,10 @@ class GreedySelectionCombiner(_Overall):
             loss = OF_SQUARED_ERROR[str(self.loss)](loss, data.variance)
         self.loss_ = float(loss)
         self.weights_ = np.bincount(picks, minlength=len(member_losses)) / len(picks)
+        if presence := self._presence(P, sample_weight):
+            # To pick a member that was hardly seen was to pick the mean that stood in for it.
+            trusted = self.weights_ * presence[1]
+            self.weights_ = trusted + (1 - trusted.sum()) * presence[1] / presence[1].sum()
 
 
 class _Averages:

@@ -161,3 +161,21 @@ def test_unsuitable_losses_and_sizes_are_refused(monkeypatch):
     monkeypatch.setattr(overall, "MOST_CELLS", 7)
     with pytest.raises(ValueError, match="up to 7"):
         GreedySelectionCombiner("log_loss", use="labels").fit([[0, 1], [1, 1]], [0, 1])
+
+
+@pytest.mark.parametrize("rule", [BestMemberCombiner, GreedySelectionCombiner])
+@pytest.mark.parametrize("seen", [0, 1, 3, 20])
+def test_a_poor_member_gets_no_credit_for_the_rows_that_it_missed(rule, seen):
+    rng = np.random.default_rng(seen)
+    y = rng.normal(size=400)
+    P = y[:, None] + rng.normal(size=(400, 4)) * [1, 1, 1, 3]
+    P[seen:, 3] = np.nan
+    assert rule().fit(P, y).weights_[3] < 0.1
+
+
+def test_a_good_member_that_joined_late_is_the_best():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=2000)
+    P = y[:, None] + rng.normal(size=(2000, 3)) * [3, 10, 1]
+    P[:1700, 2] = np.nan
+    assert BestMemberCombiner().fit(P, y).best_index_ == 2

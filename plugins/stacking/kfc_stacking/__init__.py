@@ -98,7 +98,7 @@ def kfc_combiners() -> Iterator[CombinerSpec]:
                 "The share of the convex weights.", float, low=0, high=1, choices=("auto",)
             ),
             "loss": Param(
-                "'auto' refuses members that are quantiles; 'squared_error' centres them.",
+                "'auto' leaves quantiles at their level; 'squared_error' centres them.",
                 choices=("auto", "squared_error"),
             ),
         },

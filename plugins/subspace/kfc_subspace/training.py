@@ -69,19 +69,19 @@ def make_training(
 
 
 def _draws(X: Array, y: Array, counts: Array) -> tuple[Array, Array]:
-    """Return a row for each independent draw, and its weight. The weights have mean 1.
+    """Return a row for each independent draw, and its weight. The median weight is 1.
 
     A copy would be its row's nearest neighbour, and a heavy row would fill all the places.
     """
     if (counted := count_draws(X, y, counts)) is None:
-        return np.arange(len(y)), counts / counts.mean()
+        return np.arange(len(y)), counts / np.median(counts)
     cases, draws = counted
     totals, drawn = np.bincount(cases, counts), np.arange(len(draws)).repeat(draws)
     weights = (totals / draws)[drawn]
     # Draws take equal parts of their case's weight. Each is the row, and the fold, in its middle.
     order = cases.argsort(kind="stable")
     places = counts[order].cumsum().searchsorted(weights.cumsum() - weights * (0.5 + 1e-6))
-    return order[places], weights / weights.mean()
+    return order[places], weights / np.median(weights)
 
 
 def _among(rows: Array, part: Array) -> Array:

@@ -17,12 +17,14 @@ from kfc_core import Array, Rows
 from kfc_vote.agreement import interval_alpha
 from kfc_vote.ratings import Columns, listed, read_ratings
 
-#: The ratings that it takes to tell a rater's noise, or slope, from the crowd's.
+#: The ratings that it takes to tell a rater's noise from the crowd's.
 RATER_RATINGS = 10.0
 #: The share of the typical variance in each rater's weight. Raters who err together look exact.
 SHARED_NOISE = 0.3
 #: The weight left to a rater whose scores do not rise with the others', who may be an item's only.
 LEAST_SLOPE = 0.02
+#: The most that raters' slopes are believed to vary. Where they hardly agree, the rest is chance.
+SLOPES_VARIANCE = 0.1
 #: Rounds stop once the scores move by less than this part of their standard errors, and the
 #: raters' standard deviations by less than this part of themselves.
 TOLERANCE, MOST_ROUNDS = 0.01, 50
@@ -171,10 +173,7 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
         noise, earlier = (noise_sums + (pooled + TINY)) / (freedom + 1), noise
         noise_change = np.abs(np.log(noise / (earlier + TINY))).mean()
 
-        # An offset is shrunk by the part of the offsets' spread that chance explains.
-        sampling = noise / counts
-        between = max(np.average(gaps**2 - sampling, weights=np.sqrt(seen) + TINY), 0)
-        offsets = gaps * between / (between + sampling)
+        offsets = _shrunk(gaps, noise / counts, seen)
 
         # The best weight is a rater's slope on the scores over its variance. Its own part in the
         # scores is left out of the slope, or a rater who answers at random would confirm itself.
@@ -184,11 +183,21 @@ def _fit(matrix: sparse.csr_array) -> tuple[Array, Array, Array, Array, Array]:
         covariance = (products - means * score_sums - weights * spread) / others_share
         variance = score_squares - score_sums**2 / counts
         typical = max(covariance.sum() / (variance.sum() + TINY), LEAST_SLOPE)
-        extra = RATER_RATINGS * max(scores.var(), variances.mean()) + TINY
-        slopes = np.maximum((covariance / typical + extra) / (variance + extra), LEAST_SLOPE)
+        variance += max(scores.var(), variances.mean()) + TINY  # as from one more rating
+        sampling = noise / (variance * typical**2 * others_share)
+        excess_slopes = (covariance / typical / variance - 1) * (freedom > 0)
+        slopes = np.maximum(
+            1 + _shrunk(excess_slopes, sampling, seen, SLOPES_VARIANCE), LEAST_SLOPE
+        )
         credibility = (1 - SHARED_NOISE) * freedom / (freedom + RATER_RATINGS)
         weights = slopes / (credibility * noise / np.median(noise) + 1 - credibility)
     return scores, variances, offsets, noise, weights
+
+
+def _shrunk(estimates: Array, variances: Array, seen: Array, most: float = np.inf) -> Array:
+    """Shrink the raters' estimates toward 0, by the part of their spread that chance explains."""
+    between = np.clip(np.average(estimates**2 - variances, weights=np.sqrt(seen) + TINY), 0, most)
+    return estimates * between / (between + variances)
 
 
 def _calibrate(

@@ -175,3 +175,13 @@ def test_a_judge_who_answers_at_random_does_not_confirm_itself():
     )
     assert np.std(found.scores - truth) < 2.5
     np.testing.assert_allclose(found.raters["noise"], [3, 3, 29], rtol=0.2)
+
+
+def test_equal_raters_who_hardly_agree_count_about_equally():
+    rng = np.random.default_rng(0)
+    truth, item = rng.normal(0, 0.2, 300), np.arange(300).repeat(5)
+    table = pd.DataFrame(
+        {"item": item, "rater": [*range(5)] * 300, "score": rng.normal(truth[item])}
+    )
+    mean = table.groupby("item")["score"].mean()
+    assert np.std(aggregate_scores(table).scores - truth) < 1.05 * np.std(mean - truth)
