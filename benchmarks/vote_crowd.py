@@ -76,8 +76,12 @@ def real(labels, _, n_draws=5):
             gain = {"9 to 1, above the vote: mean": np.mean(gains), "least": min(gains)}
             rows.append({"crowd": version, **whole, **gain})
     frame = pd.DataFrame(rows)
-    means = {"crowd": "mean", **frame.mean(numeric_only=True), "least": None}
-    report("vote_crowd", pd.DataFrame([*rows, means]).round(2))
+    rows.append({"crowd": "mean", **frame.mean(numeric_only=True), "least": None})
+    uncut = frame.loc[~frame["crowd"].str.endswith("an item"), ["vote", "crowd-kit", "ours"]]
+    rows += [
+        {"crowd": f"{how} of the whole crowds", **uncut.agg(how)} for how in ("mean", "median")
+    ]
+    report("vote_crowd", pd.DataFrame(rows).round(2))
 
 
 def judges(_, scores, n_draws=20):

@@ -396,3 +396,11 @@ def test_rows_that_repeat_because_a_category_has_few_levels_are_no_copies(column
     truth = (rng.random(80) < 0.5)[shop]
     y = truth ^ (rng.random(2000) < mislabelled)
     assert KFCClassifier(["euclidean"], random_state=0).fit(X, y).score(X, truth) > 0.97
+
+
+def test_a_group_for_each_row_says_that_repeated_facts_are_no_copies(rng):
+    shop = rng.integers(80, size=2000)
+    X = pd.DataFrame({"shop": pd.Categorical(shop.astype(str)), "size": rng.normal(size=80)[shop]})
+    y = (rng.random(80) < 0.5)[shop]
+    model = KFCClassifier(["euclidean"], random_state=0).fit(X, y, groups=range(len(X)))
+    assert model.score(X, y) > 0.97

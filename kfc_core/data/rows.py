@@ -16,7 +16,7 @@ def take_rows(X: Rows, rows: Array | None) -> Rows:
         return X
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.iloc[rows]
-    if isinstance(X, list | tuple):
+    if isinstance(X, list | tuple | range):
         return [X[row] for row in rows]
     if sparse.issparse(X):
         return X.tocsr()[rows]
@@ -33,8 +33,9 @@ def count_rows(X: Rows) -> int:
 
 def is_per_row(value: Any, n_rows: int) -> bool:
     """Whether the value of a keyword of ``fit`` has one entry for each row."""
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return shape[:1] == (n_rows,)
+    if isinstance(value, list | tuple | range):
+        return len(value) == n_rows
+    return getattr(value, "shape", ())[:1] == (n_rows,)
 
 
 def take_params(params: Mapping[str, Any], rows: Array | None, n_rows: int) -> dict[str, Any]:

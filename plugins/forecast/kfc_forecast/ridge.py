@@ -14,6 +14,8 @@ _PRIOR_ROWS = 10
 _LEAST_ERROR = 0.4
 #: An error is carried forward up to this many times the usual one: the truth has slips too.
 _MOST_CARRIED = 5
+#: A steady series' scale is seldom (6%) above twice the largest of its last three errors.
+_RECENT_ERRORS, _MOST_ABOVE_RECENT = 3, 2
 #: A regression stores this many numbers at most: 800 MB.
 _MOST_NUMBERS = 10**8
 
@@ -73,6 +75,7 @@ class Corrected:
         self.ridge = Ridge(2, (1, LONG), (layout.horizons, LONG))
         self.scale = Scale(layout.series)
         self.latest = np.zeros((layout.series, 2))
+        self.recent = np.zeros((layout.series, _RECENT_ERRORS))
 
     def predict(self, batch: Batch) -> Answer:
         answer = self.rule.predict(batch)
@@ -95,7 +98,8 @@ class Corrected:
 
         series, from_end = np.unique(batch.series[::-1], return_index=True)
         errors, scale = carried[-1 - from_end], scale[-1 - from_end]
-        # The scale is slow to follow a series that has shrunk, so its latest error sets a bound.
-        unit = np.minimum(scale, _MOST_CARRIED * np.abs(errors))
+        # The scale is slow to follow a series that has shrunk, so its recent errors set a bound.
+        self.recent[series] = np.column_stack([np.abs(errors), self.recent[series, :-1]])
+        unit = np.minimum(scale, _MOST_ABOVE_RECENT * self.recent[series].max(axis=1))
         common = divide(errors, scale).mean() * unit
         self.latest[series] = np.column_stack([errors, common])

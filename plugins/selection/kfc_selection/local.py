@@ -17,15 +17,15 @@ from kfc_selection.space import Space
 _ROUNDING = 1e-9
 
 
-def _independent_share(point: Array, truth: Array, weights: Array | None) -> Array:
+def _independent_share(X: Rows, truth: Array, weights: Array | None) -> Array:
     """Return how many neighbours each row counts for.
 
     A copy or a heavy weight must not fill a neighbourhood, since one row would then judge the
     members. The counts of a table of counts may.
     """
-    counted = count_draws(point[:, None], truth, weights)
+    counted = count_draws(X, truth, weights)
     if counted is None:
-        return np.ones(len(point))
+        return np.ones(len(truth))
     cases, draws = counted
     return (draws / np.bincount(cases))[cases]
 
@@ -63,7 +63,7 @@ class _Local(Selector):
         point = distinct_rows(X)
         merge = sparse.csr_array((np.ones(len(point)), (point, np.arange(len(point)))))
         first_rows = merge.indices[merge.indptr[:-1]]
-        shares = _independent_share(point, truth, None if sample_weight is None else weights)
+        shares = _independent_share(X, truth, None if sample_weight is None else weights)
         counts = np.rint(merge @ shares)
         self.neighbours_ = Neighbours(X[first_rows], counts, self.n_neighbors)
         losses = (P - truth[:, None]) ** 2 if self.reads == "values" else self._misses(P, truth)

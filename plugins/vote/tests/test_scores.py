@@ -179,9 +179,10 @@ def test_a_judge_who_answers_at_random_does_not_confirm_itself():
 
 def test_equal_raters_who_hardly_agree_count_about_equally():
     rng = np.random.default_rng(0)
-    truth, item = rng.normal(0, 0.2, 300), np.arange(300).repeat(5)
-    table = pd.DataFrame(
-        {"item": item, "rater": [*range(5)] * 300, "score": rng.normal(truth[item])}
-    )
-    mean = table.groupby("item")["score"].mean()
-    assert np.std(aggregate_scores(table).scores - truth) < 1.05 * np.std(mean - truth)
+    item, rater = np.arange(300).repeat(5), [*range(5)] * 300
+    ratios = []
+    for truth in rng.normal(0, 0.2, (20, 300)):
+        table = pd.DataFrame({"item": item, "rater": rater, "score": rng.normal(truth[item])})
+        mean = table.groupby("item")["score"].mean()
+        ratios.append(np.std(aggregate_scores(table).scores - truth) / np.std(mean - truth))
+    assert np.mean(ratios) < 1.03
