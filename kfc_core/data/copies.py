@@ -103,7 +103,8 @@ def _coverage(X: Rows, counted: Array, n_cells: int) -> float:
             return 0.0
         values = np.unique(X[counted, column].astype(np.float64))
         known = values[np.isfinite(values)]
-        steps = np.ptp(known) / np.diff(known).min() if len(known) > 1 else 0
+        with np.errstate(over="ignore"):  # too many steps to count leave no coverage
+            steps = np.ptp(known) / np.diff(known).min() if len(known) > 1 else 0
         coverage /= steps + min(len(known), 1) + len(values) - len(known)
     return min(coverage, 1.0)
 
