@@ -78,7 +78,7 @@ def speed(name, X, y, classify):
     return {
         "table": name,
         # A copy of the model has prepared nothing.
-        "first row, ms": 1000 * timed(lambda: copy.copy(model).explain(row), 0.2)[0],
+        "first row, ms": 1000 * timed(lambda: copy.copy(model).explain(row), 0.6)[0],
         "one more row, ms": 1000 * timed(lambda: model.explain(row), 0.1)[0],
         "1,000 rows, ms": 1000 * ours,
         "LightGBM / ours": theirs / ours,
