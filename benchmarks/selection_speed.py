@@ -28,7 +28,10 @@ from sklearn.utils import shuffle
 RULES = {
     "knora_union": (KNORAU, KnoraUnionCombiner(scale=False)),
     "knora_eliminate": (KNORAE, KnoraEliminateCombiner(scale=False)),
-    "local_accuracy": (OLA, LocalAccuracyCombiner(7, margin=0, use="labels", scale=False)),
+    "local_accuracy": (
+        OLA,
+        LocalAccuracyCombiner(7, margin=0, use="labels", scale=False, task="classification"),
+    ),
 }
 
 

@@ -404,3 +404,18 @@ def test_a_group_for_each_row_says_that_repeated_facts_are_no_copies(rng):
     y = (rng.random(80) < 0.5)[shop]
     model = KFCClassifier(["euclidean"], random_state=0).fit(X, y, groups=range(len(X)))
     assert model.score(X, y) > 0.97
+
+
+def test_weights_on_evenly_spaced_rows_are_no_counts(rng):
+    age = np.arange(300.0)[:, None]
+    truth = np.sin(age[:, 0] / 50)
+    model = KFCRegressor(random_state=0).fit(age, rng.normal(truth), np.full(300, 50))
+    assert np.std(model.predict(age) - truth) < 0.35
+
+
+def test_noisy_rates_in_every_cell_of_a_tariff_are_smoothed(rng):
+    cells = np.indices((6, 6, 6)).reshape(3, -1).T
+    X = pd.DataFrame(cells).astype("category")
+    truth = rng.normal(size=6)[cells].sum(axis=1)
+    model = KFCRegressor(random_state=0).fit(X, rng.normal(truth), np.full(len(X), 200))
+    assert np.std(model.predict(X) - truth) < 0.5

@@ -6,9 +6,11 @@ after a join or with a survey's weights. Held-out scores are fair only if draws 
 the folds and copies are not.
 
 The table itself tells the two apart. Equal inputs of independent draws may differ in outcome, and
-copies never do. And where the columns allow few different rows, draws must repeat them, whatever
+copies never do. And a few categories allow few different rows, so draws must repeat them, whatever
 their outcomes. So a count c stands for c to a power, between 0 and 1, of draws.
 """
+
+import math
 
 import numpy as np
 import pandas as pd
@@ -31,11 +33,13 @@ _UNINFORMATIVE = 0.05
 _NUMBERS_SPAN, _STRAY_REPEATS = 20, 0.005
 
 
-def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Array, Array] | None:
+def count_draws(
+    table: Rows, y: Array, counts: Array | None = None, *, is_category: Array | None = None
+) -> tuple[Array, Array] | None:
     """Return each row's case, and each case's draws; or None if each row is one draw of its own.
 
     A case is a distinct pair of inputs and outcome. Its draws are the independent observations that
-    its rows, with their ``counts``, stand for.
+    its rows, with their ``counts``, stand for. ``is_category`` flags the columns that hold codes.
     """
     try:
         X = comparable(table)
@@ -43,17 +47,23 @@ def count_draws(table: Rows, y: Array, counts: Array | None = None) -> tuple[Arr
         return None
     outcomes = pd.factorize(y)[0]
     weights = np.ones(len(y)) if counts is None else counts
-    X, cells = _cells(X, outcomes)
+    columns, cells = _cells(X, outcomes)
     if counts is None and cells.max() + 1 == len(y):
         return None
     cases = _cases(cells, outcomes)
     case_counts = np.bincount(cases, weights)
-    n_cases, n_cells = np.count_nonzero(case_counts), len(pd.unique(cells[weights > 0]))
+    n_cases = np.count_nonzero(case_counts)
 
     # Independent draws share a case only where the outcomes are few, or follow from the inputs.
     discrete = 1 - (np.count_nonzero(np.bincount(outcomes, weights)) - 1) / n_cases
     by_outcomes = min(_disagreement(cells, cases, outcomes, weights) / _INDEPENDENT, 1) * discrete
-    by_inputs = _coverage(X, weights > 0, n_cells) * max(discrete, n_cells / n_cases)
+    by_inputs = 0.0
+    if is_category is not None and is_category[columns].all():
+        rows = np.flatnonzero(weights)
+        levels = [len(pd.unique(X[rows, column])) for column in columns]
+        coverage = len(pd.unique(cells[rows])) / math.prod(levels)
+        # A level with a single case is lost whole if that is held out. A number has neighbours.
+        by_inputs = coverage * max(discrete, max(levels) / n_cases)
     power = max(by_outcomes**2, by_inputs**2, 1 / (1 + (n_cases / _FEW_CASES) ** 4))
     draws = np.maximum(case_counts, 1) ** power
     most_rows = len(y) + np.clip(_ROWS_PER_CASE * n_cases, *_ADDED_ROWS)
@@ -68,14 +78,15 @@ def deal(cases: Array, draws: Array) -> Array:
     return pd.factorize(cases * draws.max() + repeat % draws[cases])[0]
 
 
-def _cells(X: Rows, outcomes: Array) -> tuple[Rows, Array]:
-    """Return the table without any columns that only number its rows, and each row's cell."""
+def _cells(X: Rows, outcomes: Array) -> tuple[Array, Array]:
+    """Return the columns, less any that only number the rows, and each row's cell."""
+    columns = np.arange(X.shape[1])
     if not sparse.issparse(X) and 0 < len(counters := _counters(X)) < X.shape[1]:
-        cells = distinct_rows(rest := np.delete(X, counters, axis=1))
+        cells = distinct_rows(np.delete(X, counters, axis=1))
         cases = _cases(cells, outcomes)
         if _disagreement(cells, cases, outcomes, np.ones(len(cells))) < _UNINFORMATIVE:
-            return rest, cells
-    return X, distinct_rows(X)
+            return np.delete(columns, counters), cells
+    return columns, distinct_rows(X)
 
 
 def _counters(X: Array) -> list[int]:
@@ -90,23 +101,6 @@ def _counters(X: Array) -> list[int]:
     close &= (head == np.floor(head)).all(axis=0)
     candidates = np.flatnonzero(close & (repeats(head) <= min(most, len(head) / 2)))
     return candidates[repeats(X[:, candidates]) <= most].tolist()
-
-
-def _coverage(X: Rows, counted: Array, n_cells: int) -> float:
-    """Return the share of the rows that the columns allow which the table has.
-
-    A column allows every value in its range at the least step that it shows.
-    """
-    coverage = 0.0 if sparse.issparse(X) else float(n_cells)
-    for column in range(X.shape[1]):
-        if coverage < 0.01:  # mostly after one column
-            return 0.0
-        values = np.unique(X[counted, column].astype(np.float64))
-        known = values[np.isfinite(values)]
-        with np.errstate(over="ignore"):  # too many steps to count leave no coverage
-            steps = np.ptp(known) / np.diff(known).min() if len(known) > 1 else 0
-        coverage /= steps + min(len(known), 1) + len(values) - len(known)
-    return min(coverage, 1.0)
 
 
 def _cases(cells: Array, outcomes: Array) -> Array:

@@ -185,7 +185,8 @@ class BaseKFC(CombinedEstimator):
             return data, None
         # A list of splits, like PredefinedSplit, names the rows as they were given.
         by_position = np.iterable(self.cv) or hasattr(self.cv, "test_fold")
-        return written_out(data, given.sample_weight, in_place=by_position)
+        is_category = self.encoder_.n_levels_ > 0
+        return written_out(data, given.sample_weight, is_category, in_place=by_position)
 
     def _keep(self, final: FittedSteps, data: Training) -> None:
         self.kstep_, self.fstep_, self._known_classes_ = final.kstep, final.fstep, final.classes

@@ -13,14 +13,15 @@ from kfc_core.model.numeric import weighted_rows
 
 
 def written_out(
-    data: Training, counts: Array | None, *, in_place: bool
+    data: Training, counts: Array | None, is_category: Array, *, in_place: bool
 ) -> tuple[Training, Array | None]:
     """Split each row that counts several draws, and number the draws, in the order of the rows.
 
     Every held-out part is then a fair sample. This also returns where each row came from, or None
     if none was split, as with ``in_place``.
     """
-    counted = count_draws(data.X, data.y, None if counts is None else as_counts(counts))
+    counts = None if counts is None else as_counts(counts)
+    counted = count_draws(data.X, data.y, counts, is_category=is_category)
     if counted is None:
         return replace(data, draws=np.arange(len(data.y))), None
     cases, draws = counted
