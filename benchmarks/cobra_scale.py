@@ -68,9 +68,10 @@ def corner(name, rows, members, classes=None):
 
 def mixed_classes(rows, n_queries=2000):
     (P, y, X), (Q, _, Z) = votes(rows), votes(n_queries, seed=1)
+    create = partial(CombinerFactory.create, "mixcobra", task="classification")
     (fast, found), (exact, expected) = (
         timed(partial(rule.fit(P, y, inputs=X).predict_proba, Q, inputs=Z), 0.5)
-        for rule in (CombinerFactory.create("mixcobra", tolerance=tol) for tol in (0.001, 0))
+        for rule in (create(tolerance=0.001), create(tolerance=0))
     )
     return {
         "stored rows": f"{rows:,}",
